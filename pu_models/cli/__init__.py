@@ -1,0 +1,1 @@
+"""The ``pu-models`` command. Nothing here is a Python interface."""
