@@ -1,0 +1,40 @@
+"""Array types, and per-row values that take no memory when all rows share one."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+PerRow: TypeAlias = float | Floats
+RowChoice: TypeAlias = slice | Indices
+Sparse: TypeAlias = Any  # a SciPy sparse array
+
+
+def spread(values: PerRow, size: int) -> Floats:
+    """One value a row, as a read-only view. A single value is repeated without being stored again."""
+    return np.broadcast_to(np.asarray(values, dtype=np.float64), (size,))
+
+
+def compact(values: PerRow) -> PerRow:
+    """Undo `spread`, so that arithmetic on a repeated value does not allocate."""
+    if isinstance(values, np.ndarray) and (values.ndim == 0 or (values.size and values.strides == (0,))):
+        return float(values.flat[0])
+    return values
+
+
+def pick(values: PerRow, rows: RowChoice) -> PerRow:
+    """The values of some rows."""
+    values = compact(values)
+    return values[rows] if isinstance(values, np.ndarray) else values
+
+
+def count(rows: RowChoice, size: int) -> int:
+    """How many of ``size`` rows are chosen."""
+    return len(range(size)[rows]) if isinstance(rows, slice) else len(rows)
+
+
+def concatenate(parts: list[Floats]) -> Floats:
+    """``np.concatenate``, also of no parts."""
+    return np.concatenate(parts) if parts else np.zeros(0)

@@ -1,0 +1,122 @@
+"""What a solver plugin implements, receives and returns."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, ClassVar
+
+from numpy.typing import ArrayLike
+
+from ..problem import Floats, Problem
+
+
+class Status(StrEnum):
+    """How a solve ended. Each member equals its name in lower case."""
+
+    OPTIMAL = "optimal"
+    LOCALLY_OPTIMAL = "locally_optimal"
+    INACCURATE = "inaccurate"
+    INFEASIBLE = "infeasible"
+    UNBOUNDED = "unbounded"
+    LIMIT = "limit"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """A point to start from, over the problem's variables and rows. It need not be feasible."""
+
+    x: Floats
+    row_duals: Floats
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Options:
+    """What the user asked of this solve.
+
+    Attributes
+    ----------
+    tol : float
+        The certificate's tolerance. It bounds sums over all rows, so aim well below it.
+    time_limit : float or None
+        The seconds that are left.
+    start : Start or None
+        A hint, which a backend may ignore.
+    verbose : bool
+        Whether to print progress. Print nothing without it.
+    extra : mapping
+        The user's ``options``, with keys from the backend's ``option_names``.
+    """
+
+    tol: float = 1e-6
+    time_limit: float | None = None
+    start: Start | None = None
+    verbose: bool = False
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Answer:
+    """What a backend found. The certificate, not ``status``, decides whether it is optimal.
+
+    Attributes
+    ----------
+    status : str
+        One of the `Status` names.
+    x : array_like, optional
+        The point.
+    row_duals : array_like, optional
+        The multipliers ``y`` with ``∇f = A⊤y + z``: ``y ≥ 0`` on a row at its lower side, and ``y ≤ 0``
+        on one at its upper side. Missing ones count as zero. The certificate derives ``z``.
+    iterations, message
+        For the user's information.
+    history : sequence of float
+        The objective after each outer step, if the method has such steps.
+    """
+
+    status: str
+    x: ArrayLike | None = None
+    row_duals: ArrayLike | None = None
+    iterations: int = 0
+    message: str = ""
+    history: Sequence[float] = ()
+
+
+class Backend(ABC):
+    """A solver. Subclass it, write `solve`, and name it with an entry point or `register_solver`.
+
+    A new instance is made, without arguments, for each solve.
+
+    Attributes
+    ----------
+    accepts : collection of str
+        The features that `solve` takes as they are, out of ``"rows"``, ``"quadratic"``,
+        ``"smooth_loss"``, ``"piecewise_loss"`` and ``"nonlinear"``. Others are reduced or refused.
+    option_names : collection of str
+        The keys that ``options.extra`` may have.
+    """
+
+    accepts: ClassVar[Collection[str]] = frozenset({"rows", "quadratic"})
+    option_names: ClassVar[Collection[str]] = ()
+
+    @abstractmethod
+    def solve(self, problem: Problem, options: Options) -> Answer:
+        """Minimise ``problem``. Raise `BackendError` to refuse it, or to refuse an option's value."""
+
+    @classmethod
+    def version(cls) -> str:
+        """The version of the solver behind this backend."""
+        return "unknown"
+
+    @classmethod
+    def unavailable(cls) -> str | None:
+        """None if the backend can run here; otherwise a sentence on how to install it."""
+        return None
+
+    @classmethod
+    def priority(cls, problem: Problem) -> float | None:
+        """How well the backend suits ``problem``. ``auto`` takes the highest, and never None."""
+        return None
