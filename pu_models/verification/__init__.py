@@ -1,0 +1,1 @@
+"""Property tests for formulations, and conformance checks for backends."""
