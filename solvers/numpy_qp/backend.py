@@ -1,0 +1,26 @@
+"""The order in which the routes are tried."""
+
+import numpy as np
+
+from pu_models import Answer, Backend, Options, Problem
+
+from .interior import solve_qp
+from .progress import Progress
+
+
+class NumpyBackend(Backend):
+    """Convex QPs and smooth losses, on NumPy and SciPy alone."""
+
+    accepts = frozenset({"rows", "quadratic"})
+
+    def solve(self, problem: Problem, options: Options) -> Answer:
+        progress = Progress(options)
+        return solve_qp(problem, progress.remaining())
+
+    @classmethod
+    def version(cls) -> str:
+        return f"NumPy {np.__version__}"
+
+    @classmethod
+    def priority(cls, problem: Problem) -> float | None:
+        return None if "nonlinear" in problem.needs else 100.0

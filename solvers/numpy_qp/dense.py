@@ -1,0 +1,46 @@
+"""Dense factorisations that take a singular matrix in their stride."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg.blas import dtrsv
+from scipy.linalg.lapack import dgetrf, dgetrs
+
+from pu_models.problem import Floats
+
+Solve = Callable[[Floats], Floats]
+
+
+def cholesky(matrix: Floats, shift: float = 1e-14) -> Solve:
+    """A solver for a positive semidefinite matrix, whose diagonal is raised by the fraction ``shift``.
+
+    The shift grows until the factorisation succeeds. NumPy and SciPy each have a pool of BLAS threads, and
+    they slow each other down; so NumPy factorises, and SciPy does only what it does on one thread.
+    """
+    size = len(matrix)
+    if not size:
+        return np.copy
+    diagonal = matrix.diagonal()
+    diagonal = np.where(diagonal > 0, diagonal, diagonal.max() if diagonal.max() > 0 else 1.0)
+    shifted = np.array(matrix, order="C")
+    while True:
+        shifted.flat[:: size + 1] += shift * diagonal
+        try:
+            upper = np.linalg.cholesky(shifted).T
+        except np.linalg.LinAlgError:
+            if shift > 1:
+                raise
+            shift = max(100 * shift, 1e-15)
+        else:
+            return lambda rhs: dtrsv(upper, dtrsv(upper, rhs, trans=1), overwrite_x=1)
+
+
+def pivoted_lu(matrix: Floats) -> Solve:
+    """A solver for a symmetric matrix of any inertia, with entries of order one. It is overwritten."""
+    if not len(matrix):
+        return np.copy
+    factors, pivots, first_zero = dgetrf(matrix.T, overwrite_a=1)
+    if first_zero:
+        zeros = np.flatnonzero(factors.diagonal() == 0)
+        factors[zeros, zeros] = 1e-14
+    return lambda rhs: dgetrs(factors, pivots, rhs)[0]

@@ -1,0 +1,5 @@
+"""A primal-dual interior-point method for any convex QP."""
+
+from .driver import solve_qp
+
+__all__ = ["solve_qp"]

@@ -1,0 +1,113 @@
+"""Mehrotra's predictor-corrector method."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pu_models.problem import Floats
+
+from .program import Program
+from .systems import System
+
+
+class Point(NamedTuple):
+    """An iterate, or a direction: ``y`` has an entry for each row; ``s`` and ``z``, for each side."""
+
+    x: Floats
+    y: Floats
+    s: Floats
+    z: Floats
+
+
+class Residuals(NamedTuple):
+    """What a point leaves of the linear optimality conditions, and its `Program.values`."""
+
+    values: Floats
+    dual: Floats
+    tied: Floats
+    sides: Floats
+
+
+def iterates(system: System) -> Iterator[tuple[Point, Residuals, float]]:
+    """Each point on the way, with the share of the first point's residuals that it still has."""
+    program = system.program
+    point, remaining = _start(system), 1.0
+    while True:
+        residuals = _residuals(program, point)
+        yield point, residuals, remaining
+
+        # One factorisation serves both directions.
+        s, z = point.s, point.z
+        diagonal = program.gather(z / s)
+        diagonal[program.n :] = 1 / diagonal[program.n :]
+        diagonal[program.n + program.tied] = program.compliance[program.tied]
+        system.factorise(diagonal)
+
+        # Predict how far the products s·z could fall, and centre the more the less that is.
+        products = s * z
+        step = _direction(system, point, residuals, diagonal, -products)
+        if len(s):
+            primal, dual = _longest(s, step.s), _longest(z, step.z)
+            centring = ((s + primal * step.s) @ (z + dual * step.z) / products.sum()) ** 3
+            change = min(centring, 1.0) * products.mean() - products - step.s * step.z
+            step = _direction(system, point, residuals, diagonal, change)
+
+        # Move, and stay clear of the boundary.
+        primal = dual = min(_longest(s, step.s, 0.995), _longest(z, step.z, 0.995))
+        x, y = point.x + primal * step.x, point.y + dual * step.y
+        point = Point(x, y, s + primal * step.s, z + dual * step.z)
+        remaining *= 1 - min(primal, dual)
+
+
+def _start(system: System) -> Point:
+    """Minimise the objective plus a pull toward the sides, then move the slacks and multipliers inside."""
+    program, n, at, scale = system.program, system.program.n, system.program.at, system.scale
+    unit = np.concatenate([scale[:n], 1 / scale[n:]])  # of each value
+    nearest = np.clip(0.0, program.lower, program.upper)
+    diagonal = scale**-2
+    diagonal[:n] *= np.where(np.isfinite(program.lower) | np.isfinite(program.upper), 1.0, 1e-4)[:n]
+    diagonal[n + program.tied] = program.compliance[program.tied] + 1e-6 * diagonal[n + program.tied]
+    system.factorise(diagonal)
+    solution = system.approximate(np.concatenate([diagonal[:n] * nearest[:n] - program.linear, nearest[n:]]))
+    x, y = solution[:n], -solution[n:]
+
+    values = program.values(x)
+    s = program.sign * (values[at] - program.side) / unit[at]
+    z = program.sign * (nearest - values)[at] / unit[at]
+    if len(at):
+        margin = max(-1.5 * s.min(), np.abs(z).mean(), np.abs(solution / scale).mean()) or 1.0
+        s, z = np.maximum(s, 0.0) + margin, np.maximum(z, 0.0) + margin
+        z *= np.minimum(1.0, 100 * margin / s)  # a distant side must not dominate the mean of s·z
+    s, z = s * unit[at], z / unit[at]
+    multipliers = program.gather(program.sign * z)[n:]
+    multipliers[program.tied] = y[program.tied]
+    return Point(x, multipliers, s, z)
+
+
+def _residuals(program: Program, point: Point) -> Residuals:
+    n, tied, values = program.n, program.tied, program.values(point.x)
+    dual = program.linear + program.quadratic @ point.x - program.transpose @ point.y
+    dual -= program.gather(program.sign * point.z)[:n]
+    misfit = values[n + tied] + (program.compliance * point.y)[tied] - program.target
+    return Residuals(values, dual, misfit, program.sign * (values[program.at] - program.side) - point.s)
+
+
+def _direction(system: System, point: Point, residuals: Residuals, diagonal: Floats, change: Floats) -> Point:
+    """Newton's direction, which removes the residuals and changes the products ``s·z`` by ``change``."""
+    program, n = system.program, system.program.n
+    pull = program.gather(program.sign * (change - point.z * residuals.sides) / point.s)
+    rhs = np.concatenate([pull[:n] - residuals.dual, diagonal[n:] * pull[n:]])
+    rhs[n + program.tied] = -residuals.tied
+    solution = system.solve(rhs)
+    x, y = solution[:n], -solution[n:]
+    values = np.concatenate([x, rhs[n:] - diagonal[n:] * y])  # B·x, without a pass over the data
+    s = program.sign * values[program.at] + residuals.sides
+    return Point(x, y, s, (change - point.z * s) / point.s)
+
+
+def _longest(positive: Floats, step: Floats, fraction: float = 1.0) -> float:
+    """The longest step, up to 1, that goes at most ``fraction`` of the way to zero."""
+    return fraction / max(fraction, -float((step / positive).min(initial=0.0)))

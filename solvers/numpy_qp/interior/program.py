@@ -1,0 +1,153 @@
+"""A QP in the one form that the interior-point method works on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from pu_models import Problem, QuadraticLoss
+from pu_models.problem import Floats, Indices, Matrix, Term, compact
+
+Operator = Any  # a NumPy array, a SciPy sparse array or `Factored`: each has `@`, `.T` and `abs`
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """The variables and rows of a problem that matter: no fixed variable, free row or row of weight zero.
+
+    The rows of the constraints come first, and those of the quadratic terms after them.
+    """
+
+    problem: Problem
+    matrices: list[Matrix]
+    variables: Indices
+    rows: Indices
+    lower: Floats
+    upper: Floats
+    compliance: Floats
+
+    @classmethod
+    def of(cls, problem: Problem) -> Outline:
+        """Read each quadratic term as rows that give way."""
+        terms = [term for term in problem.terms if quadratic_loss(term).a > 0]
+        targets = [-term.offset for term in terms]
+        lower, upper = np.concatenate([problem.lower, *targets]), np.concatenate([problem.upper, *targets])
+        stiffness = np.concatenate(
+            [np.full(problem.n_rows, np.inf), *(2 * quadratic_loss(t).a * t.weights for t in terms)]
+        )
+        rows = np.flatnonzero((np.isfinite(lower) | np.isfinite(upper)) & (stiffness > 1e-300))
+        matrices = [group.matrix for group in problem.rows] + [term.matrix for term in terms]
+        variables = np.flatnonzero(problem.lb != problem.ub)
+        return cls(problem, matrices, variables, rows, lower[rows], upper[rows], 1 / stiffness[rows])
+
+    def dense(self) -> Floats:
+        """The rows as an array."""
+        array = np.zeros((sum(matrix.shape[0] for matrix in self.matrices), self.problem.n_variables))
+        start = 0
+        for matrix in self.matrices:
+            for block in matrix.blocks:
+                array[start : start + matrix.shape[0], block.columns] += block.to_dense()
+            start += matrix.shape[0]
+        return array[self.rows][:, self.variables]
+
+    def sparse(self) -> Operator:
+        """The rows as a CSR matrix."""
+        parts = [sp.csr_array((0, self.problem.n_variables)), *(m.to_sparse() for m in self.matrices)]
+        matrix = sp.vstack(parts, format="csr")[self.rows][:, self.variables]
+        matrix.eliminate_zeros()
+        return matrix
+
+    def quadratic(self) -> Operator:
+        """The sparse part of the Hessian."""
+        whole = self.problem.quadratic
+        return whole if len(self.variables) == whole.shape[0] else whole[self.variables][:, self.variables]
+
+    def expand(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """A point and multipliers over all the problem's variables and rows."""
+        problem = self.problem
+        point, multipliers = problem.lb.copy(), np.zeros(problem.n_rows)
+        point[self.variables] = x
+        constraints = self.rows < problem.n_rows
+        multipliers[self.rows[constraints]] = y[constraints]
+        return point, multipliers
+
+
+class Program:
+    """``minimise constant + linear⊤x + ½x⊤·quadratic·x + ½Σ (Bx − target)ᵢ²/complianceᵢ``.
+
+    ``lower`` and ``upper`` bound the *values* ``[x, Bx]``, where ``B`` is ``matrix``. A *tied* row has equal
+    sides, its target, and asks for ``(Bx)ᵢ + complianceᵢ·yᵢ = targetᵢ``. With no compliance that is an
+    equality. With some it is a row of a quadratic term, which is therefore never multiplied out.
+
+    Every other finite side ``k`` asks for ``sign[k]·(values[at[k]] − side[k]) ≥ 0``.
+    """
+
+    def __init__(self, outline: Outline, matrix: Operator, quadratic: Operator) -> None:
+        problem, variables = outline.problem, outline.variables
+        self.n, self.m = len(variables), len(outline.rows)
+        self.matrix, self.transpose, self.quadratic = matrix, matrix.T, quadratic
+        self.compliance = outline.compliance
+        self.soft = np.flatnonzero(outline.compliance)
+        self.declared_constant = problem.constant
+
+        linear, self.constant = linear_part(problem)
+        fixed, shift = np.where(problem.lb == problem.ub, problem.lb, 0.0), np.zeros(self.m)
+        if fixed.any():
+            pull = problem.quadratic @ fixed
+            self.constant += float(fixed @ (linear + pull / 2))
+            linear = linear + pull
+            shift = np.concatenate([[], *(part.matvec(fixed) for part in outline.matrices)])[outline.rows]
+        self.linear = linear[variables]
+        self.fixed_part = np.abs(shift)
+        self.lower = np.concatenate([problem.lb[variables], outline.lower - shift])
+        self.upper = np.concatenate([problem.ub[variables], outline.upper - shift])
+
+        loose = self.lower != self.upper
+        self.tied = np.flatnonzero(~loose[self.n :])
+        self.target = self.lower[self.n + self.tied]
+        below, above = (np.flatnonzero(loose & np.isfinite(side)) for side in (self.lower, self.upper))
+        self.at = np.concatenate([below, above])
+        self.sign = np.concatenate([np.ones(len(below)), -np.ones(len(above))])
+        self.side = np.concatenate([self.lower[below], self.upper[above]])
+
+    @cached_property
+    def magnitudes(self) -> Operator:
+        """``|B|``."""
+        return abs(self.matrix)
+
+    def values(self, x: Floats) -> Floats:
+        """``[x, Bx]``."""
+        return np.concatenate([x, self.matrix @ x])
+
+    def gather(self, per_side: Floats) -> Floats:
+        """For each value, the sum over its sides."""
+        return np.bincount(self.at, per_side, self.n + self.m).astype(np.float64, copy=False)
+
+    def objective(self, values: Floats) -> float:
+        """The objective, from `values`."""
+        x, soft = values[: self.n], self.n + self.soft
+        misfit = values[soft] - self.lower[soft]
+        squares = misfit @ (misfit / self.compliance[self.soft])
+        return float(self.constant + x @ (self.linear + self.quadratic @ x / 2) + squares / 2)
+
+
+def quadratic_loss(term: Term) -> QuadraticLoss:
+    """The loss of a term of a QP."""
+    assert isinstance(term.loss, QuadraticLoss)
+    return term.loss
+
+
+def linear_part(problem: Problem) -> tuple[Floats, float]:
+    """The objective's slope and constant, without the squares of its terms."""
+    linear, constant = problem.linear, problem.constant
+    for term in problem.terms:
+        loss = quadratic_loss(term)
+        if loss.b:
+            linear = linear + term.matrix.rmatvec(loss.b * compact(term.weights))
+        if loss.b or loss.c:
+            constant += float(term.weights @ (loss.b * term.offset + loss.c))
+    return linear, constant

@@ -1,0 +1,161 @@
+"""The linear system of a step, and its two plain factorisations."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import spilu, splu
+
+from pu_models.problem import Floats, Indices, Sparse, require_memory
+
+from ..dense import Solve, pivoted_lu
+from .program import Program
+from .scaling import equilibrate
+
+_REFINEMENTS = 8
+
+
+class System(ABC):
+    """``[[Q + diag(h), B⊤], [B, −diag(d)]]·u = rhs``, for a ``diagonal = [h, d] ≥ 0`` that changes.
+
+    A subclass factorises a regularised matrix, and `solve` removes the error that this makes.
+    """
+
+    name: str
+    regularisation: float
+    sweeps = 6
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.scale = equilibrate(program, self.sweeps)
+        self.signs = np.concatenate([np.ones(program.n), -np.ones(program.m)])
+        self.curvature = np.concatenate([program.quadratic.diagonal(), np.zeros(program.m)])
+
+    @abstractmethod
+    def _factorise(self, diagonal: Floats) -> Solve:
+        """A solver for the system with this diagonal, which is positive."""
+
+    def factorise(self, diagonal: Floats, regularisation: float | None = None) -> None:
+        """Prepare to solve with a new diagonal."""
+        unit = self.scale**-2
+        self._diagonal = self.signs * diagonal
+        self.weights = 1 / np.sqrt(unit + diagonal + self.curvature)
+        shift = (regularisation or self.regularisation) * unit + 1e-15 * self.curvature
+        self.approximate = self._factorise(diagonal + shift)
+
+    def solve(self, rhs: Floats, accuracy: float = 1e-10) -> Floats:
+        """Solve, and refine by generalised conjugate residuals until the relative residual is small."""
+        weights = self.weights
+        solution = self.approximate(rhs)
+        residual = weights * (rhs - self._product(solution))
+        size, enough = residual @ residual, accuracy**2 * np.square(weights * rhs).sum()
+        earlier: list[tuple[Floats, Floats]] = []
+        while size > enough and len(earlier) < _REFINEMENTS:
+            step = self.approximate(residual / weights)
+            image = weights * self._product(step)
+            for old_step, old_image in earlier:
+                overlap = image @ old_image
+                step, image = step - overlap * old_step, image - overlap * old_image
+            length = np.sqrt(image @ image)
+            gain = (image @ residual) / length
+            if not gain**2 > 0.1 * size:  # what is left is rounding error, or the matrix is singular
+                break
+            earlier.append((step / length, image / length))
+            solution, residual = solution + gain / length * step, residual - gain / length * image
+            size = residual @ residual
+        return solution
+
+    def _product(self, u: Floats) -> Floats:
+        program = self.program
+        x, v = u[: program.n], u[program.n :]
+        product: Floats = np.concatenate([program.quadratic @ x + program.transpose @ v, program.matrix @ x])
+        return product + self._diagonal * u
+
+
+class DenseSystem(System):
+    """The whole matrix, by LU with pivoting: the most stable way, and the fastest for a small program."""
+
+    name = "dense"
+    regularisation = 1e-14
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        n, size = program.n, program.n + program.m
+        require_memory(24.0 * size**2, f"A dense system of {size:,} equations")
+        self._matrix = np.zeros((size, size))
+        self._matrix[:n, :n] = program.quadratic
+        self._matrix[n:, :n], self._matrix[:n, n:] = program.matrix, program.transpose
+
+    def _factorise(self, diagonal: Floats) -> Solve:
+        weights = self.weights
+        matrix = self._matrix * weights
+        matrix.flat[:: len(matrix) + 1] += self.signs * diagonal * weights
+        matrix *= weights[:, None]
+        solve = pivoted_lu(matrix)
+        return lambda rhs: weights * solve(weights * rhs)
+
+    def _product(self, u: Floats) -> Floats:
+        return self._matrix @ u + self._diagonal * u
+
+
+class SparseSystem(System):
+    """The whole matrix, by sparse LU. Being quasi-definite, it can keep one order of pivots throughout."""
+
+    name = "sparse"
+    regularisation = 1e-9
+    pivot_threshold = 0.0
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        size = program.n + program.m
+        blocks = [[program.quadratic, program.transpose], [program.matrix, None]]
+        entries = program.quadratic.nnz + 2 * program.matrix.nnz + size
+        require_memory(80.0 * entries, f"A sparse system of {entries:,} entries")
+        pattern = sp.csc_array(sp.block_array(blocks) + sp.diags_array(1 + np.abs(self.curvature)))
+        self._order = _fill_reducing_order(pattern)
+        self._matrix = sp.csc_array(pattern[self._order][:, self._order])
+        self._matrix.sort_indices()
+        self._columns = np.repeat(np.arange(size), np.diff(self._matrix.indptr))
+        self._on_diagonal = np.flatnonzero(self._matrix.indices == self._columns)
+
+    def _factorise(self, diagonal: Floats) -> Solve:
+        order, matrix = self._order, self._matrix.copy()
+        weights = self.weights[order]
+        matrix.data[self._on_diagonal] = (self.curvature + self.signs * diagonal)[order]
+        matrix.data *= weights[matrix.indices] * weights[self._columns]
+        try:
+            factors = splu(matrix, "NATURAL", self.pivot_threshold, options={"SymmetricMode": True})
+        except RuntimeError as error:
+            raise np.linalg.LinAlgError(str(error)) from error
+
+        def solve(rhs: Floats) -> Floats:
+            solution = np.empty_like(rhs)
+            solution[order] = weights * factors.solve(weights * rhs[order])
+            return solution
+
+        return solve
+
+
+class PivotingSparseSystem(SparseSystem):
+    """Sparse LU that refuses small pivots: more fill, but it needs next to no regularisation."""
+
+    name = "pivoting sparse"
+    regularisation = 1e-14
+    pivot_threshold = 0.01
+
+
+def _fill_reducing_order(matrix: Sparse) -> Indices:
+    """Minimum degree, with the dense rows last, because they would make its cost quadratic."""
+    degrees = np.diff(matrix.indptr)
+    crowded = degrees > max(50, 10 * np.sqrt(len(degrees)))
+    rest = np.flatnonzero(~crowded)
+    if len(rest):
+        pattern = sp.csc_array(matrix[rest][:, rest])
+        pattern.data[:] = 1.0
+        pattern = sp.csc_array(pattern + sp.diags_array(2.0 * degrees[rest]))
+        # SciPy offers the order only with a factorisation; an incomplete one that drops all is cheap.
+        sketch = spilu(pattern, 1.0, 1, permc_spec="MMD_AT_PLUS_A", options={"SymmetricMode": True})
+        rest = rest[np.argsort(sketch.perm_c)]
+    return np.concatenate([rest, np.flatnonzero(crowded)])
