@@ -1,0 +1,1 @@
+"""What the adapters of other people's solvers have in common."""

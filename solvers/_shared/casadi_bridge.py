@@ -1,0 +1,158 @@
+"""A smooth program's NumPy callbacks, dressed as the CasADi functions that its Ipopt interface calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import casadi
+import numpy as np
+import scipy.sparse as sp
+
+from pu_models.problem import Floats, SmoothProgram, Sparse
+
+from .control import Watch
+from .scaling import Scaling
+
+
+class Pattern:
+    """The places of a sparse matrix's entries, in CasADi's order."""
+
+    def __init__(self, pattern: Sparse) -> None:
+        pattern = sp.csc_array(pattern)
+        pattern.sort_indices()
+        self.rows = pattern.indices
+        self.columns = np.repeat(np.arange(pattern.shape[1]), np.diff(pattern.indptr))
+        self.sparsity = casadi.Sparsity(*pattern.shape, pattern.indptr.tolist(), pattern.indices.tolist())
+        self._last: tuple[Sparse, Floats] = (None, np.zeros(0))
+
+    def entries(self, matrix: Sparse) -> Floats:
+        """What ``matrix`` has in those places. A constant matrix is read once."""
+        if matrix is not self._last[0] and len(self.rows):
+            matrix.sum_duplicates()  # lets SciPy search each row by bisection
+            self._last = (matrix, np.asarray(matrix[self.rows, self.columns]).ravel())
+        return self._last[1]
+
+
+class _Callback(casadi.Callback):
+    """A NumPy function of flat vectors. What it raises is kept, since CasADi would print and drop it."""
+
+    def __init__(
+        self,
+        function: Callable[..., Sequence[Any]],
+        inputs: Sequence[Any],
+        outputs: Sequence[Any],
+        errors: list[Exception],
+    ) -> None:
+        casadi.Callback.__init__(self)
+        self._function, self._inputs, self._outputs, self._errors = function, inputs, outputs, errors
+        self.construct("callback", {})
+
+    def get_n_in(self) -> int:
+        return len(self._inputs)
+
+    def get_n_out(self) -> int:
+        return len(self._outputs)
+
+    def get_sparsity_in(self, index: int) -> Any:
+        return self._inputs[index]
+
+    def get_sparsity_out(self, index: int) -> Any:
+        return self._outputs[index]
+
+    def has_eval_buffer(self) -> bool:
+        return True
+
+    def eval_buffer(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
+        try:
+            with np.errstate(all="ignore"):  # outside a function's domain, NaN makes Ipopt step back
+                values = self._function(*(np.frombuffer(buffer or b"").copy() for buffer in inputs))
+            for buffer, value in zip(outputs, values, strict=True):
+                if buffer:
+                    np.frombuffer(buffer)[:] = value
+        except Exception as error:
+            self._errors.append(error)
+            for buffer in filter(None, outputs):
+                np.frombuffer(buffer)[:] = np.nan
+        return 0
+
+
+class Ipopt:
+    """Ipopt on a smooth program, in the units of a `Scaling`."""
+
+    def __init__(self, program: SmoothProgram, watch: Watch) -> None:
+        self._program, self._watch = program, watch
+        self._jacobian = Pattern(program.jacobian_pattern())
+        self._hessian = Pattern(sp.triu(program.hessian_pattern()))
+        self._errors: list[Exception] = []
+
+    def solve(
+        self, scaling: Scaling, start: Floats, settings: Mapping[str, Any]
+    ) -> tuple[Floats, Floats, str, int]:
+        """The point, its multipliers, Ipopt's name for how it ended, and the number of iterations."""
+        program, self._scaling = self._program, scaling
+        callbacks = self._callbacks()  # CasADi holds no reference to them
+        x = casadi.MX.sym("x", len(start))
+        functions = dict(callbacks)
+        nlp = {"x": x, "f": functions.pop("f")(x), "g": functions.pop("g")(x)}
+        solver = casadi.nlpsol("ipopt", "ipopt", nlp, {**_QUIET, **functions, "ipopt": dict(settings)})
+        found = solver(
+            x0=start / scaling.columns,
+            lbx=program.lb / scaling.columns,
+            ubx=program.ub / scaling.columns,
+            lbg=program.lower * scaling.rows,
+            ubg=program.upper * scaling.rows,
+        )
+        if self._errors:
+            raise self._errors[0]
+        point, multipliers = scaling.restore(found["x"].full().ravel(), -found["lam_g"].full().ravel())
+        stats = solver.stats()
+        return point, multipliers, stats["return_status"], stats.get("iter_count", 0)
+
+    def _callbacks(self) -> dict[str, _Callback]:
+        dense = casadi.Sparsity.dense
+        x, rows = dense(len(self._program.lb), 1), dense(len(self._program.lower), 1)
+        scalar, nothing = dense(1, 1), casadi.Sparsity(0, 0)
+        signatures: dict[str, tuple[Callable[..., Sequence[Any]], list[Any], list[Any]]] = {
+            "f": (self._objective, [x], [scalar]),
+            "g": (self._constraints, [x], [rows]),
+            "grad_f": (self._gradient, [x, dense(0, 1)], [scalar, x]),
+            "jac_g": (self._jacobian_entries, [x, dense(0, 1)], [rows, self._jacobian.sparsity]),
+            "hess_lag": (self._hessian_entries, [x, dense(0, 1), scalar, rows], [self._hessian.sparsity]),
+            "iteration_callback": (self._stop, [nothing] * casadi.nlpsol_n_out(), [scalar]),
+        }
+        return {name: _Callback(*signature, self._errors) for name, signature in signatures.items()}
+
+    def _objective(self, x: Floats) -> list[float]:
+        return [self._scaling.cost * self._program.objective(self._scaling.columns * x)]
+
+    def _constraints(self, x: Floats) -> list[Floats]:
+        return [self._scaling.rows * self._program.constraints(self._scaling.columns * x)]
+
+    def _gradient(self, x: Floats, _: Floats) -> list[Any]:
+        columns = self._scaling.columns
+        return [0.0, self._scaling.cost * columns * self._program.gradient(columns * x)]  # f goes unread
+
+    def _jacobian_entries(self, x: Floats, _: Floats) -> list[Any]:
+        scaling, pattern = self._scaling, self._jacobian
+        entries = pattern.entries(self._program.jacobian(scaling.columns * x))
+        return [0.0, entries * scaling.rows[pattern.rows] * scaling.columns[pattern.columns]]
+
+    def _hessian_entries(self, x: Floats, _: Floats, weight: Floats, multipliers: Floats) -> list[Floats]:
+        scaling, pattern = self._scaling, self._hessian
+        point, y = scaling.restore(x, -multipliers)
+        entries = pattern.entries(self._program.hessian(point, y, weight[0]))
+        return [scaling.cost * entries * scaling.columns[pattern.rows] * scaling.columns[pattern.columns]]
+
+    def _stop(self, *_: Floats) -> list[bool]:
+        return [self._watch.expired or bool(self._errors)]
+
+
+_QUIET = {
+    "print_time": False,
+    "show_eval_warnings": False,
+    "error_on_fail": False,
+    "inputs_check": False,
+    "calc_lam_p": False,
+    "no_nlp_grad": True,
+}

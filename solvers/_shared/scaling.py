@@ -1,0 +1,73 @@
+"""Units in which a problem's numbers are of order one, so that a solver's absolute tolerances mean something."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from pu_models.problem import Floats, Sparse, SparseQP
+
+_PASSES = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """The solver sees ``x / columns``, ``rows ∘ c(x)`` and ``cost · f(x)``. All are powers of two."""
+
+    columns: Floats
+    rows: Floats
+    cost: float
+
+    def apply(self, qp: SparseQP) -> SparseQP:
+        """The QP in these units."""
+        return SparseQP(
+            P=scaled(qp.P, self.cost * self.columns, self.columns),
+            q=self.cost * self.columns * qp.q,
+            constant=self.cost * qp.constant,
+            A=scaled(qp.A, self.rows, self.columns),
+            lower=self.rows * qp.lower,
+            upper=self.rows * qp.upper,
+            lb=qp.lb / self.columns,
+            ub=qp.ub / self.columns,
+        )
+
+    def restore(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """A solver's point and multipliers in the problem's own units."""
+        return self.columns * x, self.rows * y / self.cost
+
+
+def equilibrate(hessian: Sparse, gradient: Floats, jacobian: Sparse) -> Scaling:
+    """Ruiz's equilibration of ``[[H, A⊤], [A, 0]]``, with the objective's typical slope brought to one."""
+    hessian, jacobian = abs(sp.coo_array(hessian)), abs(sp.coo_array(jacobian))
+    columns, rows = np.ones(jacobian.shape[1]), np.ones(jacobian.shape[0])
+    diagonal = hessian.diagonal()
+    cost = _cost(diagonal, gradient, columns)
+    for _ in range(_PASSES):
+        entries = jacobian.data * rows[jacobian.row] * columns[jacobian.col]
+        column_sizes, row_sizes = cost * diagonal * columns**2, np.zeros_like(rows)
+        np.maximum.at(column_sizes, jacobian.col, entries)
+        np.maximum.at(row_sizes, jacobian.row, entries)
+        columns /= np.sqrt(np.where(column_sizes > 0, column_sizes, 1))
+        rows /= np.sqrt(np.where(row_sizes > 0, row_sizes, 1))
+    columns, rows = power_of_two(columns), power_of_two(rows)
+    return Scaling(columns, rows, float(power_of_two(np.array(_cost(diagonal, gradient, columns)))))
+
+
+def _cost(diagonal: Floats, gradient: Floats, columns: Floats) -> float:
+    sizes = np.maximum(np.abs(gradient) * columns, diagonal * columns**2)
+    sizes = sizes[sizes > 0]
+    return 1 / float(np.mean(sizes)) if len(sizes) else 1.0
+
+
+def power_of_two(values: Floats) -> Floats:
+    """The nearest powers of two, by which a number is scaled without rounding."""
+    return np.asarray(np.exp2(np.clip(np.round(np.log2(values)), -100, 100)))
+
+
+def scaled(matrix: Sparse, rows: Floats, columns: Floats) -> Sparse:
+    """``diag(rows)·matrix·diag(columns)`` in CSC form."""
+    matrix = sp.csc_array(matrix)
+    data = matrix.data * rows[matrix.indices] * np.repeat(columns, np.diff(matrix.indptr))
+    return sp.csc_array((data, matrix.indices, matrix.indptr), matrix.shape)
