@@ -6,16 +6,17 @@ from pu_models import Answer, Backend, Options, Problem
 
 from .interior import solve_qp
 from .progress import Progress
+from .tall import solve_tall
 
 
 class NumpyBackend(Backend):
     """Convex QPs and smooth losses, on NumPy and SciPy alone."""
 
-    accepts = frozenset({"rows", "quadratic"})
+    accepts = frozenset({"rows", "quadratic", "smooth_loss"})
 
     def solve(self, problem: Problem, options: Options) -> Answer:
         progress = Progress(options)
-        return solve_qp(problem, progress.remaining())
+        return solve_tall(problem, options) or solve_qp(problem, progress.remaining())
 
     @classmethod
     def version(cls) -> str:

@@ -1,0 +1,154 @@
+"""Damped Newton steps for smooth losses; for least squares, one step and its refinement.
+
+The Hessian comes from a sample of the rows, which grows while convergence is slow. Gradients are exact.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pu_models import Answer, Problem, Status
+from pu_models.problem import Floats
+
+from ..progress import Progress
+from .expansion import WIDEST, Expansion, expand, objective_size, term_columns
+from .steps import SolveQP, Step, Stepper, is_constrained
+
+_MOST_STEPS = 300
+_FIRST_SAMPLE = 10  # rows for each coefficient
+_FAST = 0.1  # a Hessian is kept while each step cuts the error to this fraction
+
+
+def is_tall_least_squares(problem: Problem) -> bool:
+    """Whether a QP's terms are best multiplied out. Bounds alone are left to the routes that meet them exactly."""
+    if not problem.terms or not all(term.matrix.in_memory for term in problem.terms):
+        return bool(problem.terms)
+    width, height = len(term_columns(problem)), sum(term.matrix.shape[0] for term in problem.terms)
+    if not is_constrained(problem):
+        return 0 < width <= min(height, WIDEST)
+    return problem.n_rows > 0 and 0 < 2 * width <= height and problem.n_variables <= WIDEST
+
+
+def solve_smooth(problem: Problem, progress: Progress, solve_qp: SolveQP) -> Answer:
+    """Minimise a convex problem with smooth and quadratic terms. ``solve_qp`` takes the constrained steps."""
+    if (problem.lb > problem.ub).any():
+        return Answer(status=Status.INFEASIBLE, message="A variable's lower bound is above its upper bound.")
+    return _Newton(problem, progress, Stepper(problem, solve_qp)).run()
+
+
+class _Newton:
+    def __init__(self, problem: Problem, progress: Progress, stepper: Stepper) -> None:
+        self.problem, self.progress, self.stepper = problem, progress, stepper
+        self.tol = progress.remaining().tol
+        self.quadratic = "smooth_loss" not in problem.needs
+        self.sample = max(_FIRST_SAMPLE * len(stepper.columns), 1000)
+        self.radius = np.inf if self.quadratic else 1e4  # the longest step, in units of 1 + ‖x‖∞
+        self.feasible = not problem.n_rows
+        self.history: list[float] = []
+        self.point = self._first_point()
+        self.row_duals = np.zeros(problem.n_rows)
+
+    def run(self) -> Answer:
+        if not self.point.finite:
+            return Answer(status=Status.FAILED, message="The loss is not finite at the starting point.")
+        hessian, error, best, stalls = self.point.hessian, np.inf, np.inf, 0
+        refresh = not self.quadratic
+        for count in range(1, _MOST_STEPS + 1):
+            if self.progress.expired:
+                return self._answer(Status.LIMIT, "The time limit was reached.")
+            before = self.point
+            step = self.stepper(before, hessian, self._damping(), self.progress.remaining())
+            if step.status != Status.OPTIMAL:
+                return self._answer(step.status, f"The QP of Newton step {count} ended as {step.status}.")
+            length = self._advance(step, refresh)
+            last_error, error = error, self._error(before, step, length)
+            self.progress.report("newton", count, objective=self.point.value, error=error, length=length)
+            if error <= self.tol / 100:
+                return self._answer(Status.OPTIMAL)
+            if self._diverges(before):
+                return self._answer(Status.UNBOUNDED, "The objective falls without limit.")
+            rounding = before.value - self.point.value <= 1e-13 * self._size()
+            stalls = stalls + 1 if rounding and not error < best / 2 else 0
+            best = min(best, error)
+            if stalls >= (1 if error <= self.tol / 4 else 4):
+                return self._answer(Status.OPTIMAL if error <= self.tol else Status.INACCURATE)
+            hessian = hessian if self.point.hessian is None else self.point.hessian
+            refresh = not self.quadratic and not error <= _FAST * last_error < np.inf
+            self._adapt(length, refresh)
+        return self._answer(Status.LIMIT, f"No optimum was found in {_MOST_STEPS} Newton steps.")
+
+    def _first_point(self) -> Expansion:
+        problem, start = self.problem, self.progress.remaining().start
+        if start is not None and not self.quadratic:
+            point = self._expand(np.clip(start.x, problem.lb, problem.ub), True)
+            if point.finite:
+                return point
+        return self._expand(np.clip(0.0, problem.lb, problem.ub), True)
+
+    def _expand(self, x: Floats, with_hessian: bool) -> Expansion:
+        return expand(self.problem, x, self.sample if with_hessian and self.stepper.narrow else None)
+
+    def _damping(self) -> float:
+        """Keeps a step finite along directions in which the loss has no curvature."""
+        columns = self.stepper.columns
+        slope, reach = (np.abs(v[columns]).max(initial=0.0) for v in (self.point.gradient, self.point.x))
+        return float(slope / (self.radius * (1 + reach)))
+
+    def _advance(self, step: Step, refresh: bool) -> float:
+        """Move towards ``step.x`` as far as lowers the objective, and return the fraction of the way."""
+        here, length = self.point, 1.0
+        move = step.x - here.x
+        slope = float(here.gradient @ move)
+        noise = (1e-3 * self.tol if self.stepper.constrained else 1e-14) * self._size()
+        while length > 1e-30:
+            trial = self._expand(step.x if length == 1 else here.x + length * move, refresh)
+            rise = trial.value - here.value
+            lower = rise <= 1e-4 * length * slope + noise or trial.gradient @ move <= 0
+            if trial.finite and (lower or not self.feasible):
+                self.point, self.row_duals = trial, step.row_duals
+                self.feasible |= length == 1
+                self.history.append(trial.value)
+                return length
+            if self.progress.expired:
+                break
+            vertex = -slope * length / (2 * (rise - length * slope))  # of the parabola through both ends
+            length *= min(vertex, 0.5) if vertex > 0.1 else 0.1
+        return 0.0
+
+    def _adapt(self, length: float, refresh: bool) -> None:
+        if refresh and self.sample < self.stepper.height:
+            self.sample *= 2 if length == 1 else 8
+        if not self.quadratic:
+            self.radius = min(100 * self.radius, 1e30) if length == 1 else max(self.radius * length, 1.0)
+
+    def _size(self) -> float:
+        slopes = self.point.magnitude.sum() + self.problem.quadratic.diagonal().sum()
+        return objective_size(self.problem, self.point.value, float(slopes) or 1.0)
+
+    def _error(self, before: Expansion, step: Step, length: float) -> float:
+        """How far the gradient is from the one that the step's multipliers balance, over all rows."""
+        if length < 1 and self.stepper.constrained:
+            return np.inf
+        point, size = self.point, self._size()
+        residual = np.where(self.problem.lb == self.problem.ub, 0.0, np.abs(point.gradient - step.balanced))
+        reach = np.maximum(1 + np.abs(point.x), np.abs(step.x - before.x))
+        return float(
+            max(residual @ reach / size, (residual / (point.magnitude + 1e-3 * size)).max(initial=0))
+        )
+
+    def _diverges(self, before: Expansion) -> bool:
+        """Whether the objective is far below where it began, still falling, and not held by a penalty."""
+        x, value = self.point.x, self.point.value
+        far = self.feasible and bool(self.history) and value < -1e12 * (1 + abs(self.history[0]))
+        return far and value < 1.01 * before.value and x @ (self.problem.quadratic @ x) < 1e-9 * abs(value)
+
+    def _answer(self, status: str, message: str = "") -> Answer:
+        has_point = status not in (Status.INFEASIBLE, Status.UNBOUNDED)
+        return Answer(
+            status=status,
+            x=self.point.x if has_point else None,
+            row_duals=self.row_duals if has_point else None,
+            iterations=len(self.history),
+            message=message,
+            history=() if self.quadratic else tuple(self.history),
+        )
