@@ -1,0 +1,1 @@
+"""The ``numpy`` backend against specialised solvers, from arrays to a certified answer."""

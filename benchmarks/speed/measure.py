@@ -1,0 +1,81 @@
+"""Our side of a comparison, and the row that a comparison becomes."""
+
+from dataclasses import dataclass
+from time import perf_counter
+from typing import ClassVar
+
+import pu_models as pm
+from pu_solvers.numpy_qp import NumpyBackend
+
+from ..harness import Timed, best_of, verdict
+
+HEADER = (
+    "workload",
+    "ours",
+    "our objective",
+    "compared with",
+    "theirs",
+    "their objective",
+    "result",
+    "target",
+    "",
+)
+
+
+class ClockedBackend(NumpyBackend):
+    """The ``numpy`` backend, which here also notes how long each of its solves took."""
+
+    seconds: ClassVar[list[float]] = []
+
+    def solve(self, problem, options):
+        started = perf_counter()
+        answer = super().solve(problem, options)
+        self.seconds.append(perf_counter() - started)
+        return answer
+
+
+pm.register_solver("clocked", ClockedBackend)
+
+
+def certified(build, **keywords):
+    """Build, compile, solve and certify. `pm.solve` raises unless the certificate passes."""
+    return pm.solve(build(), "clocked", **keywords).objective
+
+
+def ours(build, **keywords) -> Timed:
+    """The best time of `certified`, with the objective."""
+    return best_of(lambda: certified(build, **keywords))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two timed runs."""
+
+    workload: str
+    mine: Timed
+    peer: str
+    theirs: Timed
+
+    def faster(self, target):
+        """The row for a target of being ``target`` times as fast."""
+        ratio = self.theirs.seconds / self.mine.seconds
+        return self.row(f"{ratio:.1f}× as fast", f"≥ {target:g}", verdict(ratio >= target))
+
+    def within(self, target):
+        """The row for a target of taking at most ``target`` times as long."""
+        ratio = self.mine.seconds / self.theirs.seconds
+        return self.row(f"{ratio:.2f}× the time", f"≤ {target:g}", verdict(ratio <= target))
+
+    def row(self, *outcome):
+        """The row that ends in a result, a target and a verdict."""
+        return (self.workload, *_cells(self.mine), self.peer, *_cells(self.theirs), *outcome)
+
+
+def memory_row(workload, used, peer, reference, target):
+    """The row for a target of using at most ``target`` times as many bytes."""
+    outcome = (f"{used / reference:.2f}× the memory", f"≤ {target:g}", verdict(used <= target * reference))
+    return (workload, f"{used / 1e6:,.0f} MB", "", peer, f"{reference / 1e6:,.0f} MB", "", *outcome)
+
+
+def _cells(run):
+    return f"{run.seconds:.3g} s", "" if run.value is None else f"{run.value:.9g}"
