@@ -2,73 +2,116 @@
 
 from __future__ import annotations
 
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from pu_models import Answer, Backend, Options, Problem
-from pu_models.problem import SparseQP
+from pu_models import Answer, Backend, BackendError, Options, Problem
+from pu_models.problem import Floats, SparseQP
 
-from ._shared.control import Watch, installed, refuse_remote_rows
-from ._shared.scaling import equilibrate
+from ._shared.attempts import Attempts, Run
+from ._shared.control import Watch, choice_option, count_option, installed, iteration_limit, require_room
+from ._shared.scaling import Scaling, equilibrate
 
-_STATUSES = {
-    "kOptimal": "optimal",
-    "kInfeasible": "infeasible",
-    "kUnbounded": "unbounded",
-    "kTimeLimit": "limit",
-    "kIterationLimit": "limit",
-    "kInterrupt": "limit",
+_INSTALL = 'Install HiGHS with its interior-point method: pip install "highspy[extras]".'
+_BYTES_PER_ENTRY = 200  # at the peak, over our copies of a matrix and those of HiGHS
+_SERIAL_ENTRIES = 100_000  # below this, starting threads costs more than they save
+_SETTINGS = {
+    "ipm_optimality_tolerance": 1e-10,
+    "primal_feasibility_tolerance": 1e-9,
+    "dual_feasibility_tolerance": 1e-9,
+    "small_matrix_value": 1e-12,
+    "ipm_iteration_limit": 200,
+    "hipo_system": "augmented",  # with the normal equations, a QP without rows can crash the process
 }
 
 
 class HighsBackend(Backend):
-    """HiGHS's interior-point method HiPO for QPs, and its simplex method for LPs."""
+    """HiGHS's interior-point method HiPO for QPs, and its simplex method for LPs.
+
+    Its options are ``max_iterations``, ``threads`` and, for LPs, ``lp_method`` and ``presolve``. HiGHS's
+    active-set QP solver is not offered: it can stall, or end the process, on degenerate problems.
+    """
+
+    option_names = frozenset({"max_iterations", "threads", "lp_method", "presolve"})
 
     def solve(self, problem: Problem, options: Options) -> Answer:
-        refuse_remote_rows(problem, "highs")
+        """Solve the equilibrated QP, and again in other units if the answer is not accurate."""
         watch = Watch(options.time_limit)
+        require_room(problem, "highs", _BYTES_PER_ENTRY)
+        attempts = Attempts(problem, options.tol, watch, iteration_limit(options, "highs"))
         qp = problem.sparse()
-        scaling = equilibrate(qp.P, qp.q, qp.A)
-        highs = _load(scaling.apply(qp), options)
-        highs.setOptionValue("time_limit", watch.seconds_left)
-        watch.run(highs.run)
-        solution = highs.getSolution()
-        x, y = scaling.restore(np.array(solution.col_value), np.array(solution.row_dual))
-        status = _STATUSES.get(highs.getModelStatus().name, "inaccurate")
-        return Answer(status=status, x=x, row_duals=y, iterations=highs.getInfo().ipm_iteration_count)
+        solver = partial(_run, qp, _settings(qp, options), watch)
+        return watch.run(lambda: attempts.answer(solver, equilibrate(qp.P, qp.q, qp.A)))
 
     @classmethod
     def version(cls) -> str:
+        """highspy's version."""
         return version("highspy")
 
     @classmethod
     def unavailable(cls) -> str | None:
-        if installed("highspy") and installed("highspy_extras"):
-            return None
-        return 'Install HiGHS with its interior-point method: pip install "highspy[extras]".'
+        """Without its extras, highspy has only the active-set method for QPs."""
+        return None if installed("highspy") and installed("highspy_extras") else _INSTALL
 
     @classmethod
     def priority(cls, problem: Problem) -> float | None:
+        """Below ``numpy``, which works on the arrays where they are."""
         return 50 if problem.in_memory else None
 
 
-def _load(qp: SparseQP, options: Options) -> Any:
+def _settings(qp: SparseQP, options: Options) -> dict[str, Any]:
+    lp_method = choice_option(options, "highs", "lp_method", ("simplex", "hipo", "ipx"))
+    threads = 1 if qp.A.nnz + qp.P.nnz < _SERIAL_ENTRIES else 0
+    return {
+        **_SETTINGS,
+        "solver": "hipo" if qp.P.nnz else lp_method,
+        "presolve": choice_option(options, "highs", "presolve", ("choose", "on", "off")),
+        "threads": count_option(options, "highs", "threads", threads, most=1024),
+        "output_flag": bool(options.verbose),
+    }
+
+
+def _run(qp: SparseQP, settings: dict[str, Any], watch: Watch, scaling: Scaling, limit: int | None) -> Run:
     import highspy
 
-    highs = highspy._Highs()
-    highs.setOptionValue("output_flag", options.verbose)
-    highs.setOptionValue("solver", "hipo" if qp.P.nnz else "simplex")
-    highs.setOptionValue("ipm_optimality_tolerance", 1e-10)
-    highs.setOptionValue("ipm_iteration_limit", 200)
+    highs = highspy._Highs()  # its subclass `Highs` prints a banner before it can be told not to
+    highs.setOptionValue("output_flag", False)
+    _pass_model(highs, scaling.apply(qp))
+    limits = {} if limit is None else {"ipm_iteration_limit": limit, "simplex_iteration_limit": limit}
+    for name, value in {**settings, **limits, "time_limit": watch.seconds_left}.items():
+        if highs.setOptionValue(name, value) != highspy.HighsStatus.kOk:
+            raise BackendError(f"HiGHS refused the setting {name}={value!r}. {_INSTALL}")
+
+    def interrupt(kind: int, message: str, progress: Any, reply: Any, user_data: None) -> None:
+        reply.user_interrupt = watch.expired
+
+    highs.setCallback(interrupt, None)
+    highs.startCallback(highspy.cb.HighsCallbackType.kCallbackIpmInterrupt)
+    highs.startCallback(highspy.cb.HighsCallbackType.kCallbackSimplexInterrupt)
+    highs.run()
+    highs.resetGlobalScheduler(True)  # ends the workers of this thread, and of no other
+    solution, info = highs.getSolution(), highs.getInfo()
+    x, y = scaling.restore(_vector(solution.col_value, len(qp.q)), _vector(solution.row_dual, len(qp.lower)))
+    iterations = max(info.ipm_iteration_count, 0) + max(info.simplex_iteration_count, 0)
+    return Run(x, y, iterations, f"HiGHS: {highs.modelStatusToString(highs.getModelStatus())}.")
+
+
+def _pass_model(highs: Any, qp: SparseQP) -> None:
     hessian = sp.csc_array(sp.tril(qp.P))
     rows, columns = qp.A.shape
+    by_columns = triangular = minimise = 1
     highs.passModel(
-        *(columns, rows, qp.A.nnz, hessian.nnz, 1, 1, 1, 0.0),
+        *(columns, rows, qp.A.nnz, hessian.nnz, by_columns, triangular, minimise, 0.0),
         *(qp.q, qp.lb, qp.ub, qp.lower, qp.upper),
         *(qp.A.indptr, qp.A.indices, qp.A.data, hessian.indptr, hessian.indices, hessian.data),
-        np.zeros(columns, dtype=np.int32),
+        np.zeros(columns, dtype=np.int32),  # no variable is integer
     )
-    return highs
+
+
+def _vector(values: list[float], size: int) -> Floats:
+    """HiGHS gives no values when it has found none."""
+    return np.array(values) if len(values) == size else np.zeros(size)

@@ -2,59 +2,111 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 
-from pu_models import Answer, Backend, Options, Problem
+from pu_models import Answer, Backend, BackendError, Options, Problem
+from pu_models.problem import Floats, SmoothProgram
 
-from ._shared.control import Watch, installed, refuse_remote_rows
-from ._shared.scaling import equilibrate
+from ._shared.attempts import Attempts, Run
+from ._shared.control import Watch, choice_option, installed, iteration_limit, require_room
+from ._shared.scaling import Scaling, equilibrate
 
-_STATUSES = {
-    "Solve_Succeeded": "optimal",
-    "Infeasible_Problem_Detected": "infeasible",
-    "Diverging_Iterates": "unbounded",
-    "Maximum_Iterations_Exceeded": "limit",
-    "User_Requested_Stop": "limit",
-}
+_BYTES_PER_ENTRY = 300  # at the peak, over our copies of a matrix and those of CasADi, Ipopt and MUMPS
+_VERDICTS = {"Infeasible_Problem_Detected": "infeasible", "Diverging_Iterates": "unbounded"}
 
 
 class IpoptBackend(Backend):
-    """Ipopt's interior-point method on our own first and second derivatives."""
+    """Ipopt's interior-point method, on the problem's own first and second derivatives.
+
+    Its options are ``max_iterations`` and ``mu_strategy``.
+    """
 
     accepts = frozenset({"rows", "quadratic", "smooth_loss", "nonlinear"})
+    option_names = frozenset({"max_iterations", "mu_strategy"})
 
     def solve(self, problem: Problem, options: Options) -> Answer:
+        """Solve the equilibrated problem, and again in other units if the answer is not accurate."""
+        watch = Watch(options.time_limit)
+        require_room(problem, "ipopt", _BYTES_PER_ENTRY)
+        if hint := self.unavailable():
+            raise BackendError(hint)
         from ._shared.casadi_bridge import Ipopt
 
-        refuse_remote_rows(problem, "ipopt")
-        watch, program = Watch(options.time_limit), problem.smooth()
-        start = np.zeros(problem.n_variables) if options.start is None else options.start.x
-        start = np.clip(start, problem.lb, problem.ub)
-        hessian = program.hessian(start, np.zeros(problem.n_rows))
-        scaling = equilibrate(hessian, program.gradient(start), program.jacobian(start))
-        settings = {
-            "sb": "yes",
-            "print_level": 5 if options.verbose else 0,
-            "bound_relax_factor": 0.0,
-            "tol": 1e-10,
-            "mu_strategy": "adaptive",
-        }
-        x, y, word, iterations = watch.run(lambda: Ipopt(program, watch).solve(scaling, start, settings))
-        status = _STATUSES.get(word, "inaccurate")
-        return Answer(status=status, x=x, row_duals=y, iterations=iterations, message=word)
+        attempts = Attempts(problem, options.tol, watch, iteration_limit(options, "ipopt"))
+        program, settings = attempts.program, _settings(problem, options)
+        with np.errstate(all="ignore"):
+            start = next((x for x in _starts(problem, options) if _defined_at(program, x)), None)
+            if start is None:
+                return Answer(status="failed", message=_NO_START)
+            hessian = program.hessian(start, np.zeros(problem.n_rows))
+            first = equilibrate(hessian, program.gradient(start), program.jacobian(start))
+        ipopt = Ipopt(program, watch)
+
+        def run(scaling: Scaling, limit: int | None) -> Run:
+            limits = {} if limit is None else {"max_iter": limit}
+            x, y, word, iterations = ipopt.solve(scaling, start, settings | limits)
+            return Run(x, y, iterations, f"Ipopt: {word.replace('_', ' ').lower()}.", _VERDICTS.get(word))
+
+        return watch.run(lambda: attempts.answer(run, first))
 
     @classmethod
     def version(cls) -> str:
+        """The version of CasADi, which settles that of Ipopt."""
         return f"CasADi {version('casadi')}"
 
     @classmethod
     def unavailable(cls) -> str | None:
+        """Ipopt is an extra."""
         if installed("casadi"):
             return None
-        return 'Ipopt comes with CasADi: run pip install ".[ipopt]" in a clone, or pip install casadi.'
+        return 'Ipopt comes with CasADi: run pip install ".[ipopt]" in a clone of pu-models, or pip install casadi.'
 
     @classmethod
     def priority(cls, problem: Problem) -> float | None:
+        """Below the QP solvers, which cannot take a nonlinear problem and so leave it to this one."""
         return 40 if problem.in_memory else None
+
+
+def _settings(problem: Problem, options: Options) -> dict[str, Any]:
+    linear_rows = "yes" if all(group.function is None for group in problem.rows) else "no"
+    return {
+        "sb": "yes",
+        "print_level": 5 if options.verbose else 0,
+        "option_file_name": "",  # an ipopt.opt in the working directory is meant for another program
+        "bound_relax_factor": 0.0,
+        "tol": 1e-10,
+        "max_iter": 300 if problem.convex else 3000,
+        "mu_strategy": choice_option(options, "ipopt", "mu_strategy", ("adaptive", "monotone")),
+        "check_derivatives_for_naninf": "yes",  # MUMPS can crash on them
+        "jac_c_constant": linear_rows,
+        "jac_d_constant": linear_rows,
+        "hessian_constant": "yes" if set(problem.needs) <= {"rows", "quadratic"} else "no",
+    }
+
+
+def _starts(problem: Problem, options: Options) -> Iterator[Floats]:
+    """Zero is often a saddle or a pole of a nonlinear expression, so those start from a generic point."""
+    lb, ub = problem.lb, problem.ub
+    if options.start is not None:
+        yield np.clip(options.start.x, lb, ub)
+    if problem.convex:
+        yield np.clip(0.0, lb, ub)
+    generic = np.random.default_rng(0).uniform(0.25, 0.75, problem.n_variables)
+    margin = generic * np.minimum(ub - lb, 1) / 2
+    for size in (1, 0.01, 10, -1, 1000, -1000):
+        yield np.clip(size * generic, lb + margin, ub - margin)
+
+
+def _defined_at(program: SmoothProgram, x: Floats) -> bool:
+    parts = (program.objective(x), program.gradient(x), program.constraints(x), program.jacobian(x).data)
+    return all(np.isfinite(part).all() for part in parts)
+
+
+_NO_START = (
+    "The objective or a constraint is undefined at each starting point that was tried. "
+    "Give the variables values at which all are defined, and pass start='values'."
+)

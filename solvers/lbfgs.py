@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from importlib.metadata import version
 
 import numpy as np
@@ -40,7 +41,7 @@ class LbfgsBackend(Backend):
         if search.error <= options.tol:
             status = "optimal"
         else:
-            status = diagnose(problem, search.watch) or ("limit" if search.exhausted else "inaccurate")
+            status = "limit" if search.exhausted else search.verdict or "inaccurate"
         message = f"L-BFGS-B took {search.evaluations} gradients."
         return Answer(status=status, x=search.x, iterations=search.iterations, message=message)
 
@@ -78,12 +79,18 @@ class _Search:
     def finished(self) -> bool:
         return self.error <= _MARGIN * self.options.tol or self.exhausted
 
+    @cached_property
+    def verdict(self) -> str | None:
+        return diagnose(self.problem, self.watch)
+
     def run(self) -> None:
         idle, least_error, by_slopes = 0, math.inf, False
         while not self.finished and idle < _PATIENCE and not self._diverged():
             before = self.value
             self._round(by_slopes)
             self._rescale()
+            if not self.finished and (self.iterations >= _ROUND or idle) and self.verdict:
+                return
             by_slopes = before - self.value <= 1e-9 * abs(before)
             idle = idle + 1 if by_slopes and not self.error < least_error / 2 else 0
             least_error = min(least_error, self.error)

@@ -90,11 +90,6 @@ class SmoothProgram:
         pattern = pattern + abs(_embed(parts, len(self.lb)))
         return (pattern + pattern.T) != 0
 
-    @property
-    def constant_hessian(self) -> bool:
-        """Whether the objective is quadratic and the rows are linear."""
-        return set(self._problem.needs) <= {"rows", "quadratic"}
-
     @cached_property
     def _smooth_terms(self) -> list[Term]:
         return [term for term in self._problem.terms if not isinstance(term.loss, QuadraticLoss)]

@@ -11,7 +11,10 @@ from importlib.util import find_spec
 from numbers import Integral
 from typing import TypeVar
 
+import numpy as np
+
 from pu_models import BackendError, Options, Problem
+from pu_models.problem import DataBlock, Matrix, PerRow, SparseData, require_memory, spread
 
 Outcome = TypeVar("Outcome")
 
@@ -58,31 +61,62 @@ def installed(module: str) -> bool:
         return False
 
 
-def refuse_remote_rows(problem: Problem, backend: str) -> None:
-    """Raise if some matrix is not in this process's memory."""
+def require_room(problem: Problem, backend: str, bytes_per_entry: float) -> None:
+    """Raise, before anything is copied, unless the problem's explicit matrices can be held here."""
     if not problem.in_memory:
         raise BackendError(
             f"'{backend}' would have to gather the whole matrix in this process's memory. "
             "Use solver='numpy', which works on the chunks where they are."
         )
+    entries = problem.quadratic.nnz + sum(_entries(group.matrix) for group in problem.rows)
+    entries += sum(_gram_entries(term.matrix) for term in problem.terms)
+    purpose = f"'{backend}', with matrices of {entries:,.0f} entries,"
+    require_memory(bytes_per_entry * entries, purpose, "Use solver='numpy', which does not copy the arrays")
 
 
-def count_option(options: Options, backend: str, name: str, default: int, least: int = 0) -> int:
-    """An option that is a whole number of at least ``least``."""
+def _row_lengths(matrix: Matrix) -> PerRow:
+    """At most how many entries each row has."""
+    lengths: PerRow = 0.0
+    for block in matrix.blocks:
+        if not isinstance(block, DataBlock):
+            lengths = lengths + 1
+        elif isinstance(block.data, SparseData):
+            lengths = lengths + np.diff(block.data.array.indptr) * (len(block.columns) / block.data.shape[1])
+        else:
+            lengths = lengths + len(block.columns)
+    return lengths
+
+
+def _entries(matrix: Matrix) -> float:
+    return float(spread(_row_lengths(matrix), matrix.shape[0]).sum())
+
+
+def _gram_entries(matrix: Matrix) -> float:
+    return min(float(spread(_row_lengths(matrix) ** 2, matrix.shape[0]).sum()), len(matrix.columns) ** 2)
+
+
+def count_option(
+    options: Options, backend: str, name: str, default: int, *, least: int = 0, most: int = 2**31 - 1
+) -> int:
+    """An option that is a whole number."""
     value = options.extra.get(name, default)
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) < 2**31:
-        raise bad_option(backend, name, value, f"a whole number from {least} to 2³¹ − 1")
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise _bad_option(backend, name, value, f"a whole number from {least} to {most:,}")
     return int(value)
+
+
+def iteration_limit(options: Options, backend: str) -> int | None:
+    """The option ``max_iterations``, if it is given."""
+    return count_option(options, backend, "max_iterations", 0) if "max_iterations" in options.extra else None
 
 
 def choice_option(options: Options, backend: str, name: str, choices: tuple[str, ...]) -> str:
     """An option that is one of ``choices``, of which the first is the default."""
     value = options.extra.get(name, choices[0])
     if not isinstance(value, str) or value not in choices:
-        raise bad_option(backend, name, value, "one of " + ", ".join(map(repr, choices)))
+        raise _bad_option(backend, name, value, "one of " + ", ".join(map(repr, choices)))
     return value
 
 
-def bad_option(backend: str, name: str, value: object, expected: str) -> BackendError:
-    """The error for a value that an option cannot have."""
+def _bad_option(backend: str, name: str, value: object, expected: str) -> BackendError:
     return BackendError(f"The option '{name}' of '{backend}' cannot be {value!r}. Pass {expected}.")

@@ -1,4 +1,4 @@
-"""Units in which a problem's numbers are of order one, so that a solver's absolute tolerances mean something."""
+"""Units in which a problem's numbers are of order one, as a solver's absolute tolerances assume."""
 
 from __future__ import annotations
 
@@ -40,28 +40,32 @@ class Scaling:
 
 def equilibrate(hessian: Sparse, gradient: Floats, jacobian: Sparse) -> Scaling:
     """Ruiz's equilibration of ``[[H, A⊤], [A, 0]]``, with the objective's typical slope brought to one."""
-    hessian, jacobian = abs(sp.coo_array(hessian)), abs(sp.coo_array(jacobian))
+    jacobian = sp.coo_array(jacobian)
     columns, rows = np.ones(jacobian.shape[1]), np.ones(jacobian.shape[0])
-    diagonal = hessian.diagonal()
+    diagonal, gradient, sizes = _sizes(hessian.diagonal()), _sizes(gradient), _sizes(jacobian.data)
     cost = _cost(diagonal, gradient, columns)
     for _ in range(_PASSES):
-        entries = jacobian.data * rows[jacobian.row] * columns[jacobian.col]
+        entries = sizes * rows[jacobian.row] * columns[jacobian.col]
         column_sizes, row_sizes = cost * diagonal * columns**2, np.zeros_like(rows)
         np.maximum.at(column_sizes, jacobian.col, entries)
         np.maximum.at(row_sizes, jacobian.row, entries)
         columns /= np.sqrt(np.where(column_sizes > 0, column_sizes, 1))
         rows /= np.sqrt(np.where(row_sizes > 0, row_sizes, 1))
     columns, rows = power_of_two(columns), power_of_two(rows)
-    return Scaling(columns, rows, float(power_of_two(np.array(_cost(diagonal, gradient, columns)))))
+    return Scaling(columns, rows, float(power_of_two(_cost(diagonal, gradient, columns))))
+
+
+def _sizes(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), np.abs(values), 0)
 
 
 def _cost(diagonal: Floats, gradient: Floats, columns: Floats) -> float:
-    sizes = np.maximum(np.abs(gradient) * columns, diagonal * columns**2)
+    sizes = np.maximum(gradient * columns, diagonal * columns**2)
     sizes = sizes[sizes > 0]
     return 1 / float(np.mean(sizes)) if len(sizes) else 1.0
 
 
-def power_of_two(values: Floats) -> Floats:
+def power_of_two(values: Floats | float) -> Floats:
     """The nearest powers of two, by which a number is scaled without rounding."""
     return np.asarray(np.exp2(np.clip(np.round(np.log2(values)), -100, 100)))
 
