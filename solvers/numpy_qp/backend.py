@@ -4,6 +4,7 @@ import numpy as np
 
 from pu_models import Answer, Backend, Options, Problem
 
+from .bounded import solve_bounded
 from .interior import solve_qp
 from .progress import Progress
 from .tall import solve_tall
@@ -16,7 +17,8 @@ class NumpyBackend(Backend):
 
     def solve(self, problem: Problem, options: Options) -> Answer:
         progress = Progress(options)
-        return solve_tall(problem, options) or solve_qp(problem, progress.remaining())
+        answer = solve_tall(problem, options) or solve_bounded(problem, progress.remaining())
+        return answer or solve_qp(problem, progress.remaining())
 
     @classmethod
     def version(cls) -> str:

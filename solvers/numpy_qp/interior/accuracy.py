@@ -13,11 +13,10 @@ from .program import Program
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A point within its bounds, its multipliers, and the relative errors of the optimality conditions."""
+    """A point within its bounds, its multipliers, and the largest relative error of the optimality conditions."""
 
     x: Floats
     y: Floats
-    infeasibility: float
     error: float
 
 
@@ -65,4 +64,4 @@ class Judge:
         distance[multipliers == 0] = 0.0
         gap = np.abs(multipliers) @ distance / objective_size
         error = float(np.max([infeasibility, stationarity, gap]))
-        return Candidate(x, y, float(infeasibility), error if np.isfinite(error) else np.inf)
+        return Candidate(x, y, error if np.isfinite(error) else np.inf)

@@ -3,57 +3,84 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from pu_models import Answer, Options, Problem, Status
+from pu_models.problem import Floats
 
 from ..progress import Progress
-from .accuracy import Candidate, Judge
-from .iteration import iterates
+from .diagnosis import contradiction, diagnose
+from .factored import Factored
+from .partition import partition
 from .program import Outline, Program
+from .reduced import ReducedSystem
+from .run import Run
 from .systems import DenseSystem, PivotingSparseSystem, SparseSystem, System
+
+_SMALL = 200  # equations; below this, finding structure costs more than it saves
+_DENSE_RETRY = 1500  # equations
+_SPARSE_RETRY = 3e6  # entries
 
 
 def solve_qp(problem: Problem, options: Options) -> Answer:
-    """Minimise a problem whose terms are all quadratic."""
-    progress, outline, best, total = Progress(options), Outline.of(problem), None, 0
-    with np.errstate(all="ignore"):
-        for system in _systems(outline):
-            found, count = _run(system, options.tol, progress)
-            total += count
-            if best is None or found.error < best.error:
-                best = found
-            if best.error <= options.tol / 10 or progress.expired:
-                break
-    assert best is not None
+    """Minimise a convex problem whose terms are all quadratic."""
+    with np.errstate(all="ignore"):  # a diverging run overflows, and is then diagnosed
+        return contradiction(problem) or _solve(problem, options.tol, Progress(options), explain=True)
+
+
+def _solve(problem: Problem, tol: float, progress: Progress, explain: bool) -> Answer:
+    outline, runs = Outline.of(problem), []
+    for system in _systems(outline):
+        runs.append(run := Run(system, tol, progress))
+        run.advance(patience=8)
+        if explain and len(runs) == 1 and run.best.error > tol and not progress.expired:
+            verdict = diagnose(problem, partial(_solve_auxiliary, progress=progress))
+            if verdict is not None:
+                return verdict
+        run.advance(patience=30)
+        run.polish()
+        if run.best.error <= tol / 4 or progress.expired:
+            break
+
+    best = min((run.best for run in runs), key=lambda candidate: candidate.error)
+    if best.error <= tol:
+        status, message = Status.OPTIMAL, ""
+    elif progress.expired:
+        status, message = Status.LIMIT, "The time limit was reached."
+    else:
+        status, message = (
+            Status.INACCURATE,
+            f"The interior-point method stalled at an error of {best.error:.1e}.",
+        )
     x, y = outline.expand(best.x, best.y)
-    status = Status.OPTIMAL if best.error <= options.tol else Status.INACCURATE
-    return Answer(status=status, x=x, row_duals=y, iterations=total)
+    return Answer(status=status, x=x, row_duals=y, iterations=sum(run.steps for run in runs), message=message)
+
+
+def _solve_auxiliary(problem: Problem, progress: Progress) -> Floats | None:
+    answer = _solve(problem, 1e-7, progress, explain=False)
+    return np.asarray(answer.x) if answer.status == Status.OPTIMAL else None
 
 
 def _systems(outline: Outline) -> Iterator[System]:
-    if len(outline.variables) + len(outline.rows) <= 200:
-        yield DenseSystem(Program(outline, outline.dense(), outline.quadratic().toarray()))
-    else:
-        program = Program(outline, outline.sparse(), outline.quadratic())
-        yield SparseSystem(program)
-        yield PivotingSparseSystem(program)
-
-
-def _run(system: System, tol: float, progress: Progress) -> tuple[Candidate, int]:
-    program, best, stalled = system.program, None, 0
-    judge = Judge(program)
-    for count, (point, residuals, remaining) in enumerate(iterates(system)):
-        objective = program.objective(residuals.values)
-        gap = point.s @ point.z / judge.objective_size(objective)
-        progress.report("interior", count, objective=objective, gap=gap, residual=remaining)
-        if best is None or gap < tol:
-            found = judge(point.x, point.y)
-            stalled += 1
-            if best is None or found.error < best.error:
-                best, stalled = found, 0
-        if best.error < 1e-3 * tol or stalled > 4 or count > 150 or not np.isfinite(gap):
-            break
-    assert best is not None
-    return best, count
+    """The fastest way to solve the steps' equations, and then the more stable ways that are affordable."""
+    size, in_memory = len(outline.variables) + len(outline.rows), outline.problem.in_memory
+    reduced = False
+    if size > _SMALL or not in_memory:
+        matrix, quadratic = Factored.of(outline), outline.quadratic()
+        program = Program(outline, matrix, quadratic)
+        parts = partition(program, matrix)
+        entries = quadratic.nnz + matrix.rest.nnz + sum(b.shape[0] * len(b.columns) for b in matrix.bases)
+        filled = parts.products if 3 * parts.size <= size or matrix.bases else entries
+        reduced = parts.size**2 <= 10 * filled or not in_memory
+        if reduced:
+            yield ReducedSystem(program, matrix, parts)
+            if not in_memory or entries > _SPARSE_RETRY:
+                return
+        if not reduced or size > _DENSE_RETRY:
+            program = Program(outline, outline.sparse(), quadratic)
+            yield SparseSystem(program)
+            yield PivotingSparseSystem(program)
+            return
+    yield DenseSystem(Program(outline, outline.dense(), outline.dense_quadratic()))

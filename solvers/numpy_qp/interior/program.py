@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from pu_models import Problem, QuadraticLoss
-from pu_models.problem import Floats, Indices, Matrix, Term, compact
+from pu_models.problem import Floats, Indices, Matrix, Sparse, Term, compact
 
 Operator = Any  # a NumPy array, a SciPy sparse array or `Factored`: each has `@`, `.T` and `abs`
 
@@ -57,9 +57,24 @@ class Outline:
     def sparse(self) -> Operator:
         """The rows as a CSR matrix."""
         parts = [sp.csr_array((0, self.problem.n_variables)), *(m.to_sparse() for m in self.matrices)]
-        matrix = sp.vstack(parts, format="csr")[self.rows][:, self.variables]
+        return self.restrict(sp.vstack(parts, format="csr"))
+
+    def restrict(self, matrix: Sparse) -> Sparse:
+        """What matters of a new CSR matrix over all rows and variables."""
+        if len(self.rows) < matrix.shape[0]:
+            matrix = matrix[self.rows]
+        if len(self.variables) < matrix.shape[1]:
+            matrix = matrix[:, self.variables]
+        matrix.sum_duplicates()
         matrix.eliminate_zeros()
         return matrix
+
+    def dense_quadratic(self) -> Floats:
+        """`quadratic`, as an array."""
+        whole = self.problem.quadratic
+        if whole.shape[0] > 2 * len(self.variables) + 100:
+            return np.asarray(self.quadratic().toarray())
+        return np.asarray(whole.toarray()[self.variables][:, self.variables])
 
     def quadratic(self) -> Operator:
         """The sparse part of the Hessian."""

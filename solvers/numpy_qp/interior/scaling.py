@@ -22,9 +22,9 @@ def equilibrate(program: Program, sweeps: int) -> Floats:
 
     nearest = np.clip(0.0, program.lower, program.upper)
     primal = _typical(nearest * np.concatenate([1 / columns, rows]))
-    if not primal:
-        primal = _typical(program.side * np.concatenate([1 / columns, rows])[program.at]) or 1.0
-        primal = min(primal, 1.0)
+    primal = (
+        max(primal, min(1.0, _typical(program.side * np.concatenate([1 / columns, rows])[program.at]))) or 1.0
+    )
     curvature = program.quadratic.diagonal() * columns**2
     stiffness = 1 / (program.compliance * rows**2)[program.soft]
     dual = _typical(program.linear * columns) + primal * (_typical(curvature) + _typical(stiffness))

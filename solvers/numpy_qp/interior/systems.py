@@ -25,6 +25,7 @@ class System(ABC):
 
     name: str
     regularisation: float
+    polish_regularisation = 1e-9
     sweeps = 6
 
     def __init__(self, program: Program) -> None:

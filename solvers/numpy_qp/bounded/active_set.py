@@ -1,0 +1,78 @@
+"""A projected Newton method for a small, dense QP in a box. The Hessian may be singular."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pu_models.problem import Floats
+
+from ..dense import cholesky
+from ..progress import Progress
+
+_TRIALS = 8  # points tried along a projected path
+_ROUNDING = 1e-14
+
+
+def minimise_in_box(
+    hessian: Floats,
+    gradient: Floats,
+    start: Floats,
+    box: tuple[Floats, Floats],
+    rank: int,
+    progress: Progress,
+) -> tuple[Floats, int]:
+    """Minimise the quadratic that has this ``gradient`` at ``start``; return the point and the steps taken.
+
+    Each step minimises over the variables that are inside the box, and those that a bound holds only just.
+    The objective falls at every step, so no set of variables comes back. ``rank`` bounds the Hessian's.
+    """
+    lb, ub = box
+    x, slope, roots = start.copy(), gradient.copy(), np.sqrt(hessian.diagonal())
+    settled = False
+    for steps in range(50 + len(x) // 2):
+        inside = (lb < x) & (x < ub)
+        free = inside.copy()
+        if settled or not inside.any():
+            noise = _ROUNDING * (np.abs(gradient) + roots * (roots @ np.abs(x)))
+            urge = np.where(inside, 0.0, np.abs(unopposed(slope, x, lb, ub)))
+            eager = np.flatnonzero(urge > noise)
+            if not len(eager):
+                break
+            # More variables than the rank would leave at one a step.
+            room = max(1, (rank - int(inside.sum())) // (1 if rank >= len(x) else 2))
+            free[eager[np.argsort(-urge[eager] / roots[eager])[:room]]] = True
+        if progress.expired:
+            break
+        chosen = np.flatnonzero(free)
+        curvature = hessian[chosen][:, chosen]
+        moved, settled = _step(curvature, slope[chosen], x[chosen], lb[chosen], ub[chosen])
+        change = np.zeros(len(x))
+        change[chosen], x[chosen] = moved - x[chosen], moved
+        slope += hessian @ change
+    return x, steps
+
+
+def unopposed(slope: Floats, x: Floats, lb: Floats, ub: Floats) -> Floats:
+    """The gradient, without the entries that press against a bound."""
+    return np.where(x == np.where(slope > 0, lb, ub), 0.0, slope)
+
+
+def _step(hessian: Floats, slope: Floats, x: Floats, lb: Floats, ub: Floats) -> tuple[Floats, bool]:
+    """The best of a few points on the projected Newton path, and whether no bound was in its way."""
+    direction = cholesky(hessian, 1e-13)(-slope)
+    ahead = np.where(direction > 0, ub, lb)
+    reach = np.where(direction == 0, np.inf, (ahead - x) / direction)
+    if reach.min() > 1:
+        return x + direction, True
+
+    # Up to the first bound the objective is one parabola, whose lowest point is sure to be a gain.
+    moving = np.where(reach > 0, direction, 0.0)
+    breaks = np.sort(reach[(reach > 0) & (reach < 1)])
+    bend = moving @ hessian @ moving
+    safe = min(breaks[0] if len(breaks) else 1.0, max(-(slope @ moving) / bend, 0.0) if bend > 0 else 1.0)
+    picks = np.unique(np.geomspace(1, len(breaks), _TRIALS).astype(int)) - 1 if len(breaks) else []
+    lengths = np.concatenate([[safe], breaks[picks], [1.0]])[:, None]
+    points = np.where(lengths >= reach, ahead, np.clip(x + lengths * direction, lb, ub))
+    changes = points - x
+    gains = changes @ slope + np.einsum("ij,ij->i", changes @ hessian, changes) / 2
+    return points[np.argmin(gains)], False

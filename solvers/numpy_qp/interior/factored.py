@@ -1,0 +1,182 @@
+"""The rows of a program, with the user's arrays left where they are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from pu_models.problem import (
+    Block,
+    DataBlock,
+    DenseData,
+    Floats,
+    Indices,
+    Matrix,
+    Ones,
+    PerRow,
+    Sparse,
+    SparseData,
+    require_memory,
+    spread,
+)
+
+from .program import Outline
+
+FEW = 16  # a variable in no more rows than this may be a slack
+_DENSE_SHARE = 0.2  # a column with this share of entries is faster as an array
+
+
+@dataclass(frozen=True, eq=False)
+class Factored:
+    """``B = uses·Z + rest``, where ``Z`` stacks the ``bases``.
+
+    A row has at most one entry in ``uses``, so groups that scale the same array cost one pass between
+    them. ``rest`` is sparse, and has the slacks. A base spans the problem's variables, of which
+    ``variables`` are the program's.
+    """
+
+    bases: list[Matrix]
+    uses: Sparse
+    rest: Sparse
+    variables: Indices
+    absolute: bool = False
+
+    @classmethod
+    def of(cls, outline: Outline) -> Factored:
+        """Split each group into data and the rest, and find the groups whose data is the same."""
+        width = outline.problem.n_variables
+        bases: list[Matrix] = []
+        uses, factors, rests = [np.zeros(0, np.intp)], [np.zeros(0)], [sp.csr_array((0, width))]
+        for matrix in outline.matrices:
+            size, data = matrix.shape[0], _data_blocks(matrix)
+            parts = [block.to_sparse(width) for block in matrix.blocks if block not in data]
+            rests.append(sum(parts[1:], parts[0]) if parts else sp.csr_array(matrix.shape))
+            base, factor = _normalised(matrix, data)
+            known = next((k for k, other in enumerate(bases) if _same(base, other)), len(bases))
+            if data and known == len(bases):
+                bases.append(base)
+            uses.append(sum(other.shape[0] for other in bases[:known]) + np.arange(size))
+            factors.append(spread(factor, size))
+        used, weights = np.concatenate(uses)[outline.rows], np.concatenate(factors)[outline.rows]
+        live = weights != 0
+        shape = (len(used), sum(base.shape[0] for base in bases))
+        usage = sp.csr_array((weights[live], used[live], np.concatenate([[0], np.cumsum(live)])), shape)
+        return cls(bases, usage, outline.restrict(sp.vstack(rests, format="csr")), outline.variables)
+
+    @cached_property
+    def starts(self) -> Indices:
+        """The first row of each base in ``Z``, and the number of rows of ``Z``."""
+        return np.cumsum([0, *(base.shape[0] for base in self.bases)])
+
+    @cached_property
+    def T(self) -> _Transposed:
+        return _Transposed(self)
+
+    def __abs__(self) -> Factored:
+        return replace(self, uses=abs(self.uses), rest=abs(self.rest), absolute=True)
+
+    def __matmul__(self, x: Floats) -> Floats:
+        product: Floats = self.rest @ x
+        if self.bases:
+            whole = np.zeros(self.bases[0].shape[1])
+            whole[self.variables] = x
+            parts = [base.abs_matvec(whole) if self.absolute else base.matvec(whole) for base in self.bases]
+            product += self.uses @ np.concatenate(parts)
+        return product
+
+    def places(self, base: Matrix) -> tuple[Indices, Indices]:
+        """Which of a base's `Matrix.columns` are not fixed, and their numbers in the program."""
+        present = np.flatnonzero(np.isin(base.columns, self.variables, kind="table"))
+        return present, np.searchsorted(self.variables, base.columns[present])
+
+    def copy_rows(self, uses: Sparse, rest: Sparse) -> Matrix:
+        """``uses·Z + rest`` written out, as a dense and a sparse block that share no column."""
+        height, width = rest.shape
+        pieces = []
+        for base, start in zip(self.bases, self.starts[:-1], strict=True):
+            mix = uses[:, start : start + base.shape[0]]
+            if not mix.nnz:
+                continue
+            needed = np.unique(mix.indices)
+            rows = base if len(needed) == base.shape[0] else base.take(needed)
+            if any(isinstance(b, DataBlock) and isinstance(b.data, SparseData) for b in base.blocks):
+                rest = rest + mix[:, needed] @ rows.to_sparse()[:, self.variables]
+            else:
+                pieces.append((mix[:, needed], rows, *self.places(base)))
+
+        counts = np.bincount(rest.indices, minlength=width)
+        dense = counts > _DENSE_SHARE * height
+        dense &= 2 * counts[dense].sum() > rest.nnz
+        for *_, columns in pieces:
+            dense[columns] = True
+        dense_columns = np.flatnonzero(dense)
+        require_memory(32.0 * height * len(dense_columns), f"A copy of {height:,} rows")
+        array = rest[:, dense_columns].toarray()
+        for mix, rows, present, columns in pieces:
+            array[:, np.searchsorted(dense_columns, columns)] += mix @ rows.to_dense()[:, present]
+        sparse_columns = np.flatnonzero(~dense & (counts > 0))
+        blocks = [DataBlock(DenseData(array), dense_columns)]
+        blocks.append(DataBlock(SparseData(rest[:, sparse_columns]), sparse_columns))
+        return Matrix((height, width), tuple(block for block in blocks if len(block.columns)))
+
+
+class _Transposed:
+    def __init__(self, matrix: Factored) -> None:
+        self._bases, self._starts, self._variables = matrix.bases, matrix.starts, matrix.variables
+        self._uses, self._rest, self._absolute = matrix.uses.T, matrix.rest.T, matrix.absolute
+
+    def __matmul__(self, y: Floats) -> Floats:
+        product: Floats = self._rest @ y
+        stacked = self._uses @ y
+        for base, start in zip(self._bases, self._starts[:-1], strict=True):
+            part = stacked[start : start + base.shape[0]]
+            product += (base.abs_rmatvec(part) if self._absolute else base.rmatvec(part))[self._variables]
+        return product
+
+
+def _data_blocks(matrix: Matrix) -> list[DataBlock]:
+    """The blocks that are worth leaving in place, and the intercepts that go with them."""
+    blocks = [block for block in matrix.blocks if isinstance(block, DataBlock)]
+    data = [block for block in blocks if _is_data(block)]
+    return data + [block for block in blocks if data and isinstance(block.data, Ones)]
+
+
+def _is_data(block: Block) -> bool:
+    if not isinstance(block, DataBlock) or isinstance(block.data, Ones) or not min(block.data.shape):
+        return False
+    if isinstance(block.data, SparseData):
+        counts = np.bincount(block.data.array.indices, minlength=block.data.shape[1])
+        return bool(np.median(counts) > FEW)
+    return True
+
+
+def _normalised(matrix: Matrix, blocks: list[DataBlock]) -> tuple[Matrix, PerRow]:
+    """The blocks, with each row's first scale that is not zero taken out as a factor."""
+    factor = np.zeros(())
+    for block in blocks:
+        factor = np.where(factor == 0, block.scale, factor)
+    scales = [np.where(factor == 0, 1.0, block.scale / factor) for block in blocks]
+    unscaled = [
+        replace(block, scale=float(scale.flat[0]) if np.ptp(scale) == 0 else scale)
+        for block, scale in zip(blocks, scales, strict=True)
+    ]
+    return Matrix(matrix.shape, tuple(unscaled)), factor
+
+
+def _same(left: Matrix, right: Matrix) -> bool:
+    return len(left.blocks) == len(right.blocks) and all(map(_same_block, left.blocks, right.blocks))
+
+
+def _same_block(left: Block, right: Block) -> bool:
+    assert isinstance(left, DataBlock)
+    assert isinstance(right, DataBlock)
+    if left.data.key != right.data.key or not np.array_equal(left.columns, right.columns):
+        return False
+    if left.mixing is None or right.mixing is None:
+        same_mixing = left.mixing is right.mixing
+    else:
+        same_mixing = not (left.mixing != right.mixing).nnz
+    return same_mixing and bool(np.all(left.scale == right.scale))

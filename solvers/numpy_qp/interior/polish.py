@@ -1,0 +1,69 @@
+"""Turn an interior point into one that meets its active bounds and rows exactly."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pu_models.problem import Floats
+
+from .accuracy import Candidate, Judge
+from .partition import Mask
+from .program import Program
+from .systems import System
+
+_ROUNDS = 4
+_RIGID = 1e24  # a diagonal entry that holds its unknown still
+_ROUNDING = 1e-13
+
+
+def polish(system: System, judge: Judge, start: Candidate, active: Mask, enough: float) -> Candidate | None:
+    """Solve with the ``active`` sides as equalities, and mend that guess, until the error is ``enough``."""
+    program = system.program
+    for _ in range(_ROUNDS):
+        x, y = _solve_on(system, start, active)
+        found = judge(_snapped(program, x, start.x), y)
+        if found.error <= enough:
+            return found
+        reduced = program.linear + program.quadratic @ x - program.transpose @ y
+        pushing = program.sign * np.concatenate([reduced, y])[program.at] >= 0
+        violated = program.sign * (program.values(x)[program.at] - program.side) < 0
+        mended = np.where(active, pushing, violated)
+        if np.array_equal(mended, active):
+            break
+        active = mended
+    return None
+
+
+def on_bounds(program: Program, x: Floats, active: Mask) -> Floats:
+    """``x``, moved onto its ``active`` bounds."""
+    bounds = active & (program.at < program.n)
+    moved = x.copy()
+    moved[program.at[bounds]] = program.side[bounds]
+    return moved
+
+
+def _solve_on(system: System, start: Candidate, active: Mask) -> tuple[Floats, Floats]:
+    """The solution nearest to ``start``, which matters where there are many."""
+    program, n = system.program, system.program.n
+    held, target = np.zeros(n + program.m, bool), np.zeros(n + program.m)
+    held[program.at[active]], target[program.at[active]] = True, program.side[active]
+    held[n + program.tied], target[n + program.tied] = True, program.target
+    still = np.concatenate([held[:n], ~held[n:]])
+    diagonal = np.where(still, _RIGID / system.scale**2, np.concatenate([np.zeros(n), program.compliance]))
+    system.factorise(diagonal, system.polish_regularisation)
+
+    x, y = on_bounds(program, start.x, active), np.where(held[n:], start.y, 0.0)
+    dual = program.transpose @ y - program.linear - program.quadratic @ x
+    primal = target[n:] - program.matrix @ x - program.compliance * y
+    step = system.solve(np.where(still, 0.0, np.concatenate([dual, primal])), accuracy=1e-8)
+    step[still] = 0.0
+    return x + step[:n], y - step[n:]
+
+
+def _snapped(program: Program, x: Floats, before: Floats) -> Floats:
+    """A variable that has moved to within rounding error of a bound is on it."""
+    bounds = np.flatnonzero(program.at < program.n)
+    at, side = program.at[bounds], program.side[bounds]
+    near = np.zeros(len(program.at), bool)
+    near[bounds] = np.abs(x[at] - side) <= _ROUNDING * np.abs(side) + 1e-6 * np.abs(before[at] - side)
+    return on_bounds(program, x, near)

@@ -1,0 +1,80 @@
+"""One run of the method: when it has arrived, when it has stalled, and the best point that it saw."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import numpy as np
+
+from ..progress import Progress
+from .accuracy import Candidate, Judge
+from .iteration import Point, iterates
+from .partition import Mask
+from .polish import on_bounds, polish
+from .systems import System
+
+_MOST_STEPS = 300
+
+
+class Run:
+    """Follows the iterates on one system. It aims at a thousandth of the tolerance."""
+
+    def __init__(self, system: System, tol: float, progress: Progress) -> None:
+        program = system.program
+        self._system, self._tol, self._progress = system, tol, progress
+        self._aim = max(min(tol, 1e-6) / 1000, 1e-14)
+        self._judge, self._iterates = Judge(program), iterates(system)
+        origin = np.clip(0.0, program.lower, program.upper)[: program.n]
+        self.best = Candidate(origin, np.zeros(program.m), np.inf)
+        self.steps = self._idle = 0
+        self._active: Mask = np.zeros(len(program.at), bool)
+        self._records = np.full(3, np.inf)  # of the residuals, the products s·z and the error
+        self._previous: Point | None = None
+        self._over = False
+
+    def advance(self, patience: int) -> None:
+        """Go on until the aim is met, or nothing has improved for ``patience`` steps."""
+        while not self._over and self._idle < patience:
+            try:
+                self._step()
+            except np.linalg.LinAlgError:
+                self._over = True
+
+    def polish(self) -> None:
+        """Move the best point onto the sides that it has been approaching, if that does it no harm."""
+        best, system = self.best, self._system
+        if best.error > 1e-2 or self._progress.expired or not len(self._active):
+            return
+        with suppress(np.linalg.LinAlgError):
+            self.best = polish(system, self._judge, best, self._active, max(best.error, self._aim)) or best
+        if self.best is best:
+            moved = self._judge(on_bounds(system.program, best.x, self._active), best.y)
+            if moved.error <= max(best.error, self._tol / 10):
+                self.best = moved
+
+    def _step(self) -> None:
+        point, residuals, remaining = next(self._iterates)
+        objective, products = self._system.program.objective(residuals.values), float(point.s @ point.z)
+        gap = products / self._judge.objective_size(objective)
+        self._progress.report("interior", self.steps, objective=objective, gap=gap, residual=remaining)
+        expired = self._progress.expired
+        if gap < max(self._tol, 1e-7) or self._idle > 3 or expired:  # judging costs passes over the data
+            self._consider(point)
+
+        # Residuals or a gap that are below rounding error can fall for ever, and that is no progress.
+        figures = np.array([max(remaining, 1e-16), products if gap > 1e-16 else np.inf, self.best.error])
+        self._idle = 0 if (figures < 0.9 * self._records).any() else self._idle + 1
+        self._records = np.where(figures < 0.9 * self._records, figures, self._records)
+        good = self.best.error <= self._tol / 10
+        arrived = self.best.error <= self._aim or (good and (self._idle > 1 or gap < self._aim / 1000))
+        self._over = arrived or expired or self.steps >= _MOST_STEPS or not np.isfinite(gap)
+        self._previous = point
+        self.steps += 1
+
+    def _consider(self, point: Point) -> None:
+        found = self._judge(point.x, point.y)
+        if found.error < self.best.error:
+            self.best = found
+            # On an active side the slack vanishes faster than the multiplier, whatever their units.
+            before = self._previous or point
+            self._active = point.s / before.s < point.z / before.z
