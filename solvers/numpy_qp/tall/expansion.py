@@ -36,9 +36,9 @@ def term_columns(problem: Problem) -> Indices:
     return np.unique(np.concatenate([np.zeros(0, np.intp), *(term.matrix.columns for term in problem.terms)]))
 
 
-def objective_size(problem: Problem, value: float, slopes: float) -> float:
+def objective_size(value: float, constant: float, steepness: float) -> float:
     """What errors in the objective are measured against. A constant does not loosen it."""
-    return max(min(abs(value), abs(value - problem.constant)), min(1.0, slopes) or 1.0)
+    return max(min(abs(value), abs(value - constant)), min(1.0, steepness) or 1.0)
 
 
 def expand(problem: Problem, x: Floats, sample: int | None = None) -> Expansion:

@@ -6,6 +6,7 @@ from pu_models import Answer, Options, Problem, Status
 
 from ..interior import solve_qp
 from ..progress import Progress
+from .piecewise import solve_piecewise
 from .smooth import is_tall_least_squares, solve_smooth
 
 
@@ -15,11 +16,13 @@ def solve_tall(problem: Problem, options: Options) -> Answer | None:
     with np.errstate(all="ignore"):  # trial points may overflow; each route checks what it returns
         if "smooth_loss" in problem.needs:
             return solve_smooth(problem, progress, _solve_step)
-        if is_tall_least_squares(problem):
+        answer = solve_piecewise(problem, progress)
+        if answer is None and is_tall_least_squares(problem):
             answer = solve_smooth(problem, progress, _solve_step)
             return None if answer.status in (Status.INACCURATE, Status.FAILED) else answer
-        return None
+        return answer
 
 
 def _solve_step(problem: Problem, options: Options) -> Answer:
-    return solve_qp(problem, options)
+    progress = Progress(options)
+    return solve_piecewise(problem, progress) or solve_qp(problem, progress.remaining())

@@ -123,7 +123,7 @@ class _Newton:
 
     def _size(self) -> float:
         slopes = self.point.magnitude.sum() + self.problem.quadratic.diagonal().sum()
-        return objective_size(self.problem, self.point.value, float(slopes) or 1.0)
+        return objective_size(self.point.value, self.problem.constant, float(slopes) or 1.0)
 
     def _error(self, before: Expansion, step: Step, length: float) -> float:
         """How far the gradient is from the one that the step's multipliers balance, over all rows."""

@@ -1,0 +1,123 @@
+"""Mehrotra's predictor-corrector method on the kinks. An iteration costs one weighted Gram matrix.
+
+Each finite limit on a slope ``u`` has its ``room`` (``u − low``, or ``high − u``) and its ``excess`` (how far ``r``
+lies below the kink, or above it). The method drives their products to zero.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pu_models.problem import Floats
+
+from ...dense import Solve
+from ...progress import Progress
+from .kinked import Kinked
+
+_MOST_ITERATIONS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Coefficients, the kinks' slopes, the gradient with those slopes, and their `Kinked.error`."""
+
+    w: Floats
+    u: Floats
+    gradient: Floats
+    error: float
+    iterations: int = 0
+
+
+def solve_exactly(problem: Kinked, w: Floats, goal: float, progress: Progress) -> Solution:
+    """The best iterate from ``w`` on, once its error is below ``goal`` or has stopped falling."""
+    kinks = problem.kinks
+    order = np.argsort(np.isinf(kinks.low).astype(np.int8) - np.isinf(kinks.high), kind="stable")
+    method = _Barrier(replace(problem, kinks=kinks.take(order)), w)
+    best, stalls, count = Solution(w, method.u, method.gradient, np.inf), 0, 0
+    for count in range(_MOST_ITERATIONS):
+        error, gap = method.measure()
+        progress.report("barrier", count, kinks=len(kinks), error=error)
+        stalls = stalls + 1 if error > 0.9 * best.error and gap < 1e-3 * error else 0
+        if error < best.error:
+            best = Solution(method.w, method.u, method.gradient, error)
+        if error <= goal or stalls >= 3 or error == np.inf or progress.expired:
+            break
+        method.step()
+    u = np.empty(len(kinks))
+    u[order] = best.u
+    return replace(best, u=np.clip(u, kinks.low, kinks.high), iterations=count)
+
+
+class _Barrier:
+    """The kinks come in this order: only a low limit, both limits, only a high limit."""
+
+    def __init__(self, problem: Kinked, w: Floats) -> None:
+        kinks = problem.kinks
+        self.problem, self.w, self.r = problem, w, problem.residuals(w)
+        self.lows, self.first_high = int(np.isfinite(kinks.low).sum()), int(np.isinf(kinks.high).sum())
+        margin = float(np.abs(self.r).mean()) or 1.0
+        self.u = self._first_slopes(margin)
+        self.room = self._to_limits(self.u) - np.concatenate(
+            [kinks.low[: self.lows], -kinks.high[self.first_high :]]
+        )
+        self.excess = np.maximum(self._to_limits(kinks.softness * self.u - self.r), 0.0) + margin
+        self.gradient = np.zeros(len(w))
+
+    def _first_slopes(self, margin: float) -> Floats:
+        problem, kinks = self.problem, self.problem.kinks
+        u, side = (kinks.low + kinks.high) / 2, np.where(kinks.high > 0, 1.0, -1.0)
+        soft, walls = kinks.soft, kinks.walls
+        u[soft] = side[soft] * (np.maximum(side[soft] * self.r[soft], 0.0) + margin) / kinks.softness[soft]
+        if len(walls):
+            u[walls] = 0.0
+            force = np.abs(problem.linear + problem.quadratic @ self.w + problem.pull(u)).max()
+            u[walls] = side[walls] * (max(force, np.abs(u).max()) or 1.0)
+        return u
+
+    def measure(self) -> tuple[float, float]:
+        """The error, and the part of it that a further step is sure to reduce."""
+        problem, pull = self.problem, self.problem.pull(self.u)
+        self.gradient = problem.linear + problem.quadratic @ self.w + pull
+        gap = float(self.room @ self.excess) / problem.size(self.w, self.r, self.u)
+        return problem.error(self.w, self.r, self.u, pull), gap
+
+    def step(self) -> None:
+        """One iteration, from the point that was last measured."""
+        problem, room, excess = self.problem, self.room, self.excess
+        stiffness = 1 / (problem.kinks.softness + self._to_kinks(excess / room, sign=1))
+        solve = problem.subspace.solver(problem.quadratic + problem.stack.gram(problem.by_row(stiffness)))
+
+        *_, room_move, excess_move = self._direction(solve, stiffness, -excess)
+        length = min(self._longest(room_move, excess_move), 1.0)
+        gap = room @ excess
+        centring = ((room + length * room_move) @ (excess + length * excess_move) / gap) ** 3
+        target = (centring * gap / len(room) - length * room_move * excess_move) / room - excess
+
+        w_move, r_move, u_move, room_move, excess_move = self._direction(solve, stiffness, target)
+        length = min(0.995 * self._longest(room_move, excess_move), 1.0)
+        self.w, self.r, self.u = self.w + length * w_move, self.r + length * r_move, self.u + length * u_move
+        self.room, self.excess = room + length * room_move, excess + length * excess_move
+
+    def _direction(self, solve: Solve, stiffness: Floats, target: Floats) -> tuple[Floats, ...]:
+        """The Newton direction that changes ``room∘excess`` by ``room∘target``."""
+        problem = self.problem
+        mismatch = self.r - problem.kinks.softness * self.u + self._to_kinks(self.excess + target)
+        w_move = -solve(self.gradient + problem.pull(stiffness * mismatch))
+        r_move = problem.moves(w_move)
+        u_move = stiffness * (r_move + mismatch)
+        room_move = self._to_limits(u_move)
+        return w_move, r_move, u_move, room_move, target - self.excess / self.room * room_move
+
+    def _longest(self, room_move: Floats, excess_move: Floats) -> float:
+        return 1 / float(max(-(room_move / self.room).min(), -(excess_move / self.excess).min(), 1e-9))
+
+    def _to_limits(self, values: Floats) -> Floats:
+        return np.concatenate([values[: self.lows], -values[self.first_high :]])
+
+    def _to_kinks(self, values: Floats, sign: int = -1) -> Floats:
+        total = np.zeros(len(self.r))
+        total[: self.lows] = values[: self.lows]
+        total[self.first_high :] += sign * values[self.lows :]
+        return total
