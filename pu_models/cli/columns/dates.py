@@ -1,0 +1,91 @@
+"""Dates and times as people write them, as whole seconds since 1970. A convention is dmy or mdy."""
+
+import math
+import re
+from contextlib import suppress
+from datetime import datetime
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..files.names import tidy
+from .cells import Floats
+from .notation import Notation
+
+DAY = 86_400
+SERIAL_1970 = 25_569  # 1 January 1970 as a spreadsheet counts days
+_TIME = re.compile(
+    r"(?:^|[t ,]+)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:[.,]\d+)?)?"
+    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?$"
+)
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
+_NAMED = ["%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%d%b%Y", "%b %Y", "%B %Y", "%Y %b %d"]
+_ORDERED = {"dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"]}
+
+
+def parse_date(cell: str, order: str) -> float:
+    """The moment in a cell, or NaN. A time of day alone counts from midnight.
+
+    >>> parse_date("2/1/1970 1:00 PM", "dmy") / 3600, parse_date("2/1/1970", "mdy") / DAY
+    (37.0, 31.0)
+    """
+    text = tidy(cell).lower()
+    if re.fullmatch(r"[1-7]\d{4}([.,]\d+)?", text):
+        return round((float(text.replace(",", ".")) - SERIAL_1970) * DAY)
+    if not (time := _TIME.search(text)):
+        return _midnight(text, order)
+    day = text[: time.start()]
+    return (_midnight(day, order) if day else 0) + _seconds(time)
+
+
+def _seconds(time: re.Match[str]) -> float:
+    hour = int(time["hour"])
+    if time["half"]:
+        hour = hour % 12 + 12 * (time["half"] == "pm")
+    zone = 60 * int(time["zone_hour"] or 0) + int(time["zone_minute"] or 0)
+    minutes = 60 * hour + int(time["minute"]) + (zone if time["sign"] == "-" else -zone)
+    return 60 * minutes + int(time["second"] or 0)
+
+
+@lru_cache(maxsize=100_000)
+def _midnight(day: str, order: str) -> float:
+    day = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", _WEEKDAY.sub("", day))
+    fields = re.sub(r"[-/., 年月日]+", " ", day).strip().replace("sept ", "sep ")
+    if re.fullmatch(r"\d{8}", day):
+        forms = ["%Y%m%d"]
+    elif re.fullmatch(r"\d{4} \d\d? \d\d?", fields) or re.fullmatch(r"(19|20)\d\d[-/]\d\d", day):
+        forms = ["%Y %m %d", "%Y %m"]
+    elif re.fullmatch(r"\d\d? \d\d? (\d\d){1,2}", fields):
+        forms = _ORDERED[order]
+    else:
+        forms = _NAMED if re.fullmatch(r"\d* ?[a-z]{3,9}[ \d]+", fields) else []
+    for form in forms:
+        with suppress(ValueError):
+            return (datetime.strptime(fields, form) - datetime(1970, 1, 1)).total_seconds()
+    return math.nan
+
+
+def _parse_common(text: pa.Array, order: str) -> Floats:
+    iso = pc.match_substring_regex(text, r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d)?$")
+    try:
+        return _whole_seconds(pc.if_else(iso, text, None).cast(pa.timestamp("s")))
+    except pa.ArrowInvalid:  # such as 30 February; each cell is then judged alone
+        return np.full(len(text), np.nan)
+
+
+def _whole_seconds(moments: pa.Array) -> Floats:
+    seconds = moments.cast(pa.timestamp("s", moments.type.tz), safe=False).cast(pa.int64())
+    return np.array(seconds.cast(pa.float64(), safe=False))
+
+
+def _from_typed(cells: pa.Array) -> Floats | None:
+    if pa.types.is_date(cells.type):
+        cells = cells.cast(pa.timestamp("s"), safe=False)
+    return _whole_seconds(cells) if pa.types.is_timestamp(cells.type) else None
+
+
+DATE = Notation(
+    "date", ("dmy", "mdy"), r"(^|\s)\d\d?[-/. ]+\d\d?[-/. ]", parse_date, _parse_common, _from_typed
+)

@@ -1,0 +1,87 @@
+"""Deciding what a column holds, and whether it only names its rows."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .cells import Floats, Indices, as_mask, as_text, is_gap, is_numeric
+from .dates import DATE, DAY, SERIAL_1970
+from .notation import Notation
+from .numbers import NUMBER
+
+_CODE_WORDS = {"id", "uuid", "guid", "key", "code", "zip", "zipcode", "postcode", "plz", "phone", "sku"}
+_COUNTER_WORDS = {"no", "nr", "num", "number", "index", "row", "unnamed", "ref", "level"}
+_DATE_WORDS = {"date", "datum", "day", "time", "timestamp", "at", "on", "since", "dob"}
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()) or [""]
+
+
+def notation_of(name: str, cells: pa.Array) -> Notation | None:
+    """NUMBER or DATE if nearly all of the filled cells are such; None for text and codes."""
+    if DATE.from_typed(cells[:0]) is not None:
+        return DATE
+    if not is_numeric(cells.type) and NUMBER.from_typed(cells[:0]) is not None:
+        return NUMBER
+    text = as_text(cells[:: len(cells) // 5000 + 1] if is_numeric(cells.type) else cells)
+    filled = text.filter(~is_gap(text))
+    probe = filled[:: len(filled) // 500 + 1]
+    share = NUMBER.share(probe) if len(probe) else float(is_numeric(cells.type))
+    if share < 0.6:
+        return DATE if DATE.share(probe) >= 0.6 else None
+    if share < 0.98 and len(probe.unique()) <= 12:
+        return None  # such as 1, 2, 3, "4+"
+    if _is_packed_date(name, probe):
+        return DATE
+    return None if _is_code(name, probe) else NUMBER
+
+
+def _share_matching(text: pa.Array, pattern: str) -> float:
+    return float(as_mask(pc.match_substring_regex(text, pattern)).mean()) if len(text) else 0.0
+
+
+def _is_packed_date(name: str, text: pa.Array) -> bool:
+    """20240131, or a spreadsheet's count of days under a name like ``order_date``."""
+    pattern = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
+    if _DATE_WORDS & set(_words(name)):
+        pattern += r"|[2-4]\d{4}([.,]\d+)?"
+    return _share_matching(text, f"^({pattern})$") == 1
+
+
+def _is_code(name: str, text: pa.Array) -> bool:
+    """Whole numbers whose size means nothing: padded with zeros, or named like ``store_id``."""
+    if _share_matching(text, r"^\+?\d[\d ]*(\.0)?$") < 0.98:
+        return False
+    return _words(name)[-1] in _CODE_WORDS or _share_matching(text, r"^0\d{3}") > 0.02
+
+
+def counts_rows(name: str, values: Floats, table_rows: int) -> bool:
+    """Whether a column of numbers is a serial number: whole, never repeated, and dense or so named."""
+    if len(values) < 10 or not np.array_equal(values, np.round(values)):  # a gap is unequal to itself
+        return False
+    if len(np.unique(values)) < len(values):
+        return False
+    steps = np.diff(values)
+    in_order = bool((steps > 0).all()) and np.ptp(values) < 10 * table_rows
+    return bool(np.ptp(values) < 1.2 * table_rows or in_order or _words(name)[-1] in _COUNTER_WORDS)
+
+
+def may_be_serial_dates(values: Floats) -> bool:
+    """Whether all the numbers lie where a spreadsheet counts the days from 2000 to 2040."""
+    years = 1970 + (values[~np.isnan(values)] - SERIAL_1970) * DAY / 31_556_952
+    return bool(len(years) >= 20 and 2000 <= years.min() < years.max() <= 2040)
+
+
+def seldom_repeats(values: list[str], rows: Indices) -> bool:
+    """Whether most of the filled cells hold a value that at most one other cell has."""
+    counts = np.bincount(rows)[[bool(value) for value in values]]
+    return bool(len(counts) > 10 and counts[counts <= 2].sum() > 0.7 * counts.sum())
+
+
+def is_prose(values: list[str]) -> bool:
+    """Whether the values are sentences, not names or addresses."""
+    lengths = [len(re.findall(r"[^\W\d_]{2,}", value)) for value in values[:500] if value]
+    return bool(lengths) and sum(lengths) >= 4 * len(lengths)

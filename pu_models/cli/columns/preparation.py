@@ -1,0 +1,136 @@
+"""A table's preparation: an encoder for each useful column, and where that column is in a given file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..files.messages import InputError, Notes, listed, quoted
+from ..files.table import Table
+from .cells import Floats, Indices, coded, column, is_plain
+from .conventions import Clues, settle
+from .dates import DATE
+from .doubts import Doubts
+from .encoders import KINDS, Category, Encoder, Number
+from .numbers import NUMBER
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """Turns any block of one file's rows into features.
+
+    ``sources`` are the file's names for the encoders' columns; ``conventions`` go by those names.
+    """
+
+    encoders: Sequence[Encoder]
+    sources: Sequence[str]
+    conventions: Mapping[str, str | None]
+
+    @cached_property
+    def features(self) -> list[str]:
+        return [feature for encoder in self.encoders for feature in encoder.features]
+
+    @cached_property
+    def spans(self) -> dict[str, slice]:
+        """Where each column's features are."""
+        ends = np.cumsum([len(encoder.features) for encoder in self.encoders]).tolist()
+        return dict(zip(self.sources, map(slice, [0, *ends], ends), strict=False))
+
+    def apply(self, block: pa.Table, rows: Indices, doubts: Doubts) -> Floats:
+        """The features of a block, whose rows have the places ``rows`` in the table."""
+        features = np.empty((len(self.features), len(block)))
+        for encoder, source in zip(self.encoders, self.sources, strict=True):
+            features[self.spans[source]] = self._encode(encoder, source, column(block, source), rows, doubts)
+        return features.T
+
+    def _encode(
+        self, encoder: Encoder, name: str, cells: pa.Array, rows: Indices, doubts: Doubts
+    ) -> list[Floats]:
+        if isinstance(encoder, Number):
+            notation = encoder.notation
+            reading = notation.read(cells, self.conventions.get(name) or notation.conventions[0])
+            doubts.add(
+                name, "not a date" if notation is DATE else "not a number", reading.unreadable, cells, rows
+            )
+            doubts.add(name, "foreign", reading.foreign, cells, rows)
+            return encoder.encode(reading.values)
+        values, places = coded(cells)
+        if isinstance(encoder, Category) and not encoder.rare:
+            unseen = np.array([value not in ("", *encoder.levels) for value in values])
+            doubts.add(name, "unseen", unseen[places], cells, rows)
+        return encoder.encode(values, places)
+
+    def to_plain(self) -> dict[str, Any]:
+        """What a saved model holds of it."""
+        kinds = {kind: name for name, kind in KINDS.items()}
+        return {
+            "version": VERSION,
+            "columns": [{"kind": kinds[type(each)], **asdict(each)} for each in self.encoders],
+            "conventions": {name: each for name, each in self.conventions.items() if each},
+        }
+
+
+@dataclass(frozen=True)
+class SavedPreparation:
+    """A preparation out of a saved model, yet to meet a file."""
+
+    encoders: Sequence[Encoder]
+    conventions: Mapping[str, str]
+
+    @classmethod
+    def from_plain(cls, plain: Any, file: str) -> "SavedPreparation":
+        """The inverse of ``Preparation.to_plain``."""
+        try:
+            if plain["version"] > VERSION:
+                raise InputError(f"{file} was saved by a newer pu-models. Upgrade pu-models to use it.")
+            columns = [dict(each) for each in plain["columns"]]
+            return cls([KINDS[each.pop("kind")](**each) for each in columns], dict(plain["conventions"]))
+        except (KeyError, TypeError) as error:
+            raise InputError(
+                f"{file} does not say how to prepare a table. Use a model from pu-models rank --save."
+            ) from error
+
+    def sources(self, table: Table) -> list[str]:
+        """The table's name for each of the model's columns."""
+        missing = [each.name for each in self.encoders if not table.index.matches(each.name)]
+        if missing:
+            raise InputError(
+                f"{table.name} lacks {listed(map(quoted, missing))}, which the model needs. "
+                f"{table.index.advice(missing[0])} {table.hint}".strip()
+            )
+        sources = [table.find(each.name, "the model") for each in self.encoders]
+        for source in sources:
+            if not is_plain(kind := table.schema.field(source).type):
+                raise InputError(f"The column {quoted(source)} holds {kind}; the model needs single values.")
+        if len(set(sources)) < len(sources):
+            raise InputError(f"{table.name} has one column where the model needs two of much the same name.")
+        return sources
+
+    def meet(self, sources: Sequence[str], sample: pa.Table, clues: Clues, notes: Notes) -> Preparation:
+        """The preparation of a new file, which may have conventions of its own."""
+        pairs = list(zip(self.encoders, sources, strict=True))
+        earlier = {
+            source: self.conventions[each.name] for each, source in pairs if each.name in self.conventions
+        }
+        clues = Clues(clues.form, clues.decimal, clues.date_order, earlier)
+        conventions: dict[str, str | None] = {}
+        for notation in (NUMBER, DATE):
+            names = [
+                source for each, source in pairs if isinstance(each, Number) and each.notation is notation
+            ]
+            conventions |= settle(sample, names, notation, clues, notes)
+            for name in names:
+                cells = column(sample, name)
+                reading = notation.read(cells, conventions[name] or notation.conventions[0])
+                if reading.unreadable.sum() > max(2, np.isfinite(reading.values).sum()):
+                    example = quoted(str(cells[int(np.argmax(reading.unreadable))]))
+                    raise InputError(
+                        f"The model needs {notation.noun}s in {quoted(name)}, but most of its cells are "
+                        f"like {example}. Check that the names in the header stand over the right columns."
+                    )
+        return Preparation(self.encoders, sources, conventions)

@@ -1,0 +1,1 @@
+"""The table commands. Each takes a bounded sample to learn from, then passes over the table part by part."""

@@ -1,0 +1,88 @@
+"""Standard error: notes, warnings, and a progress bar when it is a terminal."""
+
+import sys
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from tqdm import tqdm
+
+from ..files.messages import Notes, listed
+
+_QUIET_SECONDS = 0.5  # a stage shorter than this shows no bar
+_MOST_WARNINGS = 20
+
+
+class Console:
+    """Holds a run's notes until ``flush``, so that a refusal stands alone."""
+
+    def __init__(self) -> None:
+        self.notes = Notes(progress=self.progress)
+        self.warned: list[str] = []
+        self._stage = ""
+        self._bar: Any = None
+
+    def __enter__(self) -> "Console":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._end_stage()
+
+    def progress(self, stage: str, done: int, total: int) -> None:
+        """Show that ``done`` of ``total`` steps are behind us; a total of 0 is not known."""
+        if stage != self._stage:
+            self._end_stage()
+            layout = "{desc} {percentage:3.0f}% {bar:30} {elapsed}" if total else "{desc} {n:,} {elapsed}"
+            self._stage = stage
+            self._bar = tqdm(
+                desc=stage[:1].upper() + stage[1:],
+                total=total or None,
+                bar_format=layout,
+                delay=_QUIET_SECONDS,
+                leave=False,
+                disable=None,
+                file=sys.stderr,
+            )
+        self._bar.update(done - self._bar.n)
+
+    def _end_stage(self) -> None:
+        if self._stage:
+            self._bar.close()
+        self._stage = ""
+
+    def say(self, *lines: str) -> None:
+        self._end_stage()
+        for line in lines:
+            print(line, file=sys.stderr)
+
+    def flush(self) -> None:
+        """Print the remarks and warnings that have gathered."""
+        pending = [warning for warning in dict.fromkeys(self.notes.warnings) if warning not in self.warned]
+        self.say(*self.notes.remarks, *(f"warning: {warning}" for warning in pending[:_MOST_WARNINGS]))
+        if len(pending) > _MOST_WARNINGS:
+            self.say(f"warning: and {len(pending) - _MOST_WARNINGS:,} more.")
+        self.warned += pending
+        self.notes.remarks.clear()
+
+    @contextmanager
+    def collecting_warnings(self) -> Iterator[None]:
+        """Turn the estimators' Python warnings into ours."""
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            yield
+        self.notes.warnings += [str(warning.message) for warning in caught]
+
+
+def by_treatment(summaries: Mapping[str, str]) -> dict[str, list[str]]:
+    """The columns that share each summary, with those set aside last."""
+    groups = defaultdict[str, list[str]](list)
+    for name, summary in sorted(summaries.items(), key=lambda each: each[1].startswith("set aside")):
+        groups[summary].append(name)
+    return groups
+
+
+def column_lines(summaries: Mapping[str, str]) -> list[str]:
+    """What was done with each column, in a line for each treatment."""
+    return [f"  {summary}: {listed(names, 40)}" for summary, names in by_treatment(summaries).items()]

@@ -1,0 +1,63 @@
+"""What a fitted ranking says, in the words of the summary and the report."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..columns.labels import Labels
+
+
+def percent(share: float) -> str:
+    """A share with enough digits to tell a small one from nothing.
+
+    >>> percent(0.3141), percent(0.00042)
+    ('31.4%', '0.042%')
+    """
+    return f"{share:.1%}" if share >= 0.01 or share == 0 else f"{100 * share:.2g}%"
+
+
+def certificate_text(certificate: Any) -> str:
+    """The certificate in one line."""
+    return (
+        f"{'passed' if certificate.ok else 'FAILED'} (primal {certificate.primal:.0e}, "
+        f"dual {certificate.dual:.0e}, gap {certificate.gap:.0e})"
+    )
+
+
+@dataclass(frozen=True)
+class Findings:
+    """A fitted ``PUClassifier``, and the table that it speaks of."""
+
+    model: Any
+    labels: Labels
+    prior_given: bool
+    fitted_rows: int
+
+    @property
+    def hidden(self) -> int:
+        return round(float(self.model.prior_) * self.labels.unmarked)
+
+    @property
+    def interval(self) -> str:
+        if self.prior_given:
+            return "from --prior"
+        low, high = (round(share * self.labels.unmarked) for share in self.model.prior_interval_)
+        return f"interval {low:,} to {high:,}"
+
+    @property
+    def method(self) -> str:
+        basis = "a linear score" if self.model.kernel_ == "linear" else "a Gaussian basis"
+        sampled = self.fitted_rows < self.labels.marked + self.labels.unmarked
+        rows = (
+            f"a random sample of {self.fitted_rows:,} rows" if sampled else f"all {self.fitted_rows:,} rows"
+        )
+        return f"{str(self.model.loss).replace('_', ' ')} on {basis}, fitted on {rows}"
+
+    def lines(self) -> list[str]:
+        model = self.model
+        return [
+            f"Hidden positives: about {self.hidden:,} ({self.interval}), "
+            f"{percent(model.prior_)} of the {self.labels.unmarked:,} unmarked rows",
+            f"Cross-validated:  AUC about {model.cv_auc_:.2f}, error rate about {model.cv_risk_:.1%}",
+            f"Model:            {self.method}",
+            f"Certificate:      {certificate_text(model.certificate_)}",
+        ]

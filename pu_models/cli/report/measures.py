@@ -1,0 +1,88 @@
+"""The figures behind the report's charts."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..columns.cells import Floats, Indices
+from ..columns.encoders import Category, Date, Encoder, Flag, Number, Words
+from ..jobs.training import Training
+
+_ENDS = {Number: ("lower", "higher"), Flag: ("no", "yes"), Date: ("earlier", "later")}
+
+
+class Gains(NamedTuple):
+    """The positives expected among the first rows of the ranking: the sum of their probabilities."""
+
+    reviewed: Indices
+    found: Floats
+
+    @classmethod
+    def of(cls, ranking: Iterable[pa.Table], total: int) -> "Gains":
+        grid = np.concatenate([np.geomspace(1, total, 300), np.linspace(1, total, 300)])
+        reviewed, found, before, so_far = np.unique(grid.round().astype(int)), [], 0, 0.0
+        for block in ranking:
+            sums = so_far + np.cumsum(block["probability"].to_numpy())
+            found.append(sums[reviewed[(before < reviewed) & (reviewed <= before + len(block))] - before - 1])
+            before, so_far = before + len(block), sums[-1]
+        return cls(np.append(0, reviewed), np.concatenate([[0.0], *found]))
+
+    def rows_for(self, share: float) -> int:
+        """How many rows to review for this share of all the expected finds."""
+        return int(np.ceil(np.interp(share * self.found[-1], self.found, self.reviewed)))
+
+    def found_in(self, rows: int) -> float:
+        return float(np.interp(rows, self.reviewed, self.found))
+
+
+class Influence(NamedTuple):
+    """How much a column matters, and which way."""
+
+    name: str
+    size: float
+    direction: str
+
+
+def influences(model: Any, training: Training) -> list[Influence]:
+    """Each column's mean effect on the score when its values are shuffled among the rows, greatest first."""
+    generator, preparation = np.random.default_rng(0), training.preparation
+    most = int(np.clip(30_000 // len(preparation.sources), 20, 1000))  # rows of each kind
+    kinds = [np.flatnonzero(training.marked), np.flatnonzero(~training.marked)]
+    features = training.features[np.concatenate([generator.permutation(kind)[:most] for kind in kinds])]
+    scores, shuffle = model.decision_function(features), generator.permutation(len(features))
+    result = []
+    for encoder, (name, span) in zip(preparation.encoders, preparation.spans.items(), strict=True):
+        own = features[:, span].copy()
+        features[:, span] = own[shuffle]
+        change = scores - model.decision_function(features)
+        features[:, span] = own
+        result.append(
+            Influence(name, float(np.abs(change).mean()), _direction(encoder, own - own[shuffle], change))
+        )
+    return sorted(result, key=lambda influence: -influence.size)
+
+
+def _direction(encoder: Encoder, moved: Floats, change: Floats) -> str:
+    """The values that raise the score, from the correlation of each feature's change with the score's."""
+    sizes = np.linalg.norm(moved, axis=0) * np.linalg.norm(change)
+    correlations = change @ moved / np.where(sizes > 0, sizes, 1)
+    if isinstance(encoder, Words):
+        return f"the word “{encoder.words[int(np.argmax(correlations))]}”"
+    if isinstance(encoder, Category):
+        place = (
+            int(correlations[0] > 0)
+            if len(correlations) < len(encoder.levels)
+            else int(np.argmax(correlations))
+        )
+        return f"“{encoder.levels[place]}”" if encoder.levels[place] else "blank"
+    strongest = int(np.argmax(np.abs(correlations)))
+    rises, feature = bool(correlations[strongest] > 0), encoder.features[strongest]
+    if abs(correlations[strongest]) < 0.4:
+        return "no one direction"
+    if feature == encoder.name:
+        return _ENDS[type(encoder)][rises]
+    if feature == f"{encoder.name} is blank":
+        return ("filled", "blank")[rises]
+    return "by " + feature.removeprefix(f"{encoder.name}: ").split(" (")[0]

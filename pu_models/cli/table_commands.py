@@ -1,0 +1,158 @@
+"""The flags of ``rank``, ``predict`` and ``select``. The work is imported only when a command runs."""
+
+import argparse
+import importlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+_FILE = "a CSV, TSV, Parquet or xlsx file (text may be gzipped), a folder of Parquet files, or - for a pipe"
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "pipe": "|"}
+
+
+def register(commands: Any) -> None:
+    """Add the three commands to the result of ``ArgumentParser.add_subparsers``."""
+    _add_rank(commands)
+    _add_predict(commands)
+    _add_select(commands)
+
+
+def _add_rank(commands: Any) -> None:
+    parser = _command(commands, "rank", "rank a table's unmarked rows by how likely each is a positive")
+    parser.add_argument("file", metavar="FILE", type=Path, help=_FILE)
+    parser.add_argument(
+        "--label", metavar="COL", required=True, help="the column that marks the known positives"
+    )
+    _add_positive(parser)
+    parser.add_argument(
+        "--prior",
+        metavar="P",
+        type=_prior,
+        help="the share of positives among the unmarked rows, such as 0.2 (default: estimated)",
+    )
+    parser.add_argument("--seed", metavar="N", type=_at_least(0), default=0, help="for sampling (default: 0)")
+    _add_id_and_output(parser)
+    parser.add_argument("--save", metavar="MODEL", type=Path, help="save the model, for predict")
+    parser.add_argument("--report", metavar="HTML", type=Path, help="write a report as one web page")
+    _add_scheduler(parser)
+    _add_shared(parser)
+
+
+def _add_predict(commands: Any) -> None:
+    parser = _command(commands, "predict", "score new rows, in their order, with a saved model")
+    parser.add_argument("model", metavar="MODEL", type=Path, help="a file from rank --save")
+    parser.add_argument("file", metavar="FILE", type=Path, help=_FILE)
+    _add_id_and_output(parser)
+    _add_scheduler(parser)
+    _add_shared(parser)
+
+
+def _add_select(commands: Any) -> None:
+    parser = _command(commands, "select", "select the columns that explain a target, by the P-SVM")
+    parser.add_argument("file", metavar="FILE", type=Path, help=_FILE)
+    parser.add_argument(
+        "--target", metavar="COL", required=True, help="the column to explain: numbers or classes"
+    )
+    _add_positive(parser)
+    parser.add_argument(
+        "--n-features",
+        metavar="K",
+        type=_at_least(1),
+        help="how many to select (default: those that stand out)",
+    )
+    _add_id_and_output(parser)
+    _add_shared(parser)
+
+
+def _command(commands: Any, name: str, job: str) -> argparse.ArgumentParser:
+    def run(arguments: argparse.Namespace) -> int:
+        importlib.import_module(f".jobs.{name}", __package__).run(arguments)
+        return 0
+
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name, help=job, description=f"{job[0].upper()}{job[1:]}."
+    )
+    parser.set_defaults(run=run)
+    return parser
+
+
+def _add_positive(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--positive",
+        metavar="VALUE",
+        action="append",
+        default=[],
+        help="the value that marks a positive; may be repeated (default: 1, yes, true, x and the like)",
+    )
+
+
+def _add_id_and_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--id", metavar="COL", help="the column that names the rows; it is not learnt from")
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="OUT",
+        type=lambda text: None if text == "-" else Path(text),
+        help="a .csv, .tsv, .parquet or .xlsx file for the result (default: CSV on standard output)",
+    )
+
+
+def _add_scheduler(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="read and score Parquet on this Dask cluster")
+
+
+def _add_shared(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--drop", metavar="COL", action="append", default=[], help="leave a column out; may be repeated"
+    )
+    parser.add_argument(
+        "--solver", metavar="NAME", default="auto", help="the backend for fitting (default: auto)"
+    )
+    parser.add_argument(
+        "--verbatim", action="store_true", help="in CSV, put no apostrophe before text like =A1"
+    )
+    form = parser.add_argument_group("the file's form", "Each is found from the file unless given.")
+    form.add_argument("--sep", metavar="CHAR", type=_separator, help="the separator, such as ';' or tab")
+    form.add_argument("--decimal", metavar="MARK", choices=[".", ","], help="the decimal mark: . or ,")
+    form.add_argument(
+        "--date-order", choices=["dmy", "mdy"], help="whether 01/02/2024 has the day or the month first"
+    )
+    form.add_argument("--encoding", metavar="NAME", type=_encoding, help="such as utf-8, cp1252 or utf-16")
+    form.add_argument("--sheet", metavar="NAME", help="a workbook's sheet, by name or by number from 1")
+    form.add_argument("--header-row", metavar="N", type=_at_least(1), help="the row of column names, from 1")
+
+
+def _prior(text: str) -> float:
+    try:
+        prior = float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        prior = 0
+    if not 0 < prior < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a share between 0 and 1, such as 0.2 or 20%")
+    return prior
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not text.isdecimal() or not least <= int(text) < 2**32:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} to {2**32 - 1}")
+        return int(text)
+
+    return whole_number
+
+
+def _separator(text: str) -> str:
+    separator = _SEPARATORS.get(text.lower(), text)
+    if len(separator) != 1 or separator in '"\r\n':
+        raise argparse.ArgumentTypeError(f"{text!r} cannot separate cells; give one character, or tab")
+    return separator
+
+
+def _encoding(text: str) -> str:
+    try:
+        "a".encode(text)
+    except (LookupError, UnicodeError):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not an encoding; try utf-8, cp1252 or utf-16"
+        ) from None
+    return text

@@ -1,0 +1,160 @@
+import datetime
+import math
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pu_models.cli.columns.dates import DATE
+from pu_models.cli.columns.numbers import NUMBER
+from pu_models.cli.files.messages import InputError
+
+from .forms import CLEAN
+from .samples import BUYS, HEADER, ROWS, changed, text
+
+PLACES = range(len(ROWS))
+MARKED = [row[-1] == "1" for row in ROWS]
+
+
+def with_column(name, cells):
+    return text([[*row, cell] for row, cell in zip(ROWS, cells, strict=True)], [*HEADER, name])
+
+
+@given(st.integers(-(10**12), 10**12), st.sampled_from([",.", ".,", " ,", "'.", "\xa0,"]))
+def test_an_amount_reads_back_under_any_marks(cents, marks):
+    cell = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
+    assert NUMBER.read(pa.array([cell]), marks[1]).values[0] == cents / 100
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [("12,34,567.5", 1234567.5), ("１２", 12), (".5", 0.5), ("7.5 %", 0.075), ("EUR 3", 3), ("+2e3", 2000)],
+)
+def test_a_number_is_read_as_people_write_it(cell, value):
+    assert NUMBER.read(pa.array([cell]), ".").values[0] == value
+
+
+@pytest.mark.parametrize(
+    "cell", ["1,2,3", "12-14", "1.2.3", "about 5", "5 6", "--5", "inf", "1e999", "$", "e5"]
+)
+def test_what_is_not_a_finite_number_is_a_reported_gap(cell):
+    reading = NUMBER.read(pa.array([cell]), ".")
+    assert math.isnan(reading.values[0])
+    assert reading.unreadable[0]
+
+
+@given(
+    st.datetimes(datetime.datetime(1900, 1, 1), datetime.datetime(2100, 1, 1)),
+    st.sampled_from(
+        ["%Y-%m-%d %H:%M:%S", "%d/%m/%Y %I:%M:%S %p", "%a, %d %b %Y %H:%M:%S GMT", "%Y/%m/%dT%H:%M:%S.%f"]
+    ),
+)
+def test_a_moment_reads_back_in_any_form(moment, form):
+    seconds = moment.replace(microsecond=0, tzinfo=datetime.UTC).timestamp()
+    assert DATE.read(pa.array([moment.strftime(form)]), "dmy").values[0] == seconds
+
+
+def test_zones_serial_days_and_impossible_days():
+    reading = DATE.read(pa.array(["1970-01-01T05:30+05:30", "25570.5", "2023-02-30", "1970-01-02"]), "dmy")
+    np.testing.assert_equal(reading.values, [0, 1.5 * 86400, np.nan, 86400])
+    assert reading.unreadable.tolist() == [False, False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "summary"),
+    [
+        ("extra", [place + 1 for place in PLACES], "set aside: looks like an id"),
+        ("order_id", [place**2 * 7919 % 1000003 for place in PLACES], "set aside: looks like an id"),
+        ("extra", [f"u{place}@shop.example" for place in PLACES], "set aside: looks like an id"),
+        ("salary", [20011 + place**2 * 7919 % 100003 for place in PLACES], "number"),
+        ("extra", [7] * len(ROWS), "set aside: constant"),
+        ("extra", ["n/a"] * len(ROWS), "set aside: empty"),
+        ("extra", [f"0{place % 3}115" for place in PLACES], "category, 3 values"),
+        ("store_id", [place % 3 + 5 for place in PLACES], "category, 3 values"),
+        ("extra", [["1", "2", "3", "4+"][place % 4] for place in PLACES], "category, 4 values"),
+        ("extra", ["x" * (place % 3 == 0) for place in PLACES], "category, 2 values"),
+        ("order date", [45000 + place**2 % 500 for place in PLACES], "date"),
+        ("extra", [f"{place % 24}:{place % 50 + 10}" for place in PLACES], "date"),
+    ],
+)
+def test_each_column_is_taken_for_what_it_is(prepared, name, cells, summary):
+    assert prepared(with_column(name, cells)).training.summaries[name].startswith(summary)
+
+
+def test_an_absurd_value_leaves_the_rest_of_its_column_alone(prepared):
+    richest = max(PLACES, key=lambda place: float(ROWS[place][3] or 0))
+    clean = prepared(CLEAN).feature("income")
+    spoiled = prepared(CLEAN.replace(ROWS[richest][3], "1e300")).feature("income")
+    np.testing.assert_array_equal(np.delete(spoiled, richest), np.delete(clean, richest))
+    assert spoiled[richest] == 6
+
+
+def test_a_gap_is_filled_with_the_median_and_marked(prepared):
+    result, gaps = prepared(CLEAN), np.array([row[3] == "" for row in ROWS])
+    np.testing.assert_array_equal(result.feature("income is blank"), gaps)
+    np.testing.assert_allclose(
+        result.feature("income")[gaps], np.median(result.feature("income")[~gaps]), atol=1e-6
+    )
+
+
+def test_text_and_dates_become_what_their_features_are_named(prepared):
+    result, days = prepared(CLEAN), [datetime.date.fromisoformat(row[7]) for row in ROWS]
+    assert result.feature("region = east, upper").tolist() == [row[5] == "East, upper" for row in ROWS]
+    assert result.feature("joined: weekend").tolist() == [day.weekday() >= 5 for day in days]
+    assert np.argsort(result.feature("joined"), kind="stable").tolist() == sorted(
+        PLACES, key=days.__getitem__
+    )
+
+
+def test_free_text_is_encoded_by_its_words(prepared):
+    notes = [
+        f"Call {place}: asked about the {'Price' if buys else 'refund'} today"
+        for place, buys in enumerate(BUYS)
+    ]
+    np.testing.assert_array_equal(prepared(with_column("note", notes)).feature("note has price"), BUYS)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        lambda place: ["paid", "sent"][place % 2] if MARKED[place] else "open",
+        lambda place: f"2024-03-{place % 28 + 1:02d}" if MARKED[place] else "",
+        lambda place: place * 1.5 + 3 if MARKED[place] else 0,
+    ],
+    ids=["status", "date", "amount"],
+)
+def test_a_column_that_gives_the_label_away_draws_a_warning(prepared, cell):
+    (warning,) = prepared(with_column("order", map(cell, PLACES))).notes.warnings
+    assert "'order' gives the label away" in warning
+    assert "--drop 'order'" in warning
+
+
+def test_a_column_that_tells_the_truth_perfectly_is_no_leak(prepared):
+    assert prepared(with_column("keen", BUYS)).notes.warnings == []
+
+
+def test_unusual_labels_are_listed_and_positive_settles_them(prepared):
+    content = text(changed(lambda cell: "Won" if cell else "open", "bought"))
+    with pytest.raises(InputError, match=r"'open' \(128\), 'won' \(32\)\. Name the mark with --positive"):
+        prepared(content)
+    with pytest.raises(InputError, match=r"No row has the label 'lost'.*'won' \(32\)"):
+        prepared(content, "--positive", "lost")
+    assert prepared(content, "--positive", " WON").training.marked.tolist() == MARKED
+
+
+def test_one_odd_label_among_usual_ones_is_not_guessed(prepared):
+    with pytest.raises(InputError, match=r"'maybe' \(1\)"):
+        prepared(text([[*ROWS[0][:-1], "maybe"], *ROWS[1:]]))
+
+
+@pytest.mark.parametrize(("mark", "message"), [("", "0 marked rows"), ("1", "0 unmarked")])
+def test_a_table_needs_both_kinds_of_row(prepared, mark, message):
+    with pytest.raises(InputError, match=message):
+        prepared(text(changed(lambda cell: mark, "bought")))
+
+
+def test_a_table_with_nothing_to_learn_from_is_refused(prepared):
+    with pytest.raises(InputError, match=r"No column is left.*'name' \(set aside"):
+        prepared(text([[row[1], row[-1]] for row in ROWS], ["name", "bought"]))

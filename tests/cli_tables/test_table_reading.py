@@ -1,0 +1,164 @@
+import gzip
+import io
+import re
+
+import openpyxl
+import pytest
+
+from pu_models.cli.files import limits
+from pu_models.cli.files.messages import InputError, Notes
+from pu_models.cli.files.reading import open_table
+from pu_models.cli.files.table import Request
+
+from .forms import CLEAN, FORMS, LINES
+from .samples import HEADER, ROWS, changed, text, typed, workbook
+
+
+def cells(path, name, notes=None, **request):
+    table = open_table(path, Request(**request), notes or Notes())
+    return [cell for part in table.parts for _, block in part.blocks([name]) for cell in block[0].to_pylist()]
+
+
+def with_line(place, line):
+    return "".join([*LINES[: place - 1], line + "\n", *LINES[place:]])
+
+
+REFUSED = {
+    "empty": ("", "is empty"),
+    "header only": (LINES[0], "no rows of data"),
+    "picture": (bytes(range(256)) * 20, "is not a table"),
+    "cut gzip": (FORMS["gzip"][:-200], "damaged or cut short"),
+    "cut parquet": (FORMS["parquet"][:-200], "cannot be read as Parquet"),
+    "cut xlsx": (FORMS["xlsx"][:-200], "damaged"),
+    "one bad byte": (CLEAN.encode().replace(b"ller 7,", b"ll\xe9r 7,"), "Line 9 .* --encoding"),
+    "open quote": (with_line(4, '1,"Joe,30,1,1,North,no,2020-01-01,'), "quote that opens on line 4"),
+    "unquoted comma": (with_line(5, "1,Doe, J,30,1,1,North,no,2020-01-01,1"), "Line 5 .* 10 cells"),
+    "unquoted comma, last cell blank": (with_line(5, "1,Doe, J,30,1,1,North,no,2020-01-01,"), "Line 5"),
+    "cell missing inside": (with_line(5, "1,Doe,30,1,North,no,2020-01-01,"), "Line 5 .* 8 cells"),
+    "misspelt label": (CLEAN.replace("bought", "buoght"), "no column 'bought' .* Did you mean 'buoght'"),
+    "no header": ("".join(LINES[1:]), "no column 'bought' .* --header-row"),
+    "label twice": (CLEAN.replace("member", "bought"), "more than one column 'bought'"),
+    "two sheets": (workbook(a=[HEADER, *ROWS], b=[HEADER, *ROWS]), "'a', 'b' .* --sheet"),
+    "day or month": (
+        text(changed(lambda cell: f"0{cell[3]}/02/2024".replace("00/", "03/"), "joined")),
+        "--date-order",
+    ),
+    "decimal or thousands": ("size;bought\n" + "1,234;1\n2,500;\n3,750;\n" * 5, "'1,234' .* --decimal"),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_a_broken_or_ambiguous_file_is_refused_with_its_cause(prepared, case):
+    content, message = REFUSED[case]
+    with pytest.raises(InputError, match=message):
+        prepared(content)
+
+
+@pytest.mark.parametrize(("mark", "median"), [(",", 2.5), (".", 2500)])
+def test_decimal_settles_an_ambiguous_number(prepared, mark, median):
+    result = prepared(REFUSED["decimal or thousands"][0], "--decimal", mark)
+    assert result.training.preparation.encoders[0].center == median
+
+
+def test_another_column_settles_an_ambiguous_number(prepared):
+    result = prepared("size;weight;bought\n" + "1.234;0,5;1\n2.500;1,5;\n3.750;2;\n" * 5)
+    assert result.training.preparation.encoders[0].center == 2500
+
+
+def test_a_stored_number_with_three_decimals_is_not_thousands_beside_decimal_commas(prepared):
+    rows = [[1.234, "0,5", 1], [2.125, "1,5", None], [3.875, "2", None]] * 5
+    result = prepared(workbook(data=[["size", "weight", "bought"], *rows]))
+    assert result.training.preparation.encoders[0].center == 2.125
+
+
+@pytest.mark.parametrize(("order", "days"), [("dmy", 31 + 28 + 1), ("mdy", 31 + 2)])
+def test_date_order_settles_an_ambiguous_date(prepared, order, days):
+    content = "day,bought\n" + "01/01/1970,1\n02/03/1970,\n12/12/1970,\n" * 5
+    assert prepared(content, "--date-order", order).training.preparation.encoders[0].center == days * 86400
+
+
+@pytest.mark.parametrize(
+    ("form", "warning"),
+    [
+        ("totals", "line 162, a row of totals"),
+        ("footnote", "notes below the table"),
+        ("units below the header", "line 2, which holds units"),
+        ("windows-1252", "cp1252, which gives 'José Müller 0'"),
+    ],
+)
+def test_a_guess_about_the_file_is_said_aloud(prepared, form, warning):
+    assert any(warning in each for each in prepared(FORMS[form]).notes.warnings)
+
+
+def test_a_clean_file_draws_no_warning(prepared):
+    assert prepared(CLEAN).notes.warnings == []
+
+
+def test_a_last_row_of_a_firm_called_total_is_data(saved):
+    assert cells(saved("firm,size,x\nTotal,1,2\nShell,2,3\nTotal,3,4\n"), "size") == ["1", "2", "3"]
+
+
+def test_a_last_row_with_only_its_id_is_data(saved):
+    assert cells(saved("id,a,b\nx,1,2\ny,2,3\nz,,\n"), "id") == ["x", "y", "z"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1251", ["Москва", "Санкт-Петербург", "Нижний Новгород", "Екатеринбург", "Ростов-на-Дону"]),
+        ("cp932", ["東京の会社", "大阪のお店", "さいたま市", "名古屋です", "サービスセンター"]),
+    ],
+)
+def test_windows_encodings_of_other_scripts_are_found(saved, encoding, names):
+    content = text([[name, 1] for name in names * 5], ["city", "n"])
+    assert cells(saved(content.encode(encoding)), "city") == names * 5
+
+
+def test_flags_override_what_would_be_found(saved):
+    path = saved("a:b:c:d\n\nname:n\nŁódź:1\n".encode("cp1250"))
+    assert cells(path, "name", sep=":", encoding="cp1250", header_row=3) == ["Łódź"]
+
+
+@pytest.mark.parametrize("sheet", ["Second", "second", "2"])
+def test_a_sheet_is_chosen_by_name_or_number(saved, sheet):
+    path = saved(workbook(First=[["n"], [1]], Second=[[], [], ["n"], [2]]))
+    assert cells(path, "n", sheet=sheet, header_row=3) == ["2"]
+
+
+def test_ids_that_a_workbook_pads_with_a_number_format_keep_their_zeros(saved):
+    book = openpyxl.load_workbook(
+        io.BytesIO(workbook(data=[HEADER, *([int(row[0]), *row[1:]] for row in typed())]))
+    )
+    for cell in book.active["A"]:
+        cell.number_format = "00000"
+    book.save(out := io.BytesIO())
+    assert cells(saved(out.getvalue()), "customer_id") == [row[0] for row in ROWS]
+
+
+def test_rows_keep_their_order_across_blocks(saved, monkeypatch):
+    monkeypatch.setattr("pu_models.cli.files.layout.block_rows", lambda columns: 20)
+    path = saved(FORMS["totals"])
+    assert len(open_table(path, Request(), Notes()).parts) > 3
+    assert cells(path, "customer_id") == [row[0] for row in ROWS]
+
+
+@pytest.mark.parametrize(
+    "content", [CLEAN, gzip.compress(CLEAN.encode()), FORMS["xlsx"]], ids=["csv", "gzip", "xlsx"]
+)
+def test_a_file_that_unpacks_past_the_limit_is_refused(prepared, monkeypatch, content):
+    monkeypatch.setattr(limits, "TEXT_BYTES", len(CLEAN) - 1)
+    with pytest.raises(InputError, match="Save it as Parquet"):
+        prepared(content)
+
+
+def test_a_huge_text_file_is_refused_by_its_size_alone(tmp_path):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(50 * 10**9)
+    with pytest.raises(InputError, match=re.escape("50.0 GB")):
+        open_table(tmp_path / "huge.csv", Request(), Notes())
+
+
+def test_too_many_columns_are_refused(prepared):
+    header = ["bought", *(f"c{place}" for place in range(5001))]
+    with pytest.raises(InputError, match="5,001 columns, and the limit is 5,000"):
+        prepared(text([[1] * 5002], header))
