@@ -44,6 +44,11 @@ class PiecewiseLinear:
         """Zero, as it is between the kinks."""
         return np.zeros_like(z)
 
+    def tangent_offsets(self, slopes: Floats) -> Floats:
+        """The offset of the highest line of each slope that stays below the loss: ``−ℓ*(slope)``."""
+        lines = self.envelope()[0]
+        return np.interp(slopes, self.slopes[lines], self.offsets[lines])
+
     def envelope(self) -> tuple[Indices, Floats]:
         """The lines that are highest somewhere, by rising slope, and the kinks between them."""
         lines: list[int] = []

@@ -50,7 +50,7 @@ class Matrix:
 
     def abs_matvec(self, x: Floats) -> Floats:
         """``|A|·x``."""
-        if self._entries_are_products:
+        if self.entries_are_products:
             return self._matvec(x, np.abs)
         return np.concatenate([abs(slab) @ x for _, slab in self._sparse_slabs()])
 
@@ -124,7 +124,7 @@ class Matrix:
         return touches
 
     @cached_property
-    def _entries_are_products(self) -> bool:
+    def entries_are_products(self) -> bool:
         """Whether no entry is a sum, so that ``|·|`` and squaring can be applied to each factor."""
         mixings = [b.mixing for b in self.blocks if isinstance(b, DataBlock) and b.mixing is not None]
         mixed_once = all(np.bincount(mixing.indices).max(initial=0) <= 1 for mixing in mixings)
@@ -135,7 +135,7 @@ class Matrix:
         return ((rows, self.take(rows).to_sparse()) for rows in slabs((self.shape[0], width), least=64))
 
     def _entrywise_rmatvec(self, y: PerRow, entrywise: Entrywise) -> Floats:
-        if self._entries_are_products:
+        if self.entries_are_products:
             return self._rmatvec(y, entrywise)
         total = np.zeros(self.shape[1])
         for rows, slab in self._sparse_slabs():

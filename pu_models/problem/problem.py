@@ -112,7 +112,9 @@ class Problem:
     @cached_property
     def needs(self) -> dict[str, str]:
         """Each feature that a backend must accept to take this problem, and a component that has it."""
-        needs = {"rows": group.name for group in reversed(self.rows) if len(group)}
+        needs: dict[str, str] = {}
+        for group in filter(len, self.rows):
+            needs.setdefault("rows", group.name)
         if self.quadratic.nnz:
             needs["quadratic"] = "objective"
         for term in self.terms:

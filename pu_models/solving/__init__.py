@@ -1,0 +1,26 @@
+"""From a model to a certified result: the registry, the reductions and the certificate."""
+
+from . import factory  # noqa: F401  (registers the names "pu.<backend>" with Pyomo)
+from .backend import Answer, Backend, Options, Start, Status
+from .certificate import Certificate
+from .registry import available_solvers, register_solver
+from .result import NotSolvedError, Result
+from .solve import certify, solve, solve_path
+from .standard_form import standard_form
+
+__all__ = [
+    "Answer",
+    "Backend",
+    "Certificate",
+    "NotSolvedError",
+    "Options",
+    "Result",
+    "Start",
+    "Status",
+    "available_solvers",
+    "certify",
+    "register_solver",
+    "solve",
+    "solve_path",
+    "standard_form",
+]

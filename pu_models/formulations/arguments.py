@@ -1,0 +1,119 @@
+"""Checks on the builders' arguments, and the components that all builders declare alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyomo.environ as pyo
+import scipy.sparse as sp
+from pyomo.common.gc_manager import PauseGC
+
+from ..modeling import Vector, matmul
+from ..problem import Floats, ModelError, PerRow
+from ..problem.inputs import as_matrix, as_number, as_per_row, as_vector, is_dask, require_table
+
+
+def table(name: str, values: Any, *, columns_of: tuple[str, Any] | None = None) -> Any:
+    """A matrix with a shape. ``columns_of`` is the name and value of one that it must be as wide as."""
+    if is_dask(values):
+        require_table(name, values.shape)
+        if np.isnan(values.shape).any():
+            raise ModelError(
+                f"The chunk sizes of {name} are unknown. Call {name}.compute_chunk_sizes() first."
+            )
+    else:
+        values = as_matrix(name, values)
+    if columns_of is not None and values.shape[1] != columns_of[1].shape[1]:
+        raise ModelError(
+            f"{name} has {values.shape[1]} columns, but {columns_of[0]} has {columns_of[1].shape[1]}. "
+            "Pass the same columns in both."
+        )
+    return values
+
+
+def dense(matrix: Any) -> Floats:
+    """A NumPy array, from a `table`."""
+    return np.asarray(matrix.toarray() if sp.issparse(matrix) else matrix, dtype=np.float64)
+
+
+def rows_of(name: str, matrix: Any) -> tuple[str, int]:
+    """What a vector with an entry for each row of the matrix must match."""
+    return f"rows in {name}", matrix.shape[0]
+
+
+def labels(y: Any, like: tuple[str, int]) -> Floats:
+    """Labels that are all +1 or −1."""
+    values = as_vector("y", y, like=like)
+    if (other := np.abs(values) != 1).any():
+        first = np.argmax(other)
+        raise ModelError(
+            f"y[{first}] is {values[first]:g}. Labels must be +1 or −1; for 0 and 1, pass 2*y - 1."
+        )
+    return values
+
+
+def costs(name: str, weights: Any, like: tuple[str, int]) -> PerRow:
+    """Weights that are not negative."""
+    values = as_per_row(name, weights, like)
+    if np.any(values < 0):
+        raise ModelError(f"{name} has the negative value {np.min(values):g}. Pass weights ≥ 0.")
+    return values
+
+
+def shares(name: str, weights: Any, like: tuple[str, int]) -> PerRow:
+    """Weights scaled to sum to 1."""
+    values = costs(name, weights, like)
+    if not np.any(values):
+        raise ModelError(
+            f"{name} is zero in every row, so there is no mean. Give some row a positive weight."
+        )
+    return values / values.sum() if isinstance(values, np.ndarray) else 1 / like[1]
+
+
+_RANGES: dict[str, tuple[Callable[[float], bool], str]] = {
+    "prior": (lambda value: 0 < value < 1, "strictly between 0 and 1"),
+    "lam": (lambda value: value >= 0, "≥ 0"),
+    "C": (lambda value: value > 0, "> 0"),
+    "epsilon": (lambda value: value >= 0, "≥ 0"),
+}
+
+
+@dataclass(frozen=True)
+class _InRange:
+    name: str
+
+    def __call__(self, model: Any, value: Any, *index: Any) -> bool:
+        holds, wanted = _RANGES[self.name]
+        if not holds(as_number(self.name, value)):
+            raise ModelError(f"{self.name} is {value}. It must be {wanted}.")
+        return True
+
+
+def parameter(name: str, value: Any) -> Any:
+    """A mutable Param that refuses a value outside the range of that name, now and later."""
+    _InRange(name)(None, value)
+    return pyo.Param(initialize=float(value), mutable=True, domain=pyo.Any, validate=_InRange(name))
+
+
+def variables(size: int, **keywords: Any) -> Any:
+    """A Var indexed from 0 to ``size − 1``."""
+    return pyo.Var(pyo.RangeSet(0, size - 1), **keywords)
+
+
+def building() -> Any:
+    """A context for declaring many variables. Left on, the garbage collector would double the time."""
+    return PauseGC()
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """``model.scores(phi)``: the vector ``phi @ coefficients + intercept``, for any rows."""
+
+    coefficients: Vector
+    intercept: Any = 0
+
+    def __call__(self, phi: Any, name: str = "phi") -> Vector:
+        return matmul(phi, self.coefficients, name=name) + self.intercept

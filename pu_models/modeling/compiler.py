@@ -1,0 +1,160 @@
+"""Compile a Pyomo model to a `Problem`, without changing the model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pyomo.environ as pyo
+from pyomo.core.base.block import BlockData
+from pyomo.core.base.component import ActiveComponent
+
+from ..problem import Matrix, ModelError, PerRow, Problem, Rows, compact, spread
+from ..problem.convexity import with_convex_quadratic
+from .assembly import Assembler, not_finite
+from .columns import Slots, read_bounds
+from .constraint import VectorConstraint
+from .forms import Form, parameter_value
+from .layout import Layout
+from .survey import Survey
+from .vector import Side
+
+
+@dataclass(frozen=True)
+class _ScalarRow:
+    constraint: Any
+    form: Form
+    lower: float
+    upper: float
+
+
+def compile_model(model: Any, *, verify_arrays: bool = True) -> tuple[Problem, Layout]:
+    """The minimisation problem that ``model`` states now, and the way back from it to the components."""
+    objective, constraints = _active_components(model)
+    survey = Survey(Slots(model.model()))
+    form = survey.scalar(objective.expr, objective)
+    rows = [row for constraint in constraints for row in _survey_rows(constraint, survey)]
+    if verify_arrays:
+        for matrix in survey.matrices.values():
+            matrix.require_unchanged()
+    sign = 1.0 if objective.is_minimizing() else -1.0
+    owners = [row.constraint if isinstance(row, _ScalarRow) else row for row in rows]
+    layout = Layout(model, survey, owners, sign)
+    lb, ub = read_bounds(layout.variables)
+
+    assembler = Assembler(survey)
+    problem = replace(
+        assembler.objective(form, objective, sign),
+        rows=tuple(_assemble_rows(rows, assembler)),
+        lb=lb,
+        ub=ub,
+        variable_name=layout.variable_name,
+        row_name=layout.row_name,
+    )
+    if "nonlinear" not in problem.needs:
+        problem = with_convex_quadratic(problem, objective.name, maximised=sign < 0)
+    for array in (problem.linear, problem.lb, problem.ub, problem.quadratic.data):
+        array.flags.writeable = False
+    return problem, layout
+
+
+def _active_components(model: Any) -> tuple[Any, list[Any]]:
+    """The one objective, and the constraint components."""
+    if not isinstance(model, BlockData):
+        raise ModelError(
+            f"model is a {type(model).__name__}. Pass a pyo.ConcreteModel, or one of its Blocks."
+        )
+    if not model.parent_component().is_constructed():
+        raise ModelError("The model is abstract. Pass model.create_instance(data).")
+    objectives, constraints = [], []
+    for block in model.block_data_objects(active=True):
+        for component in block.component_objects(active=True, descend_into=False):
+            if component.ctype is pyo.Constraint:
+                constraints.append(component)
+            elif component.ctype is pyo.Objective:
+                objectives += [objective for objective in component.values() if objective.active]
+            elif isinstance(component, ActiveComponent) and component.ctype not in (pyo.Block, pyo.Suffix):
+                if any(entry.active for entry in component.values()):
+                    raise ModelError(
+                        f"'{component.name}' is a {component.ctype.__name__}, which no backend takes. "
+                        "Deactivate it, or transform it into continuous constraints."
+                    )
+    if not objectives:
+        raise ModelError(
+            "The model has no active objective. Add one; pyo.Objective(expr=0) asks for any feasible point."
+        )
+    if len(objectives) > 1:
+        names = ", ".join(f"'{objective.name}'" for objective in objectives[:5])
+        raise ModelError(
+            f"The model has {len(objectives)} active objectives ({names}). Deactivate all but one."
+        )
+    return objectives[0], constraints
+
+
+def _survey_rows(component: Any, survey: Survey) -> Iterator[VectorConstraint | _ScalarRow]:
+    if isinstance(component, VectorConstraint):
+        gone, constraints = component._edits()
+        if len(gone) < len(component._comparison.body):
+            survey.vector(component._comparison.body, component)
+            yield component
+    else:
+        constraints = [constraint for constraint in component.values() if constraint.active]
+    for constraint in constraints:
+        try:
+            lower, body, upper = constraint.to_bounded_expression()
+        except ValueError as error:
+            raise ModelError(f"{error} Write it as two constraints.") from error
+        lower = -np.inf if lower is None else parameter_value(lower, constraint)
+        upper = np.inf if upper is None else parameter_value(upper, constraint)
+        if not (lower < np.inf and upper > -np.inf):
+            raise not_finite(constraint)
+        yield _ScalarRow(constraint, survey.scalar(body, constraint), lower, upper)
+
+
+def _assemble_rows(rows: list[Any], assembler: Assembler) -> Iterator[Rows]:
+    """A group for each vector constraint, each run of ordinary linear rows, and each nonlinear row."""
+    for linear, run in groupby(rows, lambda row: isinstance(row, _ScalarRow) and row.form.affine):
+        if linear:
+            yield _linear_rows(list(run), assembler)
+        else:
+            for row in run:
+                yield (_nonlinear_row if isinstance(row, _ScalarRow) else _vector_rows)(row, assembler)
+
+
+def _linear_rows(rows: list[_ScalarRow], assembler: Assembler) -> Rows:
+    matrix, offset = assembler.affine_rows([row.form for row in rows], [row.constraint for row in rows])
+    lower, upper = np.array([(row.lower, row.upper) for row in rows]).T - offset
+    sides = spread(lower, len(rows)), spread(upper, len(rows))
+    return Rows(rows[0].constraint.parent_component().name, Matrix.from_sparse(matrix), *sides)
+
+
+def _nonlinear_row(row: Any, assembler: Assembler) -> Rows:
+    function = assembler.function(row.form.whole, row.form, row.constraint)
+    sides = spread(row.lower, 1), spread(row.upper, 1)
+    return Rows(row.constraint.name, Matrix((1, assembler.width), ()), *sides, function)
+
+
+def _vector_rows(constraint: Any, assembler: Assembler) -> Rows:
+    comparison, gone = constraint._comparison, constraint._edits()[0]
+    matrix, offset = assembler.vector(comparison.body, constraint)
+    sides = []
+    for side, missing in ((comparison.lower, -np.inf), (comparison.upper, np.inf)):
+        values = _side_values(side, constraint)
+        if np.any(np.isnan(values) | (values == -missing)):
+            raise not_finite(constraint)
+        if np.any(values != missing):
+            values = spread(values - offset, matrix.shape[0])
+            if len(gone):  # The rows stay, without sides, so that the arrays need not be copied.
+                values = values.copy()
+                values[gone] = missing
+        sides.append(spread(compact(values), matrix.shape[0]))
+    return Rows(constraint.name, matrix, *sides)
+
+
+def _side_values(side: Side, owner: Any) -> PerRow:
+    if isinstance(side, list):
+        return np.array([parameter_value(entry, owner) for entry in side])
+    return side if isinstance(side, np.ndarray) else parameter_value(side, owner)

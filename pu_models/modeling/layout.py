@@ -1,0 +1,97 @@
+"""Where each component of a model went in its compiled problem."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import pyomo.environ as pyo
+
+from ..problem import Floats, Indices
+from .columns import read_values
+from .constraint import VectorConstraint
+from .survey import Survey
+
+
+class Layout:
+    """The variable of each column and the constraint of each row, as they were at compile time.
+
+    An owner is a vector constraint, with all its rows, or one scalar constraint. ``sign`` is −1 if the
+    model maximises, since the problem always minimises.
+    """
+
+    def __init__(self, model: Any, survey: Survey, owners: list[Any], sign: float) -> None:
+        self.model = model
+        self.sign = sign
+        self.slots, self.used, self.substituted = survey.slots, survey.used, survey.substituted
+        self.variables = self.slots.chosen(self.used)
+        self.owners = owners
+        self.starts = [0, *accumulate(_size(owner) for owner in owners)]
+        # What the model holds beside the columns, so that a result stays true when the model moves on.
+        self._unused_values = read_values(self.slots.chosen(~self.used))
+        self.parameters = [
+            (entry, entry(exception=False))
+            for component in model.model().component_objects(pyo.Param)
+            if component.mutable
+            for entry in component._data.values()
+        ]
+
+    def variable_name(self, column: int) -> str:
+        """The name of a column's variable."""
+        return str(self.variables[column].name)
+
+    def row_name(self, row: int) -> str:
+        """The name of a row's constraint."""
+        place = bisect_right(self.starts, row) - 1
+        owner = self.owners[place]
+        return f"{owner.name}[{row - self.starts[place]}]" if owner.is_indexed() else str(owner.name)
+
+    def by_slot(self, x: Floats) -> Floats:
+        """Values for all declared variables, given those of the columns."""
+        values = np.empty(len(self.used))
+        values[self.used], values[~self.used] = x, self._unused_values
+        return values
+
+    def rows_of(self, constraint: Any) -> Indices:
+        """The row of each entry of a constraint, or −1 for an entry that was not in the problem."""
+        if isinstance(constraint, VectorConstraint):
+            start = self._first_row.get(id(constraint))
+            size = _size(constraint)
+            rows = np.full(size, -1) if start is None else np.arange(start, start + size)
+            for replaced in constraint._edits()[1]:
+                rows[replaced.index()] = self._row_of(replaced)
+            return rows
+        entries = constraint.values() if constraint.is_indexed() else [constraint]
+        return np.array([self._row_of(entry) for entry in entries], dtype=np.intp)
+
+    def _row_of(self, entry: Any) -> int:
+        if id(entry) in self._first_row:
+            return self._first_row[id(entry)]
+        start = self._first_row.get(id(entry.parent_component()))
+        return -1 if start is None else start + int(entry.index())
+
+    def constraints(self) -> list[tuple[Any, int]]:
+        """Each active scalar constraint with its row."""
+        pairs = []
+        for owner, start in zip(self.owners, self.starts, strict=False):
+            if owner.is_indexed():
+                pairs += [
+                    (row, start + i) for i, row in owner._data.items() if row.active and row._expr is None
+                ]
+            else:
+                pairs.append((owner, start))
+        return pairs
+
+    @cached_property
+    def _first_row(self) -> dict[int, int]:
+        return dict(zip(map(id, self.owners), self.starts, strict=False))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_first_row"}
+
+
+def _size(owner: Any) -> int:
+    return len(owner._comparison.body) if isinstance(owner, VectorConstraint) else 1

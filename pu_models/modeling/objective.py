@@ -1,0 +1,28 @@
+"""An objective whose value is computed on the arrays."""
+
+from typing import Any
+
+import pyomo.environ as pyo
+from pyomo.core.base.objective import ScalarObjective
+
+from .evaluation import current_value
+
+
+class Objective(ScalarObjective):
+    """A scalar ``pyo.Objective`` that ``pyo.value`` evaluates without writing out its sums.
+
+    Examples
+    --------
+    >>> import pu_models as pm
+    >>> model = pyo.ConcreteModel()
+    >>> model.x = pyo.Var(range(3), initialize=2)
+    >>> model.objective = pm.Objective(expr=pm.sum_squares(pm.vector(model.x)))
+    >>> pyo.value(model.objective)
+    12.0
+    """
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        return pyo.Objective(*args, **kwargs) if args else super().__new__(cls)
+
+    def __call__(self, exception: Any = True) -> float | None:
+        return current_value(self.expr, exception)

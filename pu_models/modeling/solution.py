@@ -1,0 +1,130 @@
+"""A point and its multipliers, read by component, written into a model, or carried to another problem."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyomo.environ as pyo
+from pyomo.core.base.constraint import ConstraintData
+from pyomo.core.base.var import VarData
+from pyomo.core.expr.numvalue import NumericValue
+from pyomo.core.staleflag import StaleFlagManager
+
+from ..problem import Floats, ModelError
+from .columns import read_values
+from .evaluation import Evaluator
+from .layout import Layout
+from .parts import Scalar, entries
+from .vector import Vector, vector
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """``x``, with the multipliers ``y`` of the rows and ``z`` of the bounds, in the problem's signs."""
+
+    layout: Layout
+    x: Floats
+    y: Floats
+    z: Floats
+
+    def value(self, x: Any) -> Any:
+        """The value of a variable, a vector or an expression, with the Params as they were."""
+        values, slots = self.layout.by_slot(self.x), self.layout.slots
+        if isinstance(x, VarData | pyo.Var):
+            return self._of_variable(values, x)
+        parameters = {id(entry): value for entry, value in self.layout.parameters}
+
+        def leaf(node: Scalar) -> float:
+            if isinstance(node, VarData):
+                return float(values[slots.of_one(node)])
+            return float(parameters[id(node)] if id(node) in parameters else pyo.value(node))
+
+        if isinstance(x, NumericValue | int | float):
+            return Evaluator(leaf).scalar(x)
+        return Evaluator(leaf).vector(x if isinstance(x, Vector) else vector(x))
+
+    def dual(self, constraint: Any) -> Any:
+        """The multipliers of a constraint, in Pyomo's signs; 0 for a row that was not active."""
+        if not isinstance(constraint, ConstraintData | pyo.Constraint):
+            raise ModelError(f"dual() got a {type(constraint).__name__}. Pass a constraint of the model.")
+        if constraint.model() is not self.layout.model.model():
+            raise ModelError(f"'{constraint.name}' is not part of the solved model. Pass one of its own.")
+        rows = self.layout.rows_of(constraint)
+        duals = np.zeros(len(rows))
+        duals[rows >= 0] = self.layout.sign * self.y[rows[rows >= 0]]
+        return duals if constraint.is_indexed() else float(duals[0])
+
+    def reduced_cost(self, variable: Any) -> Any:
+        """The multipliers of a variable's bounds, in Pyomo's signs."""
+        if not isinstance(variable, VarData | pyo.Var):
+            raise ModelError(f"reduced_cost() got a {type(variable).__name__}. Pass a variable of the model.")
+        costs = np.zeros(len(self.layout.used))
+        costs[self.layout.used] = self.layout.sign * self.z
+        costs[self.layout.substituted] = np.nan
+        return self._of_variable(costs, variable)
+
+    def _of_variable(self, by_slot: Floats, variable: Any) -> Any:
+        if variable.is_indexed():
+            return by_slot[self.layout.slots.of(entries(variable))]
+        return float(by_slot[self.layout.slots.of_one(variable)])
+
+    def write(self) -> None:
+        """Put the values, and the multipliers if a suffix asks for them, into the model: all or nothing."""
+        layout = self.layout
+        suffixes = []
+        if (duals := _suffix(layout.model, "dual")) is not None:
+            y = (layout.sign * self.y).tolist()
+            suffixes.append((duals, list(duals.items()), [(row, y[i]) for row, i in layout.constraints()]))
+        if (costs := _suffix(layout.model, "rc")) is not None:
+            z = zip(layout.variables, (layout.sign * self.z).tolist(), strict=True)
+            suffixes.append((costs, list(costs.items()), [pair for pair in z if not pair[0].fixed]))
+        before = [variable._value for variable in layout.variables]
+        try:
+            _fill(layout.variables, self.x.tolist(), [(suffix, new) for suffix, _, new in suffixes])
+        except BaseException:  # Ctrl-C
+            _fill(layout.variables, before, [(suffix, old) for suffix, old, _ in suffixes])
+            raise
+
+    def carried_to(self, layout: Layout) -> tuple[Floats, Floats]:
+        """``x`` and ``y`` for an edited model or a clone, matched by name; NaN and 0 for what is new."""
+        old = self.layout
+        x, y = np.full(len(layout.used), np.nan), np.zeros(layout.starts[-1])
+        values = old.by_slot(self.x)
+        spans = {component.name: span for component, span in old.slots.spans}
+        for component, span in layout.slots.spans:
+            _copy_if_alike(values[spans.get(component.name, slice(0))], x[span])
+        rows = {owner.name: slice(*old.starts[i : i + 2]) for i, owner in enumerate(old.owners)}
+        for i, owner in enumerate(layout.owners):
+            _copy_if_alike(self.y[rows.get(owner.name, slice(0))], y[slice(*layout.starts[i : i + 2])])
+        return x[layout.used], y
+
+
+def held_by_model(layout: Layout) -> tuple[Floats, Floats]:
+    """``x`` from the model's values (NaN where it has none), and ``y`` from its ``dual`` suffix."""
+    y = np.zeros(layout.starts[-1])
+    if (duals := _suffix(layout.model, "dual")) is not None:
+        for constraint, row in layout.constraints():
+            y[row] = layout.sign * (duals.get(constraint) or 0.0)
+    return read_values(layout.variables), y
+
+
+def _copy_if_alike(source: Floats, target: Floats) -> None:
+    if len(source) == len(target):
+        target[:] = source
+
+
+def _suffix(model: Any, name: str) -> Any:
+    suffix = model.component(name)
+    return suffix if isinstance(suffix, pyo.Suffix) and suffix.active else None
+
+
+def _fill(variables: list[VarData], values: list[Any], suffixes: list[tuple[Any, Any]]) -> None:
+    fresh = StaleFlagManager.get_flag(0)
+    for variable, value in zip(variables, values, strict=True):
+        if not variable._fixed:
+            variable._value, variable._stale = value, fresh
+    for suffix, pairs in suffixes:
+        suffix.clear()
+        suffix.update(pairs)

@@ -1,0 +1,71 @@
+"""Pick the backend for a problem, or say why the one asked for cannot take it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from ..problem import BackendError, Problem
+from .reductions import missing_feature
+from .registry import backend_class, known_solvers, suggestion, why_unavailable
+
+_IN_WORDS = {
+    "rows": "constraints",
+    "quadratic": "a quadratic term",
+    "smooth_loss": "a smooth loss",
+    "piecewise_loss": "a piecewise-linear loss",
+    "nonlinear": "a general nonlinear expression",
+}
+
+
+def require_runnable(solver: str, options: Mapping[str, Any]) -> None:
+    """Raise unless the backend of that name is installed and knows each option."""
+    if (reason := why_unavailable(solver)) is not None:
+        raise BackendError(reason)
+    names = sorted(backend_class(solver).option_names)
+    for key in options:
+        if key not in names:
+            remedy = f"Its options are: {', '.join(names)}." if names else "It takes no options."
+            raise BackendError(
+                f"The solver '{solver}' has no option {key!r}.{suggestion(key, names)} {remedy}"
+            )
+
+
+def require_able(solver: str, problem: Problem) -> None:
+    """Raise, naming the component and a backend that would do, unless this one can take the problem."""
+    if (missing := missing_feature(backend_class(solver), problem)) is not None:
+        feature, component = missing
+        raise BackendError(
+            f"The solver '{solver}' cannot take {_IN_WORDS[feature]}, as in '{component}'. {_advice(problem)}"
+        )
+
+
+def automatic_choice(problem: Problem) -> str:
+    """The installed backend that gives the problem the highest priority."""
+    priorities = {}
+    for name in _able(problem):
+        with suppress(Exception, SystemExit):  # One plugin's fault must not stop the others.
+            if (priority := backend_class(name).priority(problem)) is not None:
+                priorities[name] = float(priority)
+    for name in sorted(priorities, key=lambda name: -priorities[name]):
+        if why_unavailable(name) is None:
+            return name
+    needs = "; ".join(f"'{name}' has {_IN_WORDS[feature]}" for feature, name in problem.needs.items())
+    raise BackendError(f"No installed solver offers to take this model ({needs}). {_advice(problem)}")
+
+
+def _able(problem: Problem) -> list[str]:
+    names = []
+    for name in known_solvers():
+        with suppress(Exception):
+            if missing_feature(backend_class(name), problem) is None:
+                names.append(name)
+    return names
+
+
+def _advice(problem: Problem) -> str:
+    reasons = {name: why_unavailable(name) for name in _able(problem)}
+    if ready := [f"solver='{name}'" for name, reason in reasons.items() if reason is None]:
+        return f"Use {' or '.join(ready)}."
+    return " ".join(f"'{name}' could. {reason}" for name, reason in reasons.items()) or "No known solver can."

@@ -1,0 +1,116 @@
+"""Each backend under Pyomo's classic solver interface, as ``pyo.SolverFactory("pu.<name>")``."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, ClassVar, Self
+
+import pyomo.environ as pyo
+from pyomo.common.collections import Bunch
+from pyomo.opt import SolutionStatus, SolverResults, SolverStatus, TerminationCondition
+
+from ..problem import BackendError
+from .backend import Status
+from .registry import backend_class, for_each_solver, why_unavailable
+from .result import Result
+from .run import Request, run
+
+_TERMINATION = {
+    Status.OPTIMAL: TerminationCondition.optimal,
+    Status.LOCALLY_OPTIMAL: TerminationCondition.locallyOptimal,
+    Status.INACCURATE: TerminationCondition.other,
+    Status.INFEASIBLE: TerminationCondition.infeasible,
+    Status.UNBOUNDED: TerminationCondition.unbounded,
+    Status.LIMIT: TerminationCondition.maxTimeLimit,
+    Status.FAILED: TerminationCondition.solverFailure,
+}
+# Keywords about the files that Pyomo writes for an executable. There are none here.
+_ABOUT_FILES = {"keepfiles", "symbolic_solver_labels", "logfile", "report_timing", "suffixes"}
+
+
+class PyomoSolver:
+    """A proxy that imports its backend when it is first used."""
+
+    backend: ClassVar[str]
+
+    def __init__(self, options: dict[str, Any] | None = None, **_: Any) -> None:
+        self.name = f"pu.{self.backend}"
+        self.options = Bunch(**(options or {}))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def available(self, exception_flag: bool = False) -> bool:
+        """Whether the backend can run here."""
+        reason = None if self.backend == "auto" else why_unavailable(self.backend)
+        if reason is not None and exception_flag:
+            raise BackendError(reason)
+        return reason is None
+
+    def license_is_valid(self) -> bool:
+        """No backend of ours needs a licence."""
+        return True
+
+    def warm_start_capable(self) -> bool:
+        """``solve(warmstart=True)`` starts from the values in the model."""
+        return True
+
+    def version(self) -> tuple[int, ...]:
+        """The numbers in the backend's version."""
+        text = "" if self.backend == "auto" else backend_class(self.backend).version()
+        return tuple(map(int, re.findall(r"\d+", text)))
+
+    def solve(
+        self,
+        model: Any,
+        *,
+        tee: bool = False,
+        timelimit: float | None = None,
+        warmstart: bool = False,
+        load_solutions: bool = True,
+        options: dict[str, Any] | None = None,
+        tol: float = 1e-6,
+        **others: Any,
+    ) -> SolverResults:
+        """Solve and certify. As is Pyomo's way, a model that was not solved raises nothing."""
+        for keyword in others.keys() - _ABOUT_FILES:
+            raise BackendError(f"{self.name} has no keyword '{keyword}'. Pass the backend's own in options=.")
+        request = Request(self.backend, tol, timelimit, False, tee, {**self.options, **(options or {})})
+        result = run(model, request, "values" if warmstart else None)
+        results = SolverResults()
+        condition = _TERMINATION[result.status]
+        results.solver.name, results.solver.termination_condition = f"pu.{result.solver}", condition
+        results.solver.status = TerminationCondition.to_solver_status(condition)
+        results.solver.message, results.solver.wallclock_time = result.message, result.seconds
+        if not result.certificate.ok:
+            if results.solver.status == SolverStatus.ok:
+                results.solver.status = SolverStatus.warning
+            return results
+        results.problem.lower_bound = results.problem.upper_bound = result.objective
+        if load_solutions:
+            result._point().write()
+        else:
+            _attach(result, results)
+        return results
+
+
+def _attach(result: Result, results: SolverResults) -> None:
+    """Store the answer by name, for ``model.solutions.load_from(results)``."""
+    point, solution = result._point(), results.solution.add()
+    solution.status, solution._cuid = SolutionStatus.optimal, False
+    for variable, value in zip(point.layout.variables, point.x.tolist(), strict=True):
+        solution.variable[variable.name] = {"Value": value}
+    for constraint, row in point.layout.constraints():
+        solution.constraint[constraint.name] = {"Dual": point.layout.sign * float(point.y[row])}
+
+
+def _register(name: str) -> None:
+    proxy = type("PyomoSolver", (PyomoSolver,), {"backend": name})
+    pyo.SolverFactory.register(f"pu.{name}", doc=f"The pu-models backend '{name}', certified")(proxy)
+
+
+_register("auto")
+for_each_solver(_register)

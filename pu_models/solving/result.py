@@ -1,0 +1,81 @@
+"""What a solve returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..modeling.solution import Solution
+from ..problem import ModelError
+from .backend import Status
+from .certificate import Certificate
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The outcome of `solve`. It keeps its own values, so later solves and edits do not change it.
+
+    Attributes
+    ----------
+    status : Status
+        ``optimal`` or ``locally_optimal`` if the certificate passed, on a convex model or on another.
+    objective : float
+        The model's objective at the point, or NaN if the backend gave none.
+    certificate : Certificate
+        The residuals of the optimality conditions.
+    solver : str
+        The backend that ran.
+    iterations : int
+        The backend's iterations, summed over any outer steps.
+    seconds : float
+        The time to compile, solve and certify.
+    message : str
+        What happened, in a sentence.
+    history : tuple of float
+        The objective after each outer step (CCCP, Newton).
+    """
+
+    status: Status
+    objective: float
+    certificate: Certificate
+    solver: str
+    iterations: int
+    seconds: float
+    message: str
+    history: tuple[float, ...] = field(repr=False)
+    _solution: Solution | None = field(repr=False)
+
+    def value(self, x: Any) -> Any:
+        """The value of a variable, vector or expression: a float, or an array if it is indexed."""
+        return self._point().value(x)
+
+    def dual(self, constraint: Any) -> Any:
+        """The objective's change per unit of a constraint's right-hand side: a float or an array.
+
+        When minimising, it is ≥ 0 on an active ``>=`` row and ≤ 0 on an active ``<=`` row. It is 0 on a
+        row that was switched off.
+        """
+        return self._point().dual(constraint)
+
+    def reduced_cost(self, var: Any) -> Any:
+        """``z = ∇f − A⊤y``, the objective's change per unit of a variable's bound: a float or an array.
+
+        It is NaN for a fixed variable that enters an ordinary Pyomo expression other than linearly.
+        """
+        return self._point().reduced_cost(var)
+
+    def _point(self) -> Solution:
+        if self._solution is None:
+            raise ModelError(f"This result has no values: its status is '{self.status}'. {self.message}")
+        return self._solution
+
+
+class NotSolvedError(RuntimeError):
+    """A solve ended without a certified answer. ``.result`` has the status and any point that was found."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return f"The model was not solved: the status is '{self.result.status}'. {self.result.message}"

@@ -1,0 +1,157 @@
+"""The entry points: solve a model once or along a path, or certify what another solver left in it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pyomo.environ as pyo
+from pyomo.core.base.param import ParamData
+
+from ..modeling.compiler import compile_model
+from ..modeling.solution import held_by_model
+from ..problem import ModelError
+from ..problem.inputs import as_number
+from .certificate import Certificate
+from .kinks import judge_with_recovery
+from .result import Result
+from .run import Request, require_tolerance, run
+
+
+def solve(
+    model: Any,
+    solver: str = "auto",
+    *,
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    start: Result | str | None = None,
+    strict: bool = True,
+    verbose: bool = False,
+    options: Mapping[str, Any] | None = None,
+) -> Result:
+    """Solve a Pyomo model and certify the answer.
+
+    Only a certified answer is written into the model, with multipliers if it has a ``dual`` suffix.
+
+    Parameters
+    ----------
+    model : pyo.ConcreteModel or Block
+        Any continuous model within the backend's reach, built by this package or not.
+    solver : str
+        A name from `available_solvers`, or ``"auto"`` to choose by the problem's structure.
+    tol : float
+        The largest relative residual that the certificate accepts.
+    time_limit : float, optional
+        Seconds, counted from this call and checked between iterations.
+    start : Result or "values", optional
+        Start from an earlier result, or from the values in the model.
+    strict : bool
+        Raise `NotSolvedError` without a certified answer. If False, return that result.
+    verbose : bool
+        Print progress.
+    options : dict, optional
+        Options for the backend alone.
+
+    Raises
+    ------
+    ModelError
+        If the data is bad, or no backend could take the model.
+    BackendError
+        If the backend is unknown, not installed, or unable to take the model.
+
+    Examples
+    --------
+    >>> model = pyo.ConcreteModel()
+    >>> model.x = pyo.Var(bounds=(None, 1))
+    >>> model.objective = pyo.Objective(expr=(model.x - 3) ** 2)
+    >>> result = solve(model)
+    >>> print(result.status, round(result.value(model.x), 6), round(result.reduced_cost(model.x), 6))
+    optimal 1.0 -4.0
+    """
+    result = run(model, Request(solver, tol, time_limit, strict, verbose, options or {}), start)
+    if result.certificate.ok:
+        result._point().write()
+    return result
+
+
+def solve_path(
+    model: Any,
+    param: Any,
+    values: Iterable[float],
+    solver: str = "auto",
+    *,
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    start: Result | str | None = None,
+    strict: bool = True,
+    verbose: bool = False,
+    options: Mapping[str, Any] | None = None,
+) -> list[Result]:
+    """Solve at each value of a mutable Param, each time from the last answer. The model stays as it was.
+
+    ``param`` is the Param or its name. The keywords are those of `solve`, and hold for each value.
+
+    Examples
+    --------
+    >>> model = pyo.ConcreteModel()
+    >>> model.x, model.target = pyo.Var(), pyo.Param(mutable=True, initialize=0)
+    >>> model.objective = pyo.Objective(expr=(model.x - model.target) ** 2)
+    >>> [round(result.value(model.x), 6) for result in solve_path(model, model.target, [1, 2])]
+    [1.0, 2.0]
+    """
+    request = Request(solver, tol, time_limit, strict, verbose, options or {})
+    found = model.find_component(param) if isinstance(param, str) else param
+    if not (
+        isinstance(found, ParamData) and found.parent_component().mutable and found.model() is model.model()
+    ):
+        raise ModelError(f"param is '{param}'. Pass a scalar mutable Param of this model, such as model.lam.")
+    if not isinstance(values, Iterable):
+        raise ModelError(f"values is {values!r}. Pass a sequence of numbers.")
+    numbers = [as_number(f"values[{i}]", value) for i, value in enumerate(values)]
+    original = found(exception=False)
+    results: list[Result] = []
+    try:
+        for number in numbers:  # The Param refuses a bad value now, and not after a long wait.
+            found.set_value(number)
+        for number in numbers:
+            found.set_value(number)
+            results.append(run(model, request, start, verify_arrays=not results))
+            start = results[-1] if results[-1].certificate.ok else start
+    finally:
+        found.clear() if original is None else found.set_value(original)
+    return results
+
+
+def certify(model: Any, tol: float = 1e-6) -> Certificate:
+    """Certify the values, and the multipliers in the ``dual`` suffix, that any solver left in a model.
+
+    Examples
+    --------
+    >>> model = pyo.ConcreteModel()
+    >>> model.x = pyo.Var(initialize=2.9)
+    >>> model.objective = pyo.Objective(expr=(model.x - 3) ** 2)
+    >>> certify(model).ok, certify(model).worst
+    (False, 'x')
+    """
+    require_tolerance(tol)
+    problem, layout = compile_model(model)
+    for variable in layout.variables:
+        if variable.value is None:
+            raise ModelError(f"'{variable.name}' has no value to certify. Solve the model, or give it one.")
+    x, y = held_by_model(layout)
+    certificate = judge_with_recovery(problem, x, y, tol, {}).certificate
+    feasible = certificate.primal <= tol and np.isfinite(certificate.gap)
+    if (
+        feasible
+        and not certificate.ok
+        and problem.n_rows
+        and not isinstance(model.component("dual"), pyo.Suffix)
+    ):
+        warnings.warn(
+            "The model has no 'dual' suffix, so its multipliers count as zero. "
+            "Add model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT) before solving.",
+            stacklevel=2,
+        )
+    return certificate
