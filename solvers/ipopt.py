@@ -16,7 +16,6 @@ from ._shared.control import Watch, choice_option, installed, iteration_limit, r
 from ._shared.scaling import Scaling, equilibrate
 
 _BYTES_PER_ENTRY = 300  # at the peak, over our copies of a matrix and those of CasADi, Ipopt and MUMPS
-_VERDICTS = {"Infeasible_Problem_Detected": "infeasible", "Diverging_Iterates": "unbounded"}
 
 
 class IpoptBackend(Backend):
@@ -47,9 +46,7 @@ class IpoptBackend(Backend):
         ipopt = Ipopt(program, watch)
 
         def run(scaling: Scaling, limit: int | None) -> Run:
-            limits = {} if limit is None else {"max_iter": limit}
-            x, y, word, iterations = ipopt.solve(scaling, start, settings | limits)
-            return Run(x, y, iterations, f"Ipopt: {word.replace('_', ' ').lower()}.", _VERDICTS.get(word))
+            return ipopt.solve(scaling, start, settings if limit is None else settings | {"max_iter": limit})
 
         return watch.run(lambda: attempts.answer(run, first))
 
@@ -63,7 +60,9 @@ class IpoptBackend(Backend):
         """Ipopt is an extra."""
         if installed("casadi"):
             return None
-        return 'Ipopt comes with CasADi: run pip install ".[ipopt]" in a clone of pu-models, or pip install casadi.'
+        return (
+            'Install Ipopt with pip install ".[ipopt]" in a clone of pu-models, or with pip install casadi.'
+        )
 
     @classmethod
     def priority(cls, problem: Problem) -> float | None:
@@ -81,6 +80,7 @@ def _settings(problem: Problem, options: Options) -> dict[str, Any]:
         "tol": 1e-10,
         "max_iter": 300 if problem.convex else 3000,
         "mu_strategy": choice_option(options, "ipopt", "mu_strategy", ("adaptive", "monotone")),
+        "watchdog_shortened_iter_trigger": 0,  # its unchecked full steps fly off where a loss is flat
         "check_derivatives_for_naninf": "yes",  # MUMPS can crash on them
         "jac_c_constant": linear_rows,
         "jac_d_constant": linear_rows,

@@ -11,19 +11,34 @@ import scipy.sparse as sp
 
 from pu_models.problem import Floats, SmoothProgram, Sparse
 
+from .attempts import Run
 from .control import Watch
 from .scaling import Scaling
 
+# Ipopt takes a Hessian that is singular but for rounding to be regular, and then steps by 1e16. Damping
+# changes the steps, and not the point that they lead to.
+_DAMPING = 1e-12
+_VERDICTS = {"Infeasible_Problem_Detected": "infeasible", "Diverging_Iterates": "unbounded"}
+_QUIET = {
+    "print_time": False,
+    "show_eval_warnings": False,
+    "error_on_fail": False,
+    "inputs_check": False,
+    "calc_lam_p": False,
+    "no_nlp_grad": True,
+}
+
 
 class Pattern:
-    """The places of a sparse matrix's entries, in CasADi's order."""
+    """The places of a sparse matrix's entries in CasADi's order, within a matrix of at least its shape."""
 
-    def __init__(self, pattern: Sparse) -> None:
+    def __init__(self, pattern: Sparse, shape: tuple[int, int]) -> None:
         pattern = sp.csc_array(pattern)
+        pattern.resize(shape)
         pattern.sort_indices()
         self.rows = pattern.indices
-        self.columns = np.repeat(np.arange(pattern.shape[1]), np.diff(pattern.indptr))
-        self.sparsity = casadi.Sparsity(*pattern.shape, pattern.indptr.tolist(), pattern.indices.tolist())
+        self.columns = np.repeat(np.arange(shape[1]), np.diff(pattern.indptr))
+        self.sparsity = casadi.Sparsity(*shape, pattern.indptr.tolist(), pattern.indices.tolist())
         self._last: tuple[Sparse, Floats] = (None, np.zeros(0))
 
     def entries(self, matrix: Sparse) -> Floats:
@@ -78,40 +93,45 @@ class _Callback(casadi.Callback):
 
 
 class Ipopt:
-    """Ipopt on a smooth program, in the units of a `Scaling`."""
+    """Ipopt on a smooth program, in the units of a `Scaling`.
+
+    Ipopt refuses more equations than free variables, and ignores the objective when there are as many, even
+    if the equations repeat each other. Such a program gets spare variables that nothing depends on.
+    """
 
     def __init__(self, program: SmoothProgram, watch: Watch) -> None:
-        self._program, self._watch = program, watch
-        self._jacobian = Pattern(program.jacobian_pattern())
-        self._hessian = Pattern(sp.triu(program.hessian_pattern()))
+        self._program, self._watch, self._size = program, watch, len(program.lb)
+        freedom = int(np.sum(program.lb < program.ub) - np.sum(program.lower == program.upper))
+        self._width = width = self._size + max(1 - freedom, 0)
+        upper_half = sp.triu(program.hessian_pattern()) + sp.eye_array(self._size)
+        self._jacobian = Pattern(program.jacobian_pattern(), (len(program.lower), width))
+        self._hessian = Pattern(upper_half, (width, width))
         self._errors: list[Exception] = []
 
-    def solve(
-        self, scaling: Scaling, start: Floats, settings: Mapping[str, Any]
-    ) -> tuple[Floats, Floats, str, int]:
-        """The point, its multipliers, Ipopt's name for how it ended, and the number of iterations."""
+    def solve(self, scaling: Scaling, start: Floats, settings: Mapping[str, Any]) -> Run:
+        """One run from ``start``. An error in a callback is raised here."""
         program, self._scaling = self._program, scaling
         callbacks = self._callbacks()  # CasADi holds no reference to them
-        x = casadi.MX.sym("x", len(start))
-        functions = dict(callbacks)
+        x, functions = casadi.MX.sym("x", self._width), dict(callbacks)
         nlp = {"x": x, "f": functions.pop("f")(x), "g": functions.pop("g")(x)}
         solver = casadi.nlpsol("ipopt", "ipopt", nlp, {**_QUIET, **functions, "ipopt": dict(settings)})
         found = solver(
-            x0=start / scaling.columns,
-            lbx=program.lb / scaling.columns,
-            ubx=program.ub / scaling.columns,
+            x0=self._padded(start / scaling.columns, 0),
+            lbx=self._padded(program.lb / scaling.columns, -1),
+            ubx=self._padded(program.ub / scaling.columns, 1),
             lbg=program.lower * scaling.rows,
             ubg=program.upper * scaling.rows,
         )
         if self._errors:
             raise self._errors[0]
-        point, multipliers = scaling.restore(found["x"].full().ravel(), -found["lam_g"].full().ravel())
+        point, y = scaling.restore(found["x"].full()[: self._size, 0], -found["lam_g"].full().ravel())
         stats = solver.stats()
-        return point, multipliers, stats["return_status"], stats.get("iter_count", 0)
+        word, iterations = stats["return_status"], stats["iter_count"] if "iterations" in stats else 0
+        return Run(point, y, iterations, f"Ipopt: {word.replace('_', ' ').lower()}.", _VERDICTS.get(word))
 
     def _callbacks(self) -> dict[str, _Callback]:
         dense = casadi.Sparsity.dense
-        x, rows = dense(len(self._program.lb), 1), dense(len(self._program.lower), 1)
+        x, rows = dense(self._width, 1), dense(len(self._program.lower), 1)
         scalar, nothing = dense(1, 1), casadi.Sparsity(0, 0)
         signatures: dict[str, tuple[Callable[..., Sequence[Any]], list[Any], list[Any]]] = {
             "f": (self._objective, [x], [scalar]),
@@ -123,36 +143,35 @@ class Ipopt:
         }
         return {name: _Callback(*signature, self._errors) for name, signature in signatures.items()}
 
+    def _padded(self, values: Floats, spare: float) -> Floats:
+        return np.concatenate([values, np.full(self._width - self._size, spare)])
+
+    def _point(self, x: Floats) -> Floats:
+        return self._scaling.columns * x[: self._size]
+
     def _objective(self, x: Floats) -> list[float]:
-        return [self._scaling.cost * self._program.objective(self._scaling.columns * x)]
+        return [self._scaling.cost * self._program.objective(self._point(x))]
 
     def _constraints(self, x: Floats) -> list[Floats]:
-        return [self._scaling.rows * self._program.constraints(self._scaling.columns * x)]
+        return [self._scaling.rows * self._program.constraints(self._point(x))]
 
     def _gradient(self, x: Floats, _: Floats) -> list[Any]:
-        columns = self._scaling.columns
-        return [0.0, self._scaling.cost * columns * self._program.gradient(columns * x)]  # f goes unread
+        gradient = self._scaling.cost * self._scaling.columns * self._program.gradient(self._point(x))
+        return [0.0, self._padded(gradient, 0)]  # Ipopt takes values from the other callbacks
 
     def _jacobian_entries(self, x: Floats, _: Floats) -> list[Any]:
         scaling, pattern = self._scaling, self._jacobian
-        entries = pattern.entries(self._program.jacobian(scaling.columns * x))
+        entries = pattern.entries(self._program.jacobian(self._point(x)))
         return [0.0, entries * scaling.rows[pattern.rows] * scaling.columns[pattern.columns]]
 
     def _hessian_entries(self, x: Floats, _: Floats, weight: Floats, multipliers: Floats) -> list[Floats]:
         scaling, pattern = self._scaling, self._hessian
-        point, y = scaling.restore(x, -multipliers)
+        point, y = scaling.restore(x[: self._size], -multipliers)
         entries = pattern.entries(self._program.hessian(point, y, weight[0]))
-        return [scaling.cost * entries * scaling.columns[pattern.rows] * scaling.columns[pattern.columns]]
+        entries = scaling.cost * entries * scaling.columns[pattern.rows] * scaling.columns[pattern.columns]
+        diagonal = pattern.rows == pattern.columns
+        entries[diagonal] += _DAMPING * (1 + np.abs(entries[diagonal]))
+        return [entries]
 
     def _stop(self, *_: Floats) -> list[bool]:
         return [self._watch.expired or bool(self._errors)]
-
-
-_QUIET = {
-    "print_time": False,
-    "show_eval_warnings": False,
-    "error_on_fail": False,
-    "inputs_check": False,
-    "calc_lam_p": False,
-    "no_nlp_grad": True,
-}

@@ -1,0 +1,145 @@
+"""The checks: for each, the problems that it poses and how it runs the backend on them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+
+from ...solving.backend import Backend
+from . import planting, trials
+from .case import Case
+from .planting import ALL_KINDS, plant
+
+_SIZES = (1, 1, 2, 2, 3, 3, 5, 5, 8, 13, 30)  # rising, so that the first failure is the smallest
+
+Recipe = Callable[[Generator, int], Case]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A check. It needs the backend to have ``option``, if that is given."""
+
+    id: str
+    title: str
+    recipes: Sequence[Recipe]
+    trial: Callable[[type[Backend], Case], None] = trials.solves
+    sizes: Sequence[int] = _SIZES
+    option: str | None = None
+
+    def cases(self) -> Iterator[Case]:
+        """The same problems on each run, smallest first."""
+        random = np.random.default_rng(list(self.id.encode()))
+        return (recipe(random, size) for size in self.sizes for recipe in self.recipes)
+
+
+def _bounds(*kinds: str) -> list[Recipe]:
+    return [partial(plant, bounds=kinds)]
+
+
+def _rows(*kinds: str) -> list[Recipe]:
+    return [partial(plant, rows=kinds)]
+
+
+def _mixed(rank: float = 1) -> list[Recipe]:
+    """With and without rows, so that a backend for bounds alone has its share."""
+    return [partial(plant, rows=rows, bounds=ALL_KINDS, rank=rank) for rows in ((), ALL_KINDS)]
+
+
+def _then(recipes: list[Recipe], change: Callable[[Generator, Case], Case]) -> list[Recipe]:
+    def changed(recipe: Recipe, random: Generator, size: int) -> Case:
+        return change(random, recipe(random, size))
+
+    return [partial(changed, recipe) for recipe in recipes]
+
+
+def _uneven_units(random: Generator, case: Case) -> Case:
+    return planting.in_units(case, 10 ** random.uniform(-3, 3, len(case.q)), 1.0)
+
+
+def _uneven_cost(random: Generator, case: Case) -> Case:
+    return planting.in_units(case, np.ones(len(case.q)), random.choice([1e-3, 1e3]))
+
+
+def _unbounded(random: Generator, case: Case) -> Case:
+    return planting.unbounded(case, random.choice([-1, 1]))
+
+
+_RANGES = ("at range's lower", "at range's upper", "within range")
+_EQUAL = ("equal, pushed up", "equal, pushed down")
+_FEW = (3, 8)
+_LARGE = (120,)
+
+ENTRIES = (
+    Entry("unconstrained", "no rows and no bounds", _bounds("free")),
+    Entry("bounds-lower", "lower bounds", _bounds("at lower", "above lower")),
+    Entry("bounds-upper", "upper bounds", _bounds("at upper", "below upper")),
+    Entry("bounds-box", "bounds on both sides", _bounds(*_RANGES)),
+    Entry("bounds-fixed", "fixed variables", _bounds(*_EQUAL, "free")),
+    Entry("rows-lower", "≥ rows and their multipliers", _rows("at lower", "above lower")),
+    Entry("rows-upper", "≤ rows and their multipliers", _rows("at upper", "below upper")),
+    Entry("rows-equal", "equations, with multipliers of both signs", _rows(*_EQUAL)),
+    Entry("rows-range", "ranges, active at either side", _rows(*_RANGES)),
+    Entry("rows-free", "rows with neither side", _rows("free", "at lower", "equal, pushed down")),
+    Entry("rows-empty", "rows of zeros", _then(_rows(*ALL_KINDS), lambda _, c: planting.with_empty_rows(c))),
+    Entry(
+        "rows-repeated",
+        "dependent rows",
+        _then(_rows(*ALL_KINDS), lambda _, c: planting.with_repeated_rows(c)),
+    ),
+    Entry("mixed", "all kinds of row and bound together", _mixed()),
+    Entry("linear", "no Hessian", _mixed(rank=0)),
+    Entry("singular", "a singular Hessian", _mixed(rank=0.5)),
+    Entry("scaled-variables", "variables of sizes from 1e-3 to 1e3", _then(_mixed(), _uneven_units)),
+    Entry("scaled-objective", "objectives of sizes 1e-3 and 1e3", _then(_mixed(), _uneven_cost)),
+    Entry(
+        "quadratic-loss",
+        "a sum of squares over a matrix",
+        _then(_mixed(0.5), partial(planting.with_loss, loss="square")),
+    ),
+    Entry("smooth-loss", "a smooth loss", _then(_mixed(), partial(planting.with_loss, loss="softplus"))),
+    Entry(
+        "piecewise-loss",
+        "a piecewise-linear loss",
+        _then(_mixed(), partial(planting.with_loss, loss="kinked")),
+    ),
+    Entry(
+        "nonlinear", "a nonlinear row", _then(_bounds("free"), lambda _, c: planting.with_exponential_row(c))
+    ),
+    Entry(
+        "infeasible",
+        "infeasible problems are called so",
+        [partial(planting.infeasible, cause=cause) for cause in ("rows", "bounds", "empty")],
+        sizes=(1, 3, 8),
+    ),
+    Entry(
+        "unbounded",
+        "unbounded problems are called so",
+        _then(_mixed(0) + _mixed(), _unbounded),
+        sizes=(1, 3, 8),
+    ),
+    Entry("start", "the answer does not depend on the start", _mixed(), trials.takes_any_start, _FEW),
+    Entry(
+        "time-limit", "running out of time gives no false verdict", _mixed(), trials.runs_out_of_time, _LARGE
+    ),
+    Entry(
+        "iteration-limit",
+        "max_iterations ends in 'limit'",
+        _mixed(),
+        trials.runs_out_of_iterations,
+        _LARGE,
+        "max_iterations",
+    ),
+    Entry("silence", "nothing is printed without verbose", _mixed(), trials.is_silent, _FEW),
+    Entry("threads", "several threads solve at once", _mixed(), trials.solves_in_threads, _FEW),
+    Entry(
+        "declarations",
+        "accepts, version and priority are well formed",
+        _mixed(rank=0),
+        trials.declares_itself,
+        (1,),
+    ),
+)

@@ -1,0 +1,97 @@
+"""Hold a backend's answer against the planted one. Each function raises AssertionError with what is wrong."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...problem import Floats
+from ...solving.backend import Answer, Status
+from .case import Case
+
+_POINT = 1e-3  # the certificate's 1e-6 bounds the objective, and a point only to about its square root
+_VALUE = 1e-5
+_WITH_A_SOLUTION = (Status.OPTIMAL, Status.LOCALLY_OPTIMAL, Status.INACCURATE)
+
+
+def require(condition: object, complaint: str) -> None:
+    """An assertion that ``python -O`` keeps."""
+    if not condition:
+        raise AssertionError(complaint)
+
+
+def judge_form(case: Case, answer: object) -> None:
+    """The answer is an `Answer`, with a known status and arrays of the right lengths."""
+    if not isinstance(answer, Answer):
+        raise AssertionError(f"solve returned a {type(answer).__name__}, not a pm.Answer.")
+    known = [status.value for status in Status]
+    require(answer.status in known, f"The status {answer.status!r} is not one of {', '.join(known)}.")
+    for name, expected in (("x", case.x), ("row_duals", case.row_duals)):
+        if answer.status in _WITH_A_SOLUTION and (values := getattr(answer, name)) is not None:
+            shape = np.shape(values)
+            require(
+                shape == expected.shape, f"{name} has the shape {shape}, and should have {expected.shape}."
+            )
+
+
+def judge(case: Case, answer: Answer) -> None:
+    """The answer is the planted one or, where there are several, as good."""
+    complaint = f"The status is '{answer.status}', but the problem is {case.status}."
+    if case.status != "optimal":
+        require(answer.status == case.status, complaint)
+        return
+    require(answer.status in _WITH_A_SOLUTION, f"The status is '{answer.status}', but there is an optimum.")
+    require(answer.x is not None, "The answer has no x.")
+    x = _finite("x", answer.x)
+    y = np.zeros_like(case.row_duals) if answer.row_duals is None else _finite("row_duals", answer.row_duals)
+    _judge_feasibility(case, x)
+    if "x" in case.unique:
+        _require_close("x", x, case.x, case.units)
+    found, best = case.objective(x), case.objective(case.x)
+    require(abs(found - best) <= _VALUE * (case.cost + abs(best)), f"The objective is {found}, not {best}.")
+    _judge_multipliers(case, y)
+
+
+def _finite(name: str, values: ArrayLike | None) -> Floats:
+    array = np.asarray(values, dtype=np.float64)
+    require(np.isfinite(array).all(), f"{name} is not finite: {array}.")
+    return array
+
+
+def _judge_feasibility(case: Case, x: Floats) -> None:
+    _, bodies, lower, upper = case.linearised(x)
+    for name, values, least, most, unit in (
+        ("x", x, case.lb, case.ub, case.units),
+        ("row", bodies, lower, upper, 1),
+    ):
+        for i in np.flatnonzero(np.maximum(least - values, values - most) > _VALUE * (unit + np.abs(values))):
+            raise AssertionError(f"{name}[{i}] is {values[i]:.9g}, outside [{least[i]:.9g}, {most[i]:.9g}].")
+
+
+def _require_close(name: str, found: Floats, planted: Floats, unit: Floats | float, hint: str = "") -> None:
+    for i in np.flatnonzero(np.abs(found - planted) > _POINT * (unit + np.abs(planted))):
+        raise AssertionError(f"{name}[{i}] is {found[i]:.9g}, and should be {planted[i]:.9g}.{hint}")
+
+
+def _judge_multipliers(case: Case, y: Floats) -> None:
+    """Any optimal multipliers are complementary to any optimal point, so the planted point serves."""
+    if "row_duals" in case.unique:
+        _require_close("row_duals", y, case.row_duals, case.cost, _SIGNS)
+    jacobian, bodies, lower, upper = case.linearised(case.x)
+    reduced_costs = case.gradient(case.x) - jacobian.T @ y
+    _require_complementary("row", y / case.cost, bodies - lower, upper - bodies)
+    room = ((case.x - case.lb) / case.units, (case.ub - case.x) / case.units)
+    _require_complementary("x", reduced_costs * case.units / case.cost, *room)
+
+
+def _require_complementary(name: str, multipliers: Floats, below: Floats, above: Floats) -> None:
+    pushes_in_vain = (np.abs(multipliers) > _POINT) & (np.where(multipliers > 0, below, above) > 1e-9)
+    for i in np.flatnonzero(pushes_in_vain):
+        side = "lower" if multipliers[i] > 0 else "upper"
+        raise AssertionError(
+            f"row_duals give {name}[{i}] the multiplier {multipliers[i]:.3g}, "
+            f"but it is not at its {side} side.{_SIGNS}"
+        )
+
+
+_SIGNS = " The convention is ∇f = A⊤y + z, with y ≥ 0 on a row at its lower side."

@@ -1,0 +1,2 @@
+def check_backend(name):
+    raise NotImplementedError

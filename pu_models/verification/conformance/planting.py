@@ -1,0 +1,157 @@
+"""Make problems backwards: choose the solution and its multipliers, then the ``q`` that makes them optimal."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from ...problem import Floats
+from .case import LOSSES, Case
+
+# For each kind of row or bound: the room below and above the solution, and the sign of the multiplier.
+_KINDS = {
+    "free": (np.inf, np.inf, 0),
+    "at lower": (0, np.inf, 1),
+    "at upper": (np.inf, 0, -1),
+    "above lower": (1, np.inf, 0),
+    "below upper": (np.inf, 1, 0),
+    "at range's lower": (0, 2, 1),
+    "at range's upper": (2, 0, -1),
+    "within range": (1, 1, 0),
+    "equal, pushed up": (0, 0, 1),
+    "equal, pushed down": (0, 0, -1),
+}
+ALL_KINDS = tuple(_KINDS)
+
+
+def plant(
+    random: Generator,
+    size: int,
+    *,
+    rows: Sequence[str] = (),
+    bounds: Sequence[str] = ("free",),
+    rank: float = 1,
+) -> Case:
+    """A QP that takes its kinds of row and bound from ``rows`` and ``bounds`` in turn.
+
+    ``rank`` is the share of the Hessian's eigenvalues that are not zero.
+    """
+    x = random.normal(size=size)
+    axes = np.linalg.qr(random.normal(size=(size, size)))[0][:, : int(rank * size)]
+    hessian = (axes * random.uniform(0.5, 2, axes.shape[1])) @ axes.T
+    matrix = random.normal(size=((size + 1) // 2 if rows else 0, size))
+    lower, upper, y = _sides(random, matrix @ x, rows)
+    lb, ub, z = _sides(random, x, bounds)
+    normals = np.vstack([matrix[y != 0], np.eye(size)[z != 0]])
+    independent = len(normals) <= size and (np.linalg.svd(normals, compute_uv=False) > 0.1).all()
+    return Case(
+        P=(hessian + hessian.T) / 2,
+        q=matrix.T @ y + z - hessian @ x,
+        A=matrix,
+        lower=lower,
+        upper=upper,
+        lb=lb,
+        ub=ub,
+        x=x,
+        row_duals=y,
+        unique=(("x",) if rank == 1 else ()) + (("row_duals",) if independent else ()),
+    )
+
+
+def _sides(random: Generator, values: Floats, kinds: Sequence[str]) -> tuple[Floats, Floats, Floats]:
+    first = random.integers(max(len(kinds), 1))
+    chosen = [_KINDS[kinds[(first + index) % len(kinds)]] for index in range(len(values))]
+    below, above, signs = np.array(chosen, dtype=float).reshape(-1, 3).T
+    return values - below, values + above, signs * random.uniform(0.5, 2, len(values))
+
+
+def with_rows(
+    case: Case, matrix: Floats, lower: Sequence[float] | Floats, upper: Sequence[float] | Floats
+) -> Case:
+    """The case with further rows in front, which its solution meets without their help."""
+    return replace(
+        case,
+        A=np.vstack([matrix, case.A]),
+        lower=np.concatenate([lower, case.lower]),
+        upper=np.concatenate([upper, case.upper]),
+        row_duals=np.concatenate([np.zeros(len(matrix)), case.row_duals]),
+        unique=tuple(name for name in case.unique if name == "x"),
+    )
+
+
+def with_empty_rows(case: Case) -> Case:
+    """The case with rows of zeros, of each kind that zero meets."""
+    return with_rows(case, np.zeros((4, len(case.q))), [-1, 0, -np.inf, -1], [np.inf, 0, 1, 1])
+
+
+def with_repeated_rows(case: Case) -> Case:
+    """The case with each of its rows twice, so that the active ones are dependent."""
+    return with_rows(case, 2 * case.A, 2 * case.lower, 2 * case.upper)
+
+
+def in_units(case: Case, units: Floats, cost: float) -> Case:
+    """The same QP, with ``x[j]`` larger by ``units[j]`` and the objective by ``cost``."""
+    return replace(
+        case,
+        P=cost * case.P / np.outer(units, units),
+        q=cost * case.q / units,
+        A=case.A / units,
+        lb=case.lb * units,
+        ub=case.ub * units,
+        x=case.x * units,
+        row_duals=cost * case.row_duals,
+        units=units,
+        cost=cost,
+    )
+
+
+def with_loss(random: Generator, case: Case, loss: str) -> Case:
+    """The case with a term of that loss, which has a row of weight zero. No argument is near a kink."""
+    count = len(case.q) + 2
+    matrix, weights = (
+        random.normal(size=(count, len(case.q))),
+        np.append(random.uniform(0.5, 2, count - 1), 0),
+    )
+    arguments = random.choice([-1.0, 1.0], count) * random.uniform(0.5, 2, count)
+    gradient = matrix.T @ (weights * LOSSES[loss].derivative(arguments))
+    return replace(
+        case, q=case.q - gradient, loss=loss, B=matrix, offset=arguments - matrix @ case.x, weights=weights
+    )
+
+
+def with_exponential_row(case: Case) -> Case:
+    """The case with the active row ``Σ exp(xⱼ) ≤ cap``, whose multiplier is −1."""
+    normal = np.exp(case.x)
+    return replace(
+        case, q=case.q - normal, exp_cap=float(normal.sum()), row_duals=np.append(case.row_duals, -1)
+    )
+
+
+def infeasible(random: Generator, size: int, cause: str) -> Case:
+    """A QP in which ``"rows"`` contradict each other, a row the ``"bounds"``, or an ``"empty"`` row itself."""
+    case, normal = plant(random, size, bounds=["within range"]), random.uniform(0.5, 2, (1, size))
+    middle, highest = (normal @ case.x).item(), (normal @ case.ub).item()
+    if cause == "rows":
+        case = with_rows(case, np.vstack([normal, normal]), [middle + 0.5, -np.inf], [np.inf, middle - 0.5])
+    elif cause == "bounds":
+        case = with_rows(case, normal, [highest + 1], [highest + 1])
+    else:
+        case = with_rows(case, 0 * normal, [1], [np.inf])
+    return replace(case, status="infeasible")
+
+
+def unbounded(case: Case, sign: int) -> Case:
+    """The case with a first variable that only loosens the rows, and gains for ever in the direction ``sign``."""
+    loosening = np.isinf(case.upper).astype(float) - np.isinf(case.lower)
+    return replace(
+        case,
+        P=np.pad(case.P, (1, 0)),
+        q=np.append(-sign, case.q),
+        A=np.column_stack([sign * loosening, case.A]),
+        lb=np.append(0 if sign > 0 else -np.inf, case.lb),
+        ub=np.append(np.inf if sign > 0 else 0, case.ub),
+        status="unbounded",
+    )

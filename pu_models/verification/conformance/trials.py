@@ -1,0 +1,118 @@
+"""The ways in which a check runs a backend on a case. Each raises AssertionError with what is wrong."""
+
+from __future__ import annotations
+
+import ctypes
+import io
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from numbers import Real
+from typing import IO
+
+import numpy as np
+
+from ...problem import Floats, Problem
+from ...solving.backend import Answer, Backend, Options, Start, Status
+from .case import Case
+from .judging import judge, judge_form, require
+from .planting import in_units
+
+_FEATURES = frozenset({"rows", "quadratic", "smooth_loss", "piecewise_loss", "nonlinear"})
+_GRACE = 10.0  # seconds; far more than any solver needs for an iteration on these problems
+
+
+def solves(backend: type[Backend], case: Case, options: Options | None = None) -> None:
+    """The answer is the planted one."""
+    judge(case, _ask(backend, case, options or Options()))
+
+
+def takes_any_start(backend: type[Backend], case: Case) -> None:
+    """From the solution itself, and from far outside the bounds with multipliers of the wrong sign."""
+    for start in (Start(case.x.copy(), case.row_duals.copy()), Start(10 - 5 * case.x, -case.row_duals)):
+        solves(backend, case, Options(start=start))
+
+
+def runs_out_of_time(backend: type[Backend], case: Case) -> None:
+    """With no time, the backend soon returns ``limit``, or else the right answer."""
+    begun = time.perf_counter()
+    answer = _ask(backend, case, Options(time_limit=1e-6))
+    seconds = time.perf_counter() - begun
+    require(seconds < _GRACE, f"With time_limit=1e-6, solve took {seconds:.0f} s.")
+    if answer.status != Status.LIMIT:
+        judge(case, answer)
+
+
+def runs_out_of_iterations(backend: type[Backend], case: Case) -> None:
+    """With one iteration, the backend returns ``limit``, or else the right answer."""
+    answer = _ask(backend, case, Options(extra={"max_iterations": 1}))
+    require(answer.iterations <= 1, f"With max_iterations=1, solve took {answer.iterations} iterations.")
+    if answer.status != Status.LIMIT:
+        judge(case, answer)
+
+
+def is_silent(backend: type[Backend], case: Case) -> None:
+    """Neither Python nor native code writes to standard output or error."""
+    text = io.StringIO()
+    with tempfile.TemporaryFile() as file:
+        with _descriptors_to(file), redirect_stdout(text), redirect_stderr(text):
+            _ask(backend, case, Options())
+        file.seek(0)
+        printed = text.getvalue() + file.read().decode(errors="replace")
+    require(not printed, f"Without verbose, solve printed {printed[:200]!r}.")
+
+
+def solves_in_threads(backend: type[Backend], case: Case) -> None:
+    """Four threads each get the answer to their own problem."""
+    cases = [in_units(case, np.full(len(case.q), unit), unit) for unit in (0.5, 1.0, 2.0, 4.0)]
+    with ThreadPoolExecutor(len(cases)) as pool:
+        list(pool.map(solves, [backend] * len(cases), cases))
+
+
+def declares_itself(backend: type[Backend], case: Case) -> None:
+    """What the backend says of itself has the types that the registry relies on."""
+    unknown = sorted(set(backend.accepts) - _FEATURES)
+    require(not unknown, f"accepts has {unknown}, which are not among {sorted(_FEATURES)}.")
+    require(not isinstance(backend.option_names, str), "option_names is a string, not a set of strings.")
+    require(isinstance(backend.version(), str), "version() does not return a string.")
+    priority = backend.priority(case.problem())
+    require(isinstance(priority, Real | None), f"priority() returned {priority!r}, not a number or None.")
+
+
+def _ask(backend: type[Backend], case: Case, options: Options) -> Answer:
+    problem = case.problem()
+    answer = backend().solve(problem, options)
+    judge_form(case, answer)
+    pairs = zip(_arrays(problem), _arrays(case.problem()), strict=True)
+    require(all(np.array_equal(*pair) for pair in pairs), "solve wrote to the arrays of its problem.")
+    return answer
+
+
+def _arrays(problem: Problem) -> list[Floats]:
+    parts = [group.matrix for group in problem.rows] + [term.matrix for term in problem.terms]
+    matrices = [problem.quadratic.toarray(), *(matrix.to_dense() for matrix in parts)]
+    return [problem.linear, problem.lb, problem.ub, problem.lower, problem.upper, *matrices]
+
+
+@contextmanager
+def _descriptors_to(file: IO[bytes]) -> Iterator[None]:
+    _flush()
+    with ExitStack() as restore:
+        for descriptor in (1, 2):
+            original = os.dup(descriptor)
+            restore.callback(os.close, original)
+            restore.callback(os.dup2, original, descriptor)
+            os.dup2(file.fileno(), descriptor)
+        restore.callback(_flush)
+        yield
+
+
+def _flush() -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    if os.name == "posix":
+        ctypes.CDLL(None).fflush(None)  # C's own buffers
