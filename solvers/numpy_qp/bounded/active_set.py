@@ -28,8 +28,8 @@ def minimise_in_box(
     """
     lb, ub = box
     x, slope, roots = start.copy(), gradient.copy(), np.sqrt(hessian.diagonal())
-    settled = False
-    for steps in range(50 + len(x) // 2):
+    settled, steps = False, 0
+    while steps < 50 + len(x) // 2:
         inside = (lb < x) & (x < ub)
         free = inside.copy()
         if settled or not inside.any():
@@ -49,6 +49,7 @@ def minimise_in_box(
         change = np.zeros(len(x))
         change[chosen], x[chosen] = moved - x[chosen], moved
         slope += hessian @ change
+        steps += 1
     return x, steps
 
 

@@ -13,7 +13,7 @@ from .program import Program
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A point within its bounds, its multipliers, and the largest relative error of the optimality conditions."""
+    """A point within its bounds, its multipliers, and its largest relative residual."""
 
     x: Floats
     y: Floats

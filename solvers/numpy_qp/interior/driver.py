@@ -19,6 +19,7 @@ from .reduced import ReducedSystem
 from .run import Run
 from .systems import DenseSystem, PivotingSparseSystem, SparseSystem, System
 
+_DAMPING = 1e-10
 _SMALL = 200  # equations; below this, finding structure costs more than it saves
 _DENSE_RETRY = 1500  # equations
 _SPARSE_RETRY = 3e6  # entries
@@ -32,7 +33,7 @@ def solve_qp(problem: Problem, options: Options) -> Answer:
 
 def _solve(problem: Problem, tol: float, progress: Progress, explain: bool) -> Answer:
     outline, runs = Outline.of(problem), []
-    for system in _systems(outline):
+    for system in _attempts(outline):
         runs.append(run := Run(system, tol, progress))
         run.advance(patience=8)
         if explain and len(runs) == 1 and run.best.error > tol and not progress.expired:
@@ -63,24 +64,40 @@ def _solve_auxiliary(problem: Problem, progress: Progress) -> Floats | None:
     return np.asarray(answer.x) if answer.status == Status.OPTIMAL else None
 
 
+def _attempts(outline: Outline) -> Iterator[System]:
+    """Each system in turn, and at last the first again with damped steps.
+
+    Where no point is strictly inside the sides, undamped multipliers grow until they drown the gradient.
+    """
+    systems = _systems(outline)
+    yield (first := next(systems))
+    yield from systems
+    first.damping = _DAMPING
+    yield first
+
+
 def _systems(outline: Outline) -> Iterator[System]:
     """The fastest way to solve the steps' equations, and then the more stable ways that are affordable."""
     size, in_memory = len(outline.variables) + len(outline.rows), outline.problem.in_memory
-    reduced = False
-    if size > _SMALL or not in_memory:
-        matrix, quadratic = Factored.of(outline), outline.quadratic()
-        program = Program(outline, matrix, quadratic)
-        parts = partition(program, matrix)
-        entries = quadratic.nnz + matrix.rest.nnz + sum(b.shape[0] * len(b.columns) for b in matrix.bases)
-        filled = parts.products if 3 * parts.size <= size or matrix.bases else entries
-        reduced = parts.size**2 <= 10 * filled or not in_memory
-        if reduced:
-            yield ReducedSystem(program, matrix, parts)
-            if not in_memory or entries > _SPARSE_RETRY:
-                return
-        if not reduced or size > _DENSE_RETRY:
-            program = Program(outline, outline.sparse(), quadratic)
-            yield SparseSystem(program)
-            yield PivotingSparseSystem(program)
+    if size <= _SMALL and in_memory:
+        yield _dense_system(outline)
+        return
+    matrix, quadratic = Factored.of(outline), outline.quadratic()
+    program = Program(outline, matrix, quadratic)
+    parts = partition(program, matrix)
+    entries = quadratic.nnz + matrix.entries
+    filled = parts.products if 3 * parts.size <= size or matrix.bases else entries
+    if parts.size**2 <= 10 * filled or not in_memory:
+        yield ReducedSystem(program, matrix, parts)
+        if not in_memory or entries > _SPARSE_RETRY:
             return
-    yield DenseSystem(Program(outline, outline.dense(), outline.dense_quadratic()))
+        if size <= _DENSE_RETRY:
+            yield _dense_system(outline)
+            return
+    program = Program(outline, outline.sparse(), quadratic)
+    yield SparseSystem(program)
+    yield PivotingSparseSystem(program)
+
+
+def _dense_system(outline: Outline) -> System:
+    return DenseSystem(Program(outline, outline.dense(), outline.dense_quadratic()))

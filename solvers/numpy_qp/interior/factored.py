@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -70,6 +71,13 @@ class Factored:
     def starts(self) -> Indices:
         """The first row of each base in ``Z``, and the number of rows of ``Z``."""
         return np.cumsum([0, *(base.shape[0] for base in self.bases)])
+
+    @property
+    def entries(self) -> int:
+        """How many numbers are stored."""
+        arrays = (block.data for base in self.bases for block in base.blocks if isinstance(block, DataBlock))
+        sizes = (data.array.nnz if isinstance(data, SparseData) else math.prod(data.shape) for data in arrays)
+        return int(self.rest.nnz + sum(sizes))
 
     @cached_property
     def T(self) -> _Transposed:

@@ -56,10 +56,10 @@ def iterates(system: System) -> Iterator[tuple[Point, Residuals, float]]:
             step = _direction(system, point, residuals, diagonal, change)
 
         # Move, and stay clear of the boundary.
-        primal = dual = min(_longest(s, step.s, 0.995), _longest(z, step.z, 0.995))
-        x, y = point.x + primal * step.x, point.y + dual * step.y
-        point = Point(x, y, s + primal * step.s, z + dual * step.z)
-        remaining *= 1 - min(primal, dual)
+        length = min(_longest(s, step.s, 0.995), _longest(z, step.z, 0.995))
+        point = _point(program, *(part + length * move for part, move in zip(point, step, strict=True)))
+        remaining *= 1 - length
+        system.rebalance(point.x, point.y)
 
 
 def _start(system: System) -> Point:
@@ -81,8 +81,12 @@ def _start(system: System) -> Point:
         margin = max(-1.5 * s.min(), np.abs(z).mean(), np.abs(solution / scale).mean()) or 1.0
         s, z = np.maximum(s, 0.0) + margin, np.maximum(z, 0.0) + margin
         z *= np.minimum(1.0, 100 * margin / s)  # a distant side must not dominate the mean of s·z
-    s, z = s * unit[at], z / unit[at]
-    multipliers = program.gather(program.sign * z)[n:]
+    return _point(program, x, y, s * unit[at], z / unit[at])
+
+
+def _point(program: Program, x: Floats, y: Floats, s: Floats, z: Floats) -> Point:
+    """Only a tied row has a multiplier of its own; that of another comes from its sides."""
+    multipliers = program.gather(program.sign * z)[program.n :]
     multipliers[program.tied] = y[program.tied]
     return Point(x, multipliers, s, z)
 

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 import numpy as np
 
 from ..progress import Progress
 from .accuracy import Candidate, Judge
 from .iteration import Point, iterates
 from .partition import Mask
-from .polish import on_bounds, polish
+from .polish import polish
 from .systems import System
 
 _MOST_STEPS = 300
@@ -42,15 +40,8 @@ class Run:
 
     def polish(self) -> None:
         """Move the best point onto the sides that it has been approaching, if that does it no harm."""
-        best, system = self.best, self._system
-        if best.error > 1e-2 or self._progress.expired or not len(self._active):
-            return
-        with suppress(np.linalg.LinAlgError):
-            self.best = polish(system, self._judge, best, self._active, max(best.error, self._aim)) or best
-        if self.best is best:
-            moved = self._judge(on_bounds(system.program, best.x, self._active), best.y)
-            if moved.error <= max(best.error, self._tol / 10):
-                self.best = moved
+        if self.best.error < 1 and len(self._active) and not self._progress.expired:
+            self.best = polish(self._system, self._judge, self.best, self._active, self._tol)
 
     def _step(self) -> None:
         point, residuals, remaining = next(self._iterates)

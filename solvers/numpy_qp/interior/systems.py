@@ -27,6 +27,7 @@ class System(ABC):
     regularisation: float
     polish_regularisation = 1e-9
     sweeps = 6
+    damping = 0.0
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -38,9 +39,20 @@ class System(ABC):
     def _factorise(self, diagonal: Floats) -> Solve:
         """A solver for the system with this diagonal, which is positive."""
 
+    def rebalance(self, x: Floats, y: Floats) -> None:
+        """Trade the units of ``x`` against those of the gradient, so that neither is over-regularised."""
+        program, scale = self.program, self.scale
+        columns, soft = scale[: program.n], program.soft
+        primal = np.abs(x / columns).sum()
+        dual = (np.abs(program.linear) + np.abs(program.quadratic @ x)) @ columns
+        dual += np.abs(y[soft] / scale[program.n + soft]).sum()
+        if primal > 0 and dual > 0:
+            self.scale = scale * min(max(np.sqrt(primal / dual), 0.1), 10.0) ** self.signs
+
     def factorise(self, diagonal: Floats, regularisation: float | None = None) -> None:
         """Prepare to solve with a new diagonal."""
         unit = self.scale**-2
+        diagonal = diagonal + self.damping * unit
         self._diagonal = self.signs * diagonal
         self.weights = 1 / np.sqrt(unit + diagonal + self.curvature)
         shift = (regularisation or self.regularisation) * unit + 1e-15 * self.curvature
