@@ -1,1 +1,18 @@
-"""Property tests for formulations, and conformance checks for backends."""
+"""Property tests for formulations, ours or a user's own, and conformance checks for backends."""
+
+from . import strategies
+from .assertions import assert_backends_agree, assert_kkt, assert_strong_duality
+from .claims import check_claims
+from .conformance import check_backend
+from .report import Check, Report
+
+__all__ = [
+    "Check",
+    "Report",
+    "assert_backends_agree",
+    "assert_kkt",
+    "assert_strong_duality",
+    "check_backend",
+    "check_claims",
+    "strategies",
+]

@@ -20,7 +20,7 @@ class Check:
         The check's name, and in a few words what it asserts.
     outcome : {"passed", "failed", "skipped"}
     message : str
-        What went wrong, or why the check was skipped.
+        What went wrong, why the check was skipped, or what a passed check has measured.
     input : object
         The smallest failing input that was found; None unless the check failed.
     examples : int
@@ -40,10 +40,12 @@ class Check:
     events: Mapping[str, int] = field(default_factory=dict)
 
     def row(self, id_width: int) -> str:
-        """One line of the table."""
+        """One line of the table, with what a passed check has measured below it."""
         outcome = "FAILED" if self.outcome == "failed" else self.outcome
         title = f"{self.title} ({self.message})" if self.outcome == "skipped" else self.title
-        return f"{self.id:<{id_width}}  {outcome:<7}  {self.examples:>6}  {self.seconds:>7.1f}  {title}"
+        figures = f"{self.id:<{id_width}}  {outcome:<7}  {self.examples:>6}  {self.seconds:>7.1f}  "
+        remarks = self.message.splitlines() if self.outcome == "passed" else []
+        return "\n".join([figures + title, *(" " * (len(figures) + 2) + line for line in remarks)])
 
     def explanation(self) -> str:
         """The cause of a failure, with its input in full precision."""

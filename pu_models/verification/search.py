@@ -13,7 +13,7 @@ from typing import Any
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity, configuration
 from hypothesis.errors import UnsatisfiedAssumption
-from hypothesis.strategies import SearchStrategy
+from hypothesis.strategies import DataObject, SearchStrategy, data
 
 from .report import Check
 
@@ -45,23 +45,21 @@ def search(
     failed_inputs: list[Any] = []
     tried = 0
 
-    def attempt(value: Any) -> None:
+    def attempt(source: DataObject) -> None:
         nonlocal tried
-        tried += not failed_inputs
-        reached: set[str] = set()
-        token = _reached.set(reached)
-        try:
-            test(value)
-        except UnsatisfiedAssumption:
-            raise
-        except Exception:
-            failed_inputs[:] = [value]  # Hypothesis ends by replaying the smallest one.
-            raise
-        finally:
-            _reached.reset(token)
+        with _recording() as reached:
+            value = source.draw(strategy)
+            tried += not failed_inputs
+            try:
+                test(value)
+            except UnsatisfiedAssumption:
+                raise
+            except Exception:
+                failed_inputs[:] = [value]  # Hypothesis ends by replaying the smallest one.
+                raise
         events.update(reached)
 
-    run = hypothesis.seed(seed)(_settings(examples, shrink)(hypothesis.given(strategy)(attempt)))
+    run = hypothesis.seed(seed)(_settings(examples, shrink)(hypothesis.given(data())(attempt)))
     start = time.perf_counter()
     try:
         with _scratch_storage():
@@ -89,6 +87,16 @@ def _settings(examples: int, shrink: bool) -> hypothesis.settings:
         suppress_health_check=[HealthCheck.too_slow],
         verbosity=Verbosity.quiet,
     )
+
+
+@contextmanager
+def _recording() -> Iterator[set[str]]:
+    reached: set[str] = set()
+    token = _reached.set(reached)
+    try:
+        yield reached
+    finally:
+        _reached.reset(token)
 
 
 @contextmanager

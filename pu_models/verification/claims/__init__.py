@@ -1,0 +1,83 @@
+"""Every statement of specs/ as an executable check.
+
+Claims call the builders as ``pm.name(...)``, read only values and multipliers from a result, and do
+their arithmetic on the raw arrays. None looks at the certificate.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from ...problem import BackendError, ModelError
+from ...solving.registry import backend_class, why_unavailable
+from ..report import Check, Report
+from . import hinge, psvm, pu, warm_start
+from .claim import Claim, Property, Run
+from .false_statements import FALSE_STATEMENTS
+from .rate import rate
+
+EXAMPLES = 100
+_FAMILIES = ("PU", "HR", "PS", "WS", "NOT")
+
+
+def _catalogue() -> dict[str, Claim]:
+    members = (member for module in (pu, hinge, psvm, warm_start) for member in vars(module).values())
+    claims: list[Claim] = [rate, *FALSE_STATEMENTS, *(each for each in members if isinstance(each, Property))]
+    claims.sort(key=lambda claim: (_FAMILIES.index(claim.id.split("-")[0]), int(claim.id.split("-")[1])))
+    return {claim.id: claim for claim in claims}
+
+
+CLAIMS = _catalogue()
+
+
+def check_claims(
+    solver: str = "numpy", *, examples: int = EXAMPLES, seed: int = 0, only: str | Iterable[str] | None = None
+) -> Report:
+    """Test each mathematical claim about the formulations, with one backend doing the solves.
+
+    Parameters
+    ----------
+    solver : str
+        The backend's name.
+    examples : int
+        The number of generated inputs for each claim.
+    seed : int
+        Another seed gives other inputs.
+    only : str or iterable of str, optional
+        Ids such as ``"PS-4"``, or families such as ``"PS"``. By default, all.
+
+    Returns
+    -------
+    Report
+        A fault of the backend or of a formulation is one of its ``failures``, not an exception.
+
+    Examples
+    --------
+    >>> check_claims("numpy", examples=5, only="PS-4").passed
+    True
+    """
+    return Report(solver, tuple(run_claims(solver, examples=examples, seed=seed, only=only)))
+
+
+def run_claims(solver: str, *, examples: int, seed: int, only: str | Iterable[str] | None) -> Iterator[Check]:
+    """Refuse bad arguments at once, then yield each check of `check_claims` as it ends."""
+    if isinstance(examples, bool) or not isinstance(examples, int) or examples < 1:
+        raise ModelError(f"examples is {examples!r}. Pass a whole number of at least 1.")
+    if solver != "auto" and (reason := why_unavailable(solver)):
+        raise BackendError(reason)
+    takes_every_qp = solver == "auto" or {"rows", "quadratic"} <= set(backend_class(solver).accepts)
+    run = Run(solver, examples, seed, may_refuse=not takes_every_qp)
+    return (claim.check(run) for claim in _select(only))
+
+
+def _select(only: str | Iterable[str] | None) -> list[Claim]:
+    if only is None:
+        return list(CLAIMS.values())
+    names = {name.strip().upper() for name in ([only] if isinstance(only, str) else only)}
+    unknown = sorted(names - {*CLAIMS, *_FAMILIES})
+    if unknown or not names:
+        raise ModelError(
+            f"There is no claim {', '.join(unknown) or 'in an empty selection'}. "
+            f"Name a family ({', '.join(_FAMILIES)}) or one of {', '.join(CLAIMS)}."
+        )
+    return [claim for id, claim in CLAIMS.items() if names & {id, id.split("-")[0]}]

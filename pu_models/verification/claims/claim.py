@@ -1,0 +1,79 @@
+"""What a claim is, and how a function becomes one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from hypothesis import strategies as st
+
+from ...problem import BackendError
+from ..report import Check
+from ..search import event, search
+
+
+@dataclass(frozen=True)
+class Run:
+    """The backend under test and the effort to spend on it.
+
+    ``may_refuse`` is true if the backend declares that it does not take every QP.
+    """
+
+    solver: str
+    examples: int
+    seed: int = 0
+    shrink: bool = True
+    may_refuse: bool = False
+
+
+class Claim(Protocol):
+    """A statement of specs/ that can be put to the test."""
+
+    @property
+    def id(self) -> str:
+        """Its id in specs/."""
+
+    def check(self, run: Run) -> Check:
+        """Test it. A fault of the backend or of a formulation is a failed check, not an exception."""
+
+
+@dataclass(frozen=True)
+class Property:
+    """A claim about all inputs: ``test(solver, **inputs)`` raises if it does not hold."""
+
+    id: str
+    title: str
+    inputs: dict[str, st.SearchStrategy[Any]]
+    test: Callable[..., None]
+
+    def check(self, run: Run) -> Check:
+        """Search for an input on which the claim fails."""
+        refusals: list[str] = []
+
+        def attempt(inputs: dict[str, Any]) -> None:
+            try:
+                self.test(run.solver, **inputs)
+            except BackendError as error:
+                if not run.may_refuse:
+                    raise
+                refusals.append(str(error))
+                event("refused by the backend")
+
+        inputs = st.fixed_dictionaries(self.inputs)
+        check = search(
+            self.id, self.title, inputs, attempt, examples=run.examples, seed=run.seed, shrink=run.shrink
+        )
+        if not refusals or check.outcome == "failed":
+            return check
+        if len(refusals) == check.examples:
+            return Check(self.id, self.title, "skipped", refusals[0])
+        message = f"The backend refused {len(refusals)} more inputs, as it declares."
+        return replace(check, examples=check.examples - len(refusals), message=message)
+
+
+def for_all(
+    id: str, title: str, **inputs: st.SearchStrategy[Any]
+) -> Callable[[Callable[..., None]], Property]:
+    """Make a function into the `Property` that it returns on all ``inputs``."""
+    return lambda test: Property(id, title, inputs, test)

@@ -1,0 +1,125 @@
+"""The KKT conditions by Pyomo's own evaluation and differentiation, without our compiler or certificate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyomo.environ as pyo
+from pyomo.common.collections import ComponentMap
+from pyomo.core.expr.calculus.derivatives import differentiate
+from pyomo.core.expr.calculus.diff_with_pyomo import DifferentiationException
+from pyomo.core.expr.visitor import identify_variables
+
+import pu_models as pm
+
+from ..modeling.terms import LossSum
+
+
+@dataclass(frozen=True)
+class Residual:
+    """One condition: how many times its own scale it is off, and a sentence that says so by name."""
+
+    relative: float
+    sentence: str
+
+
+def active_rows(model: Any) -> list[Any]:
+    """The constraints in force, in nested blocks too."""
+    return list(model.component_data_objects(pyo.Constraint, active=True))
+
+
+def active_objective(model: Any) -> Any:
+    """The objective in force. `solve` has made sure that there is one."""
+    return next(model.component_data_objects(pyo.Objective, active=True))
+
+
+def residuals(model: Any, result: pm.Result) -> Iterator[Residual]:
+    """Every KKT residual at the values in ``model``, with the multipliers of ``result``.
+
+    A violation is relative to the row's terms. A multiplier or reduced cost is multiplied by the
+    distance that it could act over, and is relative to the objective.
+    """
+    objective = active_objective(model)
+    sign, scale = int(objective.sense), max(1, abs(result.objective))
+    value = pyo.value(objective)
+    yield Residual(
+        abs(value - result.objective) / scale, f"{objective.name} is {value}, not {result.objective}"
+    )
+
+    reduced_costs = _gradient(objective.expr)
+    for row in active_rows(model):
+        lower, body, upper = row.to_bounded_expression(evaluate_bounds=True)
+        slopes, multiplier = _gradient(body), float(result.dual(row))
+        size = 1 + sum(abs(slope * x.value) for x, slope in (slopes or {}).items())
+        yield from _conditions(row.name, (lower, pyo.value(body), upper), size, sign * multiplier, scale)
+        if reduced_costs is None or slopes is None:
+            reduced_costs = None
+            continue
+        for x, slope in slopes.items():
+            reduced_costs[x] = reduced_costs.get(x, 0) - multiplier * slope
+
+    for x in model.component_data_objects(pyo.Var):
+        if x.value is not None and not x.fixed:
+            cost = 0 if reduced_costs is None else reduced_costs.get(x, 0)
+            yield from _conditions(x.name, (x.lb, x.value, x.ub), 1 + abs(x.value), sign * cost, scale)
+
+
+def _conditions(
+    name: str, sides: tuple[Any, float, Any], size: float, price: float, scale: float
+) -> Iterator[Residual]:
+    """Feasibility and complementarity of a row or a variable. A positive ``price`` points at the lower side."""
+    lower, value, upper = sides
+    lower, upper = -np.inf if lower is None else lower, np.inf if upper is None else upper
+    where = f"{name} is {value:.9g}"
+    yield Residual(max(lower - value, value - upper, 0) / size, f"{where}, outside [{lower:g}, {upper:g}]")
+    side = lower if price > 0 else upper
+    yield Residual(
+        abs(price) * min(abs(value - side), size) / scale,
+        f"{where}, and moving it towards {side:g} would gain {abs(price):.3g} a unit",
+    )
+
+
+def _gradient(expression: Any) -> ComponentMap | None:
+    """The derivative by each free variable, or None where Pyomo can give none."""
+    try:
+        if _has_kinks(expression):
+            return None
+        variables = list(identify_variables(expression, include_fixed=False))
+        slopes = differentiate(expression, wrt_list=variables) if variables else []
+    except (DifferentiationException, pm.ModelError):  # |z| at 0; a SmoothLoss without an expression
+        return None
+    return ComponentMap(zip(variables, slopes, strict=True))
+
+
+def _has_kinks(expression: Any) -> bool:
+    if isinstance(expression, LossSum):
+        return isinstance(expression.loss, pm.PiecewiseLinear)
+    is_compound = hasattr(expression, "is_expression_type") and expression.is_expression_type()
+    return is_compound and any(map(_has_kinks, expression.args))
+
+
+def conflicting_rows(model: Any, solver: str) -> list[str]:
+    """The rows that stay violated when the total violation is least, worst first. Empty if not found."""
+    elastic = model.clone()
+    rows, block = active_rows(elastic), pyo.Block(concrete=True)
+    active_objective(elastic).deactivate()
+    elastic.add_component("_pu_models_elastic", block)
+    block.violation = pyo.Var(range(len(rows)), domain=pyo.NonNegativeReals)
+    block.rows = pyo.ConstraintList()
+    block.objective = pyo.Objective(expr=pyo.quicksum(block.violation.values()))
+    for row, violation in zip(rows, block.violation.values(), strict=True):
+        lower, body, upper = row.to_bounded_expression(evaluate_bounds=True)
+        if lower is not None:
+            block.rows.add(body + violation >= lower)
+        if upper is not None:
+            block.rows.add(body - violation <= upper)
+        row.deactivate()
+    result = pm.solve(elastic, solver, strict=False)
+    if not rows or result.status not in ("optimal", "locally_optimal"):
+        return []
+    violations = np.asarray(result.value(block.violation))
+    noticeable = max(1e-6, violations.max() / 1000)
+    return [rows[i].name for i in np.argsort(-violations, kind="stable") if violations[i] > noticeable]
