@@ -21,7 +21,11 @@ _TIME = re.compile(
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?$"
 )
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
-_NAMED = ["%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%d%b%Y", "%b %Y", "%B %Y", "%Y %b %d"]
+_MONTH = re.compile(
+    r"(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+    r"(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?(?![a-z])"
+)
+_NAMED = ["%d %b %Y", "%b %d %Y", "%d %b %y", "%b %Y", "%Y %b %d"]
 _ORDERED = {"dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"]}
 
 
@@ -52,7 +56,8 @@ def _seconds(time: re.Match[str]) -> float:
 @lru_cache(maxsize=100_000)
 def _midnight(day: str, order: str) -> float:
     day = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", _WEEKDAY.sub("", day))
-    fields = re.sub(r"[-/., 年月日]+", " ", day).strip().replace("sept ", "sep ")
+    spaced, months = _MONTH.subn(r" \1 ", day)
+    fields = re.sub(r"[-/., 年月日]+", " ", spaced).strip()
     if re.fullmatch(r"\d{8}", day):
         forms = ["%Y%m%d"]
     elif re.fullmatch(r"\d{4} \d\d? \d\d?", fields) or re.fullmatch(r"(19|20)\d\d[-/]\d\d", day):
@@ -60,7 +65,7 @@ def _midnight(day: str, order: str) -> float:
     elif re.fullmatch(r"\d\d? \d\d? (\d\d){1,2}", fields):
         forms = _ORDERED[order]
     else:
-        forms = _NAMED if re.fullmatch(r"\d* ?[a-z]{3,9}[ \d]+", fields) else []
+        forms = _NAMED if months == 1 else []
     for form in forms:
         with suppress(ValueError):
             return (datetime.strptime(fields, form) - datetime(1970, 1, 1)).total_seconds()

@@ -85,4 +85,4 @@ def by_treatment(summaries: Mapping[str, str]) -> dict[str, list[str]]:
 
 def column_lines(summaries: Mapping[str, str]) -> list[str]:
     """What was done with each column, in a line for each treatment."""
-    return [f"  {summary}: {listed(names, 40)}" for summary, names in by_treatment(summaries).items()]
+    return [f"  {summary}: {listed(names, 30)}" for summary, names in by_treatment(summaries).items()]

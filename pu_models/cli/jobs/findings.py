@@ -5,6 +5,8 @@ from typing import Any
 
 from ..columns.labels import Labels
 
+_FEW_MARKS = 50
+
 
 def percent(share: float) -> str:
     """A share with enough digits to tell a small one from nothing.
@@ -44,6 +46,12 @@ class Findings:
         return f"interval {low:,} to {high:,}"
 
     @property
+    def error_rate(self) -> str:
+        risk = self.model.cv_risk_
+        rough = " (rough, from so few marks)" if self.labels.marked < _FEW_MARKS else ""
+        return f"error rate {'under 1%' if risk < 0.01 else f'about {risk:.0%}'}{rough}"
+
+    @property
     def method(self) -> str:
         basis = "a linear score" if self.model.kernel_ == "linear" else "a Gaussian basis"
         sampled = self.fitted_rows < self.labels.marked + self.labels.unmarked
@@ -57,7 +65,7 @@ class Findings:
         return [
             f"Hidden positives: about {self.hidden:,} ({self.interval}), "
             f"{percent(model.prior_)} of the {self.labels.unmarked:,} unmarked rows",
-            f"Cross-validated:  AUC about {model.cv_auc_:.2f}, error rate about {model.cv_risk_:.1%}",
+            f"Cross-validated:  AUC about {model.cv_auc_:.2f}, {self.error_rate}",
             f"Model:            {self.method}",
             f"Certificate:      {certificate_text(model.certificate_)}",
         ]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-import pu_models as pm
+from pu_models.solving.registry import why_unavailable
 
 from ..columns.cells import as_text, column, is_plain
 from ..columns.conventions import Clues
@@ -28,7 +28,8 @@ class Source:
     @classmethod
     def open(cls, arguments: Namespace, wanted: Sequence[str], notes: Notes) -> "Source":
         """Open ``arguments.file``, whose header has the columns ``wanted``."""
-        _check_solver(arguments.solver)
+        if arguments.solver != "auto" and (reason := why_unavailable(arguments.solver)):
+            raise InputError(reason)
         wanted = [*wanted, arguments.id] if arguments.id else wanted
         request = Request(wanted, arguments.sep, arguments.encoding, arguments.sheet, arguments.header_row)
         table = open_table(arguments.file, request, notes)
@@ -70,11 +71,3 @@ def single_column(table: Table, wanted: str, flag: str) -> str:
 def _dropped(table: Table, given: str) -> list[str]:
     names = [given] if table.index.matches(given) else given.split(",")
     return [table.find(name, "--drop") for name in names]
-
-
-def _check_solver(name: str) -> None:
-    if name != "auto" and name not in (available := pm.available_solvers()):
-        raise InputError(
-            f"--solver {quoted(name)} is not a backend that can run here. Choose among auto, "
-            f"{', '.join(available)}; pu-models solvers says how to install others."
-        )
