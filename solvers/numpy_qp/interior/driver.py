@@ -19,7 +19,7 @@ from .reduced import ReducedSystem
 from .run import Run
 from .systems import DenseSystem, PivotingSparseSystem, SparseSystem, System
 
-_DAMPING = 1e-10
+_DAMPINGS = (1e-11, 1e-7)
 _SMALL = 200  # equations; below this, finding structure costs more than it saves
 _DENSE_RETRY = 1500  # equations
 _SPARSE_RETRY = 3e6  # entries
@@ -67,13 +67,17 @@ def _solve_auxiliary(problem: Problem, progress: Progress) -> Floats | None:
 def _attempts(outline: Outline) -> Iterator[System]:
     """Each system in turn, and at last the first again with damped steps.
 
-    Where no point is strictly inside the sides, undamped multipliers grow until they drown the gradient.
+    Where the solutions or the multipliers form an unbounded set, undamped iterates can drift along it
+    until rounding error drowns the gradient.
     """
     systems = _systems(outline)
-    yield (first := next(systems))
-    yield from systems
-    first.damping = _DAMPING
+    first = next(systems)
+    scale = first.scale
     yield first
+    yield from systems
+    for damping in _DAMPINGS:
+        first.scale, first.damping = scale, damping
+        yield first
 
 
 def _systems(outline: Outline) -> Iterator[System]:

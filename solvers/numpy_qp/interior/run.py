@@ -28,6 +28,7 @@ class Run:
         self._active: Mask = np.zeros(len(program.at), bool)
         self._records = np.full(3, np.inf)  # of the residuals, the products s·z and the error
         self._previous: Point | None = None
+        self._scale = system.scale
         self._over = False
 
     def advance(self, patience: int) -> None:
@@ -41,6 +42,7 @@ class Run:
     def polish(self) -> None:
         """Move the best point onto the sides that it has been approaching, if that does it no harm."""
         if self.best.error < 1 and len(self._active) and not self._progress.expired:
+            self._system.scale = self._scale  # later iterates may have run away, and their units with them
             self.best = polish(self._system, self._judge, self.best, self._active, self._tol)
 
     def _step(self) -> None:
@@ -65,7 +67,7 @@ class Run:
     def _consider(self, point: Point) -> None:
         found = self._judge(point.x, point.y)
         if found.error < self.best.error:
-            self.best = found
+            self.best, self._scale = found, self._system.scale
             # On an active side the slack vanishes faster than the multiplier, whatever their units.
             before = self._previous or point
             self._active = point.s / before.s < point.z / before.z
