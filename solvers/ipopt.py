@@ -15,7 +15,9 @@ from ._shared.attempts import Attempts, Run
 from ._shared.control import Watch, choice_option, installed, iteration_limit, require_room
 from ._shared.scaling import Scaling, equilibrate
 
-_BYTES_PER_ENTRY = 300  # at the peak, over our copies of a matrix and those of CasADi, Ipopt and MUMPS
+_BYTES_PER_ENTRY = 400  # at the peak, over our copies of a matrix and those of CasADi, Ipopt and MUMPS
+# On a double hinge this takes a sixth of the iterations. It has no safeguards, so only a first run uses it.
+_PREDICTOR_CORRECTOR = {"mehrotra_algorithm": "yes", "max_iter": 100}
 
 
 class IpoptBackend(Backend):
@@ -46,7 +48,9 @@ class IpoptBackend(Backend):
         ipopt = Ipopt(program, watch)
 
         def run(scaling: Scaling, limit: int | None) -> Run:
-            return ipopt.solve(scaling, start, settings if limit is None else settings | {"max_iter": limit})
+            bold = scaling is first and _is_qp(problem) and "mu_strategy" not in options.extra
+            limits = {} if limit is None else {"max_iter": limit}
+            return ipopt.solve(scaling, start, settings | (_PREDICTOR_CORRECTOR if bold else {}) | limits)
 
         return watch.run(lambda: attempts.answer(run, first))
 
@@ -84,8 +88,12 @@ def _settings(problem: Problem, options: Options) -> dict[str, Any]:
         "check_derivatives_for_naninf": "yes",  # MUMPS can crash on them
         "jac_c_constant": linear_rows,
         "jac_d_constant": linear_rows,
-        "hessian_constant": "yes" if set(problem.needs) <= {"rows", "quadratic"} else "no",
+        "hessian_constant": "yes" if _is_qp(problem) else "no",
     }
+
+
+def _is_qp(problem: Problem) -> bool:
+    return set(problem.needs) <= {"rows", "quadratic"}
 
 
 def _starts(problem: Problem, options: Options) -> Iterator[Floats]:

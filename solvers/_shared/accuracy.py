@@ -54,7 +54,9 @@ def curvatures(problem: Problem, x: Floats) -> Floats:
 def objective_size(problem: Problem, value: float, diagonal: Floats) -> float:
     """What an error in the objective is relative to, given its ``value`` without the constant."""
     coefficients = float(np.abs(problem.linear).sum() + diagonal.sum()) or 1.0
-    return max(min(abs(value), abs(value + problem.constant)), min(1.0, coefficients))
+    fixed = problem.lb == problem.ub
+    varying = value - float(problem.linear[fixed] @ problem.lb[fixed])
+    return max(min(abs(varying), abs(value + problem.constant)), min(1.0, coefficients))
 
 
 def stationarity_error(

@@ -14,7 +14,7 @@ from . import planting, trials
 from .case import Case
 from .planting import ALL_KINDS, plant
 
-_SIZES = (1, 1, 2, 2, 3, 3, 5, 5, 8, 13, 30)  # rising, so that the first failure is the smallest
+_SIZES = (1, 1, 1, 1, 2, 2, 3, 5, 8, 13, 30)  # rising, so that the first failure is the smallest
 
 Recipe = Callable[[Generator, int], Case]
 

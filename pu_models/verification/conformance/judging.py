@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...problem import Floats
-from ...solving.backend import Answer, Status
+from ...solving.backend import Answer, Options, Status
+from ...solving.kinks import judge_with_recovery
 from .case import Case
 
 _POINT = 1e-3  # the certificate's 1e-6 bounds the objective, and a point only to about its square root
 _VALUE = 1e-5
+_SIGNS = " The convention is ∇f = A⊤y + z, with y ≥ 0 on a row at its lower side."
 _WITH_A_SOLUTION = (Status.OPTIMAL, Status.LOCALLY_OPTIMAL, Status.INACCURATE)
 
 
@@ -50,6 +52,7 @@ def judge(case: Case, answer: Answer) -> None:
     found, best = case.objective(x), case.objective(case.x)
     require(abs(found - best) <= _VALUE * (case.cost + abs(best)), f"The objective is {found}, not {best}.")
     _judge_multipliers(case, y)
+    _require_certificate(case, x, y)
 
 
 def _finite(name: str, values: ArrayLike | None) -> Floats:
@@ -94,4 +97,10 @@ def _require_complementary(name: str, multipliers: Floats, below: Floats, above:
         )
 
 
-_SIGNS = " The convention is ∇f = A⊤y + z, with y ≥ 0 on a row at its lower side."
+def _require_certificate(case: Case, x: Floats, y: Floats) -> None:
+    found = judge_with_recovery(case.problem(), x, y, Options().tol, None).certificate
+    require(
+        found.ok,
+        f"The answer is near the solution, but too rough for the certificate: primal {found.primal:.1e}, "
+        f"dual {found.dual:.1e}, gap {found.gap:.1e}. Give the solver tolerances well below options.tol.",
+    )

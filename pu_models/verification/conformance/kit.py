@@ -1,2 +1,67 @@
-def check_backend(name):
-    raise NotImplementedError
+"""The one call that runs the whole kit."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import entry_points
+
+from ...problem import BackendError
+from ...solving.backend import Backend
+from ...solving.registry import backend_class, known_solvers
+from ..report import Check, Report
+from ..search import describe
+from .catalogue import ENTRIES
+from .running import run_apart, run_check
+
+
+def check_backend(name: str) -> Report:
+    """Run a backend on problems whose answers are known, and report each kind that it gets wrong.
+
+    Each problem is made from its solution: ``x`` and the multipliers ``y`` and ``z`` are chosen first, and
+    then ``q = A⊤y + z − Px``. An answer is compared with them, and must also pass the certificate.
+
+    An installed plugin runs in a child process, so that even a crash of native code is only a failed
+    check. A class given to `register_solver` runs in this process, where a debugger can reach it.
+
+    Parameters
+    ----------
+    name : str
+        The backend, as `solve` names it.
+
+    Returns
+    -------
+    Report
+        Each of its ``failures`` has the check's ``id`` and the smallest failing ``input``, whose
+        ``problem()`` is what the backend was given. What the backend does not accept is in ``skipped``.
+
+    Raises
+    ------
+    BackendError
+        If no backend has that name, or its solver is not installed.
+
+    Examples
+    --------
+    >>> report = check_backend("lbfgs")
+    >>> report.passed, report.skipped[0].id, report.skipped[0].message
+    (True, 'rows-lower', 'it does not accept rows')
+    """
+    if name not in known_solvers():
+        backend_class(name)  # raises, with the names to choose from
+    try:
+        backend = backend_class(name)
+        advice = backend.unavailable()
+    except (Exception, SystemExit) as error:
+        return Report(name, (Check("load", "the plugin loads", "failed", describe(error)),))
+    if advice is not None:
+        raise BackendError(f"The solver '{name}' is not available. {advice}")
+    if _is_installed(name, backend):
+        return Report(name, tuple(run_apart(partial(backend_class, name))))
+    return Report(name, tuple(run_check(backend, entry) for entry in ENTRIES))
+
+
+def _is_installed(name: str, backend: type[Backend]) -> bool:
+    """Whether another process would find this very class under this name."""
+    with suppress(Exception):
+        return entry_points(group="pu_models.solvers")[name].load() is backend
+    return False

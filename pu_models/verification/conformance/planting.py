@@ -1,4 +1,4 @@
-"""Make problems backwards: choose the solution and its multipliers, then the ``q`` that makes them optimal."""
+"""Make problems backwards: choose a solution and its multipliers, then the ``q`` that suits them."""
 
 from __future__ import annotations
 
@@ -131,7 +131,7 @@ def with_exponential_row(case: Case) -> Case:
 
 
 def infeasible(random: Generator, size: int, cause: str) -> Case:
-    """A QP in which ``"rows"`` contradict each other, a row the ``"bounds"``, or an ``"empty"`` row itself."""
+    """A QP with no feasible point, by the fault of two ``"rows"``, the ``"bounds"`` or an ``"empty"`` row."""
     case, normal = plant(random, size, bounds=["within range"]), random.uniform(0.5, 2, (1, size))
     middle, highest = (normal @ case.x).item(), (normal @ case.ub).item()
     if cause == "rows":
@@ -144,7 +144,7 @@ def infeasible(random: Generator, size: int, cause: str) -> Case:
 
 
 def unbounded(case: Case, sign: int) -> Case:
-    """The case with a first variable that only loosens the rows, and gains for ever in the direction ``sign``."""
+    """The case with a first variable that, in the direction ``sign``, gains for ever and loosens rows."""
     loosening = np.isinf(case.upper).astype(float) - np.isinf(case.lower)
     return replace(
         case,

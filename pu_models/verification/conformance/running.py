@@ -14,6 +14,7 @@ from typing import Any
 
 from ...solving.backend import Backend
 from ..report import Check
+from ..search import describe
 from .case import Case
 from .catalogue import ENTRIES, Entry
 
@@ -36,10 +37,8 @@ def run_check(backend: type[Backend], entry: Entry, announce: Callable[[Case], o
             tried += 1
             entry.trial(backend, case)
     except (Exception, SystemExit) as error:
-        message = str(error) if isinstance(error, AssertionError) else f"{type(error).__name__}: {error}"
-        return Check(
-            entry.id, entry.title, "failed", message or repr(error), case, tried, time.perf_counter() - begun
-        )
+        message = describe(error) or repr(error)
+        return Check(entry.id, entry.title, "failed", message, case, tried, time.perf_counter() - begun)
     if not tried:
         return Check(entry.id, entry.title, "skipped", f"it does not accept {', '.join(sorted(missing))}")
     return Check(entry.id, entry.title, "passed", examples=tried, seconds=time.perf_counter() - begun)
