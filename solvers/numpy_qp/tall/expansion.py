@@ -41,7 +41,7 @@ def objective_size(value: float, constant: float, steepness: float) -> float:
     return max(min(abs(value), abs(value - constant)), min(1.0, steepness) or 1.0)
 
 
-def expand(problem: Problem, x: Floats, sample: int | None = None) -> Expansion:
+def expand(problem: Problem, x: Floats, sample: int | None = None, caution: float = 0.0) -> Expansion:
     """Expand at ``x``; with the Hessian from about ``sample`` rows of each smooth term, if that is given."""
     pull = problem.quadratic @ x
     value = problem.constant + x @ (problem.linear + pull / 2)
@@ -51,7 +51,7 @@ def expand(problem: Problem, x: Floats, sample: int | None = None) -> Expansion:
     for term in problem.terms:
         quadratic = isinstance(term.loss, QuadraticLoss)
         stride = 0 if sample is None or quadratic else max(term.matrix.shape[0] // sample, 1)
-        part, slope, curvature = term.sum_over_rows(_sums, x, stride)
+        part, slope, curvature = term.sum_over_rows(_sums, x, stride, caution)
         value += part
         gradient += slope
         magnitude += np.abs(slope)
@@ -67,7 +67,7 @@ def quadratic_hessian(term: Term) -> Floats:
     return term.matrix.dense_gram(2 * term.loss.a * compact(term.weights))
 
 
-def _sums(term: Term, x: Floats, stride: int) -> tuple[float, Floats, Floats]:
+def _sums(term: Term, x: Floats, stride: int, caution: float) -> tuple[float, Floats, Floats]:
     """Value, gradient, and the Hessian from every ``stride``-th row (zero for a stride of 0)."""
     size = term.matrix.shape[0]
     arguments = term.arguments(x) if x[term.matrix.columns].any() else np.array(term.offset)
@@ -80,8 +80,20 @@ def _sums(term: Term, x: Floats, stride: int) -> tuple[float, Floats, Floats]:
         return value, gradient, np.zeros(())
     rows = slice(None, None, stride)
     sample = term if stride == 1 else term.take(rows)
-    curvatures = _weighted(compact(sample.weights), term.loss.curvature(arguments[rows]))
+    curvatures = cautious_curvatures(sample, arguments[rows], caution)
     return value, gradient, sample.matrix.dense_gram(curvatures * (size / sample.matrix.shape[0]))
+
+
+def cautious_curvatures(term: Term, arguments: Floats, caution: float) -> Floats:
+    """``weights∘(ℓ″(z) + caution/(1 + z²))``.
+
+    Far from 0 a loss such as the logistic is straight, and gives a step no warning of its bend. The addition
+    charges each row for its move relative to its distance from there, as affine scaling does.
+    """
+    curvatures = term.loss.curvature(arguments)
+    if caution and not isinstance(term.loss, QuadraticLoss):
+        curvatures = curvatures + caution / (1 + arguments**2)
+    return _weighted(compact(term.weights), curvatures)
 
 
 def _weighted(weights: float | Floats, values: Floats) -> Floats:

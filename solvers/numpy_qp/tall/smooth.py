@@ -5,6 +5,8 @@ The Hessian comes from a sample of the rows, which grows while convergence is sl
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from pu_models import Answer, Problem, Status
@@ -14,7 +16,7 @@ from ..progress import Progress
 from .expansion import WIDEST, Expansion, expand, objective_size, term_columns
 from .steps import SolveQP, Step, Stepper, is_constrained
 
-_MOST_STEPS = 300
+_MOST_STEPS = 1000
 _FIRST_SAMPLE = 10  # rows for each coefficient
 _FAST = 0.1  # a Hessian is kept while each step cuts the error to this fraction
 
@@ -43,6 +45,7 @@ class _Newton:
         self.quadratic = "smooth_loss" not in problem.needs
         self.sample = max(_FIRST_SAMPLE * len(stepper.columns), 1000)
         self.radius = np.inf if self.quadratic else 1e4  # the longest step, in units of 1 + ‖x‖∞
+        self.caution = 0.0  # see `cautious_curvatures`; it rises when a step has to be shortened
         self.feasible = not problem.n_rows
         self.history: list[float] = []
         self.point = self._first_point()
@@ -57,7 +60,7 @@ class _Newton:
             if self.progress.expired:
                 return self._answer(Status.LIMIT, "The time limit was reached.")
             before = self.point
-            step = self.stepper(before, hessian, self._damping(), self.progress.remaining())
+            step = self._step(hessian)
             if step.status != Status.OPTIMAL:
                 return self._answer(step.status, f"The QP of Newton step {count} ended as {step.status}.")
             length = self._advance(step, refresh)
@@ -86,21 +89,34 @@ class _Newton:
         return self._expand(np.clip(0.0, problem.lb, problem.ub), True)
 
     def _expand(self, x: Floats, with_hessian: bool) -> Expansion:
-        return expand(self.problem, x, self.sample if with_hessian and self.stepper.narrow else None)
+        return expand(
+            self.problem, x, self.sample if with_hessian and self.stepper.narrow else None, self.caution
+        )
 
-    def _damping(self) -> float:
-        """Keeps a step finite along directions in which the loss has no curvature."""
-        columns = self.stepper.columns
-        slope, reach = (np.abs(v[columns]).max(initial=0.0) for v in (self.point.gradient, self.point.x))
-        return float(slope / (self.radius * (1 + reach)))
+    def _step(self, hessian: Floats | None) -> Step:
+        """Damping keeps the step finite along directions in which the loss has no curvature."""
+        point, columns = self.point, self.stepper.columns
+        slope, reach = (np.abs(v[columns]).max(initial=0.0) for v in (point.gradient, point.x))
+        while True:
+            damping = float(slope / (self.radius * (1 + reach)))
+            step = self.stepper(point, hessian, damping, self.caution, self.progress.remaining())
+            if step.status in (Status.OPTIMAL, Status.LIMIT) or self.quadratic:
+                return step
+            if step.status == Status.INFEASIBLE and not self.feasible:
+                return step
+            if self.radius <= 1:  # all steps share their constraints and rays, so a later verdict is rounding
+                return replace(step, status=Status.FAILED) if self.history else step
+            self.radius = max(min(self.radius / 1e4, 1e4), 1.0)
 
     def _advance(self, step: Step, refresh: bool) -> float:
         """Move towards ``step.x`` as far as lowers the objective, and return the fraction of the way."""
-        here, length = self.point, 1.0
+        here, length, caution = self.point, 1.0, self.caution
         move = step.x - here.x
         slope = float(here.gradient @ move)
         noise = (1e-3 * self.tol if self.stepper.constrained else 1e-14) * self._size()
         while length > 1e-30:
+            gain = abs(length * slope)
+            self.caution = min(caution / 4, 1e3 * gain) if length == 1 else max(2 * caution, gain / 10)
             trial = self._expand(step.x if length == 1 else here.x + length * move, refresh)
             rise = trial.value - here.value
             lower = rise <= 1e-4 * length * slope + noise or trial.gradient @ move <= 0

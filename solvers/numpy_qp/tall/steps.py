@@ -14,7 +14,7 @@ from pu_models import Answer, Options, Problem, Start, Status
 from pu_models.problem import DataBlock, Floats, QuadraticLoss, SparseData, Term, spread
 
 from ..dense import cholesky
-from .expansion import WIDEST, Expansion, term_columns
+from .expansion import WIDEST, Expansion, cautious_curvatures, term_columns
 
 SolveQP: TypeAlias = Callable[[Problem, Options], Answer]
 
@@ -48,13 +48,15 @@ class Stepper:
         self._free = np.flatnonzero(problem.lb != problem.ub)
         self._duals: Floats | None = None
 
-    def __call__(self, point: Expansion, hessian: Floats | None, damping: float, options: Options) -> Step:
+    def __call__(
+        self, point: Expansion, hessian: Floats | None, damping: float, caution: float, options: Options
+    ) -> Step:
         """Step from ``point``. ``hessian`` is given if `narrow`; ``damping`` is added to its diagonal."""
         problem = self._problem
         if hessian is not None and not self.constrained and problem.n_variables == len(self.columns):
             return self._direct(point, hessian, damping)
         if hessian is None:
-            terms = tuple(_square(term, point.x) for term in problem.terms)
+            terms = tuple(_square(term, point.x, caution) for term in problem.terms)
             added = sp.diags_array(np.full(len(self.columns), damping)).tocoo()
         else:
             terms, added = (), sp.coo_array(hessian + damping * np.eye(len(hessian)))
@@ -101,10 +103,10 @@ class Stepper:
         return Step(x, balanced if self.constrained else np.zeros(len(x)), self._duals)
 
 
-def _square(term: Term, x: Floats) -> Term:
+def _square(term: Term, x: Floats, caution: float) -> Term:
     """The second-order part of a term around ``x``, which keeps its matrix factored."""
     scores = term.matrix.matvec(x)
-    curvatures = np.where(term.weights == 0, 0.0, term.curvatures(scores + term.offset))
+    curvatures = cautious_curvatures(term, scores + term.offset, caution)
     return Term(QuadraticLoss(0.5, 0, 0), term.matrix, -scores, spread(curvatures, len(scores)), term.name)
 
 

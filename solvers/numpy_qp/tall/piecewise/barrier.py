@@ -39,12 +39,12 @@ def solve_exactly(problem: Kinked, w: Floats, goal: float, progress: Progress) -
     for count in range(_MOST_ITERATIONS):
         error, gap = method.measure()
         progress.report("barrier", count, kinks=len(kinks), error=error)
-        stalls = stalls + 1 if error > 0.9 * best.error and gap < 1e-3 * error else 0
+        stalls = stalls + 1 if error > 0.9 * best.error and gap < goal else 0
         if error < best.error:
             best = Solution(method.w, method.u, method.gradient, error)
         if error <= goal or stalls >= 3 or error == np.inf or progress.expired:
             break
-        method.step()
+        method.step(refinements=2 if gap < min(error / 10, 1e-4) else 0)
     u = np.empty(len(kinks))
     u[order] = best.u
     return replace(best, u=np.clip(u, kinks.low, kinks.high), iterations=count)
@@ -83,30 +83,38 @@ class _Barrier:
         gap = float(self.room @ self.excess) / problem.size(self.w, self.r, self.u)
         return problem.error(self.w, self.r, self.u, pull), gap
 
-    def step(self) -> None:
-        """One iteration, from the point that was last measured."""
+    def step(self, refinements: int) -> None:
+        """One iteration, from the point that was last measured. Refinement makes up for an ill-conditioned solve."""
         problem, room, excess = self.problem, self.room, self.excess
         stiffness = 1 / (problem.kinks.softness + self._to_kinks(excess / room, sign=1))
         solve = problem.subspace.solver(problem.quadratic + problem.stack.gram(problem.by_row(stiffness)))
 
-        *_, room_move, excess_move = self._direction(solve, stiffness, -excess)
+        *_, room_move, excess_move = self._direction(solve, stiffness, -excess, 0)
         length = min(self._longest(room_move, excess_move), 1.0)
         gap = room @ excess
         centring = ((room + length * room_move) @ (excess + length * excess_move) / gap) ** 3
         target = (centring * gap / len(room) - length * room_move * excess_move) / room - excess
 
-        w_move, r_move, u_move, room_move, excess_move = self._direction(solve, stiffness, target)
+        w_move, r_move, u_move, room_move, excess_move = self._direction(
+            solve, stiffness, target, refinements
+        )
         length = min(0.995 * self._longest(room_move, excess_move), 1.0)
         self.w, self.r, self.u = self.w + length * w_move, self.r + length * r_move, self.u + length * u_move
         self.room, self.excess = room + length * room_move, excess + length * excess_move
 
-    def _direction(self, solve: Solve, stiffness: Floats, target: Floats) -> tuple[Floats, ...]:
+    def _direction(
+        self, solve: Solve, stiffness: Floats, target: Floats, refinements: int
+    ) -> tuple[Floats, ...]:
         """The Newton direction that changes ``room∘excess`` by ``room∘target``."""
         problem = self.problem
         mismatch = self.r - problem.kinks.softness * self.u + self._to_kinks(self.excess + target)
         w_move = -solve(self.gradient + problem.pull(stiffness * mismatch))
         r_move = problem.moves(w_move)
         u_move = stiffness * (r_move + mismatch)
+        for _ in range(refinements):
+            correction = -solve(self.gradient + problem.quadratic @ w_move + problem.pull(u_move))
+            shift = problem.moves(correction)
+            w_move, r_move, u_move = w_move + correction, r_move + shift, u_move + stiffness * shift
         room_move = self._to_limits(u_move)
         return w_move, r_move, u_move, room_move, target - self.excess / self.room * room_move
 

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pu_models import Answer, Problem, Status
-from pu_models.problem import Floats
+from pu_models.problem import Floats, Indices
 
 from ...progress import Progress
 from .barrier import Solution, solve_exactly
+from .guess import Guess, guess
 from .kinked import Kinked
 from .reduction import Reduction
-from .rounding import Guess, guess
 from .slack import NotTall
+
+Mask: TypeAlias = NDArray[np.bool_]
 
 _WORKING = 4  # kinks for each coefficient
 _MOST_ROUNDS = 8
@@ -66,32 +69,38 @@ class _Search:
         return solution
 
     def _from_guess(self, near: Guess, size: int) -> Solution | None:
-        problem, kinks = self.problem, self.problem.kinks
-        w, held, distances = near.w, kinks.slopes(near.r), np.abs(near.r)
+        kinks, w = self.problem.kinks, near.w
         working = np.zeros(len(kinks), dtype=bool)
         working[kinks.walls] = True
         for count in range(_MOST_ROUNDS):
-            working[np.argpartition(distances, size)[:size]] = True
-            found = self._solve(self._holding(working, held), w)
-            r, u = problem.residuals(found.w), held.copy()
-            curved = kinks.soft[held[kinks.soft] != 0]
-            u[curved] = r[curved] / kinks.softness[curved]
-            u[working] = found.u
-            wrong = np.flatnonzero(~working & (np.sign(r) != np.sign(near.r)))
-            u = np.clip(u, kinks.low, kinks.high)
+            working[_nearest(near, size)] = True
+            found = self._solve(self._holding(working, near.slopes), w)
+            solution, wrong = self._over_all_rows(found, working, near.slopes)
             self.progress.report("working set", count, kinks=len(found.u), wrong=len(wrong))
-            pull = problem.pull(u)
-            error = problem.error(found.w, r, u, pull)
-            if error <= self.tol / (100 if len(wrong) else 4) or self.progress.expired:
-                return Solution(found.w, u, problem.linear + problem.quadratic @ found.w + pull, error)
+            if solution.error <= self.tol / (100 if len(wrong) else 4) or self.progress.expired:
+                return solution
             if 0 < len(wrong) <= size and found.error < 1e-3:
-                working[wrong] = True
-                w, distances = found.w, np.abs(r)
+                working[wrong], w = True, found.w
+                size += size // 2
             elif (size := 4 * size) > len(kinks) / 4:
                 break
         return None
 
-    def _holding(self, working: NDArray[np.bool_], held: Floats) -> Kinked:
+    def _over_all_rows(self, found: Solution, working: Mask, held: Floats) -> tuple[Solution, Indices]:
+        """The working set's solution as one of the whole problem, and the held kinks that it puts in the wrong."""
+        problem, kinks, w = self.problem, self.problem.kinks, found.w
+        r, u = problem.residuals(w), held.copy()
+        curved = kinks.soft[held[kinks.soft] != 0]
+        u[curved] = r[curved] / kinks.softness[curved]
+        u[working] = found.u
+        wrong = kinks.gaps(r, u) > self.tol / 500 * problem.size(w, r, u) / len(kinks)
+        flat = curved[u[curved] * held[curved] < 0]  # held on the parabola, but now on the level side
+        u[flat], wrong[flat] = 0.0, True
+        pull = problem.pull(u)
+        gradient = problem.linear + problem.quadratic @ w + pull
+        return Solution(w, u, gradient, problem.error(w, r, u, pull)), np.flatnonzero(wrong & ~working)
+
+    def _holding(self, working: Mask, held: Floats) -> Kinked:
         """The problem in which the kinks outside ``working`` stay on the side that gives them the slopes ``held``."""
         problem, kinks = self.problem, self.problem.kinks
         slopes, quadratic = np.where(working, 0.0, held), problem.quadratic
@@ -107,3 +116,11 @@ class _Search:
         return replace(
             few, quadratic=quadratic, linear=problem.linear + problem.pull(slopes), constant=constant
         )
+
+
+def _nearest(near: Guess, size: int) -> Indices:
+    """The kinks nearest to the guess; out of a crowd, some at random."""
+    distances = np.abs(near.r)
+    crowd = np.flatnonzero(distances < near.crowd)
+    distances[crowd] = near.crowd * np.random.default_rng(0).random(len(crowd))
+    return np.argpartition(distances, min(size, len(distances) - 1))[:size]
