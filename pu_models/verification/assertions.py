@@ -88,7 +88,7 @@ def assert_backends_agree(
     low, *_, high = sorted(results.values(), key=lambda result: result.objective)
     if not _same_optimum(low.objective, high.objective, tol):
         raise AssertionError(
-            f"The optimum is {low.objective:.12g} on {low.solver}, but {high.objective:.12g} on {high.solver}."
+            f"The optimum is {low.objective:.9g} on {low.solver}, but {high.objective:.9g} on {high.solver}."
             + _largest_difference(model, low, high)
         )
     return results
@@ -121,7 +121,7 @@ def assert_strong_duality(
     bound = -second.objective if negated else second.objective
     if not _same_optimum(first.objective, bound, tol):
         raise AssertionError(
-            f"The primal optimum is {first.objective:.12g}, but {'minus ' * negated}the dual's is {bound:.12g}."
+            f"The primal optimum is {first.objective:.9g}, but {'minus ' * negated}the dual's is {bound:.9g}."
             + _dearest_row(primal, first, "primal")
             + _dearest_row(dual, second, "dual")
         )

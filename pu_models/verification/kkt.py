@@ -15,6 +15,7 @@ from pyomo.core.expr.visitor import identify_variables
 
 import pu_models as pm
 
+from ..modeling.evaluation import Evaluator
 from ..modeling.terms import LossSum
 
 
@@ -44,7 +45,7 @@ def residuals(model: Any, result: pm.Result) -> Iterator[Residual]:
     """
     objective = active_objective(model)
     sign, scale = int(objective.sense), max(1, abs(result.objective))
-    value = pyo.value(objective)
+    value = Evaluator(pyo.value).scalar(objective.expr)  # Pyomo's own would need each loss's expression
     yield Residual(
         abs(value - result.objective) / scale, f"{objective.name} is {value}, not {result.objective}"
     )
@@ -70,7 +71,7 @@ def residuals(model: Any, result: pm.Result) -> Iterator[Residual]:
 def _conditions(
     name: str, sides: tuple[Any, float, Any], size: float, price: float, scale: float
 ) -> Iterator[Residual]:
-    """Feasibility and complementarity of a row or a variable. A positive ``price`` points at the lower side."""
+    """Feasibility and complementarity of a row or variable. A ``price`` above 0 points at its lower side."""
     lower, value, upper = sides
     lower, upper = -np.inf if lower is None else lower, np.inf if upper is None else upper
     where = f"{name} is {value:.9g}"

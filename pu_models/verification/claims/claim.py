@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
@@ -25,6 +26,10 @@ class Run:
     seed: int = 0
     shrink: bool = True
     may_refuse: bool = False
+
+    def seed_for(self, id: str) -> int:
+        """A seed of the claim's own, so that the claims of a family meet different data."""
+        return zlib.crc32(f"{id} {self.seed}".encode())
 
 
 class Claim(Protocol):
@@ -62,7 +67,13 @@ class Property:
 
         inputs = st.fixed_dictionaries(self.inputs)
         check = search(
-            self.id, self.title, inputs, attempt, examples=run.examples, seed=run.seed, shrink=run.shrink
+            self.id,
+            self.title,
+            inputs,
+            attempt,
+            examples=run.examples,
+            seed=run.seed_for(self.id),
+            shrink=run.shrink,
         )
         if not refusals or check.outcome == "failed":
             return check

@@ -46,7 +46,7 @@ def _assert(what: str, verb: str, *arrays: ArrayLike) -> None:
 def gradient_allowance(size: Floats | float, objective: float) -> Floats:
     """How far from zero `solve` may leave a gradient whose terms have this size."""
     # The second part is the floor under entries whose terms all vanish.
-    return ACCURACY * (np.asarray(size) + max(1, abs(objective)) / 1000)
+    return np.asarray(ACCURACY * (size + max(1, abs(objective)) / 1000))
 
 
 def radius(allowance: float, curvature: float) -> float:

@@ -64,7 +64,10 @@ class FalseStatement:
             return Check(self.id, self.title, "failed", describe(error), self.counterexample, 1)
         check = self._search(run)
         if check.outcome == "passed":
-            check = replace(check, message=f"left {known.left:.4g}, right {known.right:.4g}{known.remark}")
+            check = replace(
+                check,
+                message=f"left {round(known.left, 3):g}, right {round(known.right, 3) + 0:g}{known.remark}",
+            )
         return replace(check, seconds=time.perf_counter() - start)
 
     def _search(self, run: Run) -> Check:
@@ -77,7 +80,13 @@ class FalseStatement:
 
         inputs = st.fixed_dictionaries(self.inputs)
         check = search(
-            self.id, self.title, inputs, attempt, examples=SEARCH_LIMIT, seed=run.seed, shrink=False
+            self.id,
+            self.title,
+            inputs,
+            attempt,
+            examples=SEARCH_LIMIT,
+            seed=run.seed_for(self.id),
+            shrink=False,
         )
         if check.outcome == "passed":
             return replace(check, outcome="failed", message="The search found no counterexample.")

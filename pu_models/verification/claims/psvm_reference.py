@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -92,13 +92,13 @@ class Solution:
 def solve_primal(data: PSVMData, solver: str) -> Solution:
     """Solve the primal. ``α`` comes from its multipliers."""
     if data.epsilon is None:
-        model = pm.psvm_primal(data.X, data.Z, data.y, C=data.C)
+        model = pm.psvm_primal(data.X, data.Z, data.y, C=cast(float, data.C))
     else:
         model = pm.psvm_selection_primal(data.X, data.Z, data.y, epsilon=data.epsilon, C=data.C)
     result = pm.solve(model, solver)
     alpha = np.asarray(result.dual(model.lower) + result.dual(model.upper))
-    slacks = (0 * alpha, 0 * alpha) if data.C is None else _values(result, model.xi_plus, model.xi_minus)
-    solution = Solution(data, np.asarray(result.value(model.w)), *slacks, *parts(alpha))
+    plus, minus = (0 * alpha, 0 * alpha) if data.C is None else _values(result, model.xi_plus, model.xi_minus)
+    solution = Solution(data, np.asarray(result.value(model.w)), plus, minus, *parts(alpha))
     assert_equal(
         "the reported and the primal objective", result.objective, solution.primal, solution.allowance
     )
@@ -108,7 +108,7 @@ def solve_primal(data: PSVMData, solver: str) -> Solution:
 def solve_dual(data: PSVMData, solver: str) -> Solution:
     """Solve the dual. The primal point is ``w = Zα``, with the least slacks that it needs."""
     if data.epsilon is None:
-        model = pm.psvm_dual(data.K, data.y, C=data.C)
+        model = pm.psvm_dual(data.K, data.y, C=cast(float, data.C))
         result = pm.solve(model, solver)
         plus, minus = parts(np.asarray(result.value(model.alpha)))
     else:

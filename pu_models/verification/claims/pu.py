@@ -71,7 +71,7 @@ def composite_is_linear(solver: str, z: float, lines: list[tuple[int, int]]) -> 
         assert_equal("the first term and −κπ·mean(g_P)", first_term, -kappa / 4, ROUNDING)
 
 
-def _first_term(loss: object) -> float | None:
+def _first_term(loss: pm.PiecewiseLinear) -> float | None:
     """The term of the positives at ``g = 1`` and ``π = ¼``, or None if `pu_model` refuses the loss."""
     try:
         model = pm.pu_model(loss, [[1.0]], [[1.0]], prior=0.25, lam=0)
@@ -149,8 +149,8 @@ def strong_duality(solver: str, data: PUData, loss: str) -> None:
         )
     pull_error = _assert_stationary(risk, solution)
     # J − dual is a sum of complementarity terms and ‖λα − λα(q)‖²/2λ.
-    within = solution.allowance + norm(pull_error) ** 2 / (2 * data.lam)
-    assert_equal("min J and the dual objective", solution.objective, risk.dual(shared_q), within)
+    gap = solution.allowance + norm(pull_error) ** 2 / (2 * data.lam)
+    assert_equal("min J and the dual objective", solution.objective, risk.dual(shared_q), gap)
     constant = risk.dual(data.prior * risk.share_u)
     assert_at_most("the dual objective at q = π and min J", constant, solution.objective, solution.allowance)
 
@@ -161,8 +161,8 @@ def _assert_stationary(risk: Risk, solution: Solution) -> Floats:
     q_size = np.abs(shared_q)
     if risk.loss == "squared":  # q is itself a sum, whose terms may cancel
         q_size = risk.share_u * (1 + np.abs(data.phi_u) @ np.abs(solution.alpha) + abs(solution.b)) / 2
-    within = gradient_allowance(data.prior + q_size.sum(), solution.objective)
-    assert_equal("mean(q) and π", shared_q.sum(), data.prior, within)
+    b_size = data.prior + q_size.sum()
+    assert_equal("mean(q) and π", shared_q.sum(), data.prior, gradient_allowance(b_size, solution.objective))
     within = gradient_allowance(
         risk.pull_size(q_size) + data.lam * np.abs(solution.alpha), solution.objective
     )

@@ -55,7 +55,7 @@ class Risk:
         return float(-data.prior * (self.mean_p @ alpha + b) + unlabelled + data.lam / 2 * alpha @ alpha)
 
     def size(self, alpha: Floats, b: float) -> float:
-        """The size of ``J``'s terms. A score counts with the size of its own terms, times the loss's slope."""
+        """The size of ``J``'s terms. A score counts as the size of its terms, times the loss's slope."""
         data = self.data
         slope = 1 + np.abs(data.phi_u @ alpha + b) / 2 if self.loss == "squared" else 1
         unlabelled = self.share_u @ (slope * (1 + np.abs(data.phi_u) @ np.abs(alpha) + abs(b)))

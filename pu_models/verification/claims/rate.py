@@ -13,9 +13,8 @@ import pu_models as pm
 from ...problem import BackendError, Floats
 from ..report import Check
 from ..search import describe
-from ..strategies import PUData
 from .claim import Run
-from .pu_reference import LOSSES, Risk, Solution
+from .pu_reference import LOSSES
 
 PRIOR, LAM, POPULATION = 0.4, 0.1, 2000
 SIZES, REPEATS = (16, 64, 256, 1024), 12
@@ -47,17 +46,18 @@ def measure(loss: str, solver: str, sizes: Sequence[int] = SIZES, repeats: int =
     unlabelled = pm.gaussian_basis(x[:, None], centers, 0.5)
     positives = unlabelled[is_positive]
 
-    def fit(phi_p: Floats, phi_u: Floats) -> Solution:
-        data = PUData(phi_p, phi_u, PRIOR, LAM, np.ones(len(phi_p)), np.ones(len(phi_u)))
-        return Risk(loss, data).solve(solver)
+    def fit(phi_p: Floats, phi_u: Floats) -> tuple[Floats, float]:
+        model = getattr(pm, f"pu_{loss}")(phi_p, phi_u, prior=PRIOR, lam=LAM)
+        result = pm.solve(model, solver)
+        return np.asarray(result.value(model.alpha)), result.objective
 
-    truth = fit(positives, unlabelled)
+    true_alpha, true_objective = fit(positives, unlabelled)
     errors = np.zeros((2, len(sizes)))
     for position, size in enumerate(sizes):
         for _ in range(repeats):
-            sample = fit(generator.choice(positives, size), generator.choice(unlabelled, size))
-            errors[0, position] += np.linalg.norm(sample.alpha - truth.alpha) / repeats
-            errors[1, position] += abs(sample.objective - truth.objective) / repeats
+            alpha, objective = fit(generator.choice(positives, size), generator.choice(unlabelled, size))
+            errors[0, position] += np.linalg.norm(alpha - true_alpha) / repeats
+            errors[1, position] += abs(objective - true_objective) / repeats
     return Errors(sizes, *errors)
 
 

@@ -28,7 +28,11 @@ class _Data:
         return "\n    ".join([f"{type(self).__name__}(", *fields]) + "\n)"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(repr(self))
+        first, *others = repr(self).splitlines()
+        printer.text(first)
+        for line in others:
+            printer.break_()
+            printer.text(line)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

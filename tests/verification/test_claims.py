@@ -1,0 +1,81 @@
+"""Every claim on every backend, and the tie between the claims and specs/."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pyomo.environ as pyo
+import pytest
+from hypothesis import given
+
+import pu_models as pm
+from pu_models.verification import check_claims, strategies
+from pu_models.verification.claims import CLAIMS
+from pu_models.verification.claims.psvm_reference import solve_primal
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = {"numpy": 60, "highs": 12, "ipopt": 12}
+
+
+@cache
+def checked(id, solver):
+    return check_claims(solver, examples=EXAMPLES[solver], only=id)
+
+
+@pytest.mark.parametrize("solver", EXAMPLES)
+@pytest.mark.parametrize("id", CLAIMS)
+def test_claim_holds(id, solver):
+    report = checked(id, solver)
+    assert [(check.id, check.outcome) for check in report.checks] == [(id, "passed")], report.summary()
+
+
+def test_each_id_in_the_specs_has_a_check_and_each_check_an_id():
+    pages = (page.read_text(encoding="utf-8") for page in (ROOT / "specs").glob("*.md"))
+    stated = [id for page in pages for id in re.findall(r"^#+ ([A-Z]+-\d+):", page, flags=re.MULTILINE)]
+    assert sorted(stated) == sorted(CLAIMS)
+
+
+def test_no_claim_reads_the_certificate():
+    for source in (ROOT / "pu_models" / "verification" / "claims").glob("*.py"):
+        assert not re.search(r"\.certif(y|icate)\b", source.read_text(encoding="utf-8")), source.name
+
+
+@pytest.mark.parametrize(
+    ("id", "events"),
+    [
+        ("PU-5", ["slack active", "slack at its bound"]),
+        ("PU-6", ["growth beyond the allowance"]),
+        ("PU-7", ["α moved"]),
+        ("HR-4", ["slack active", "slack at its bound", "solution on a kink"]),
+        ("HR-6", ["hinge biased"]),
+        ("PS-4", ["slack active", "selection term active", "α at its bound"]),
+        ("WS-1", ["slack active", "slack at its bound"]),
+    ],
+)
+def test_claims_do_not_hold_merely_because_their_terms_vanish(id, events):
+    counts = check_claims("numpy", examples=150, only=id).checks[0].events
+    assert min(counts.get(event, 0) for event in events) >= 3, counts
+
+
+@given(strategies.psvm_data().filter(lambda data: data.epsilon is None))
+def test_the_plus_form_is_off_by_twice_the_slack_term(data):
+    found = solve_primal(data, "numpy")
+    error = found.fit + found.slack_term - found.complexity
+    assert error == pytest.approx(2 * found.slack_term, abs=found.allowance)
+
+
+def test_the_plus_form_holds_when_no_slack_is_used():
+    signs = np.array([1.0, -1.0])
+    found = solve_primal(strategies.PSVMData(signs[:, None], np.eye(1), signs, 10.0, None), "numpy")
+    assert (found.complexity, found.fit + found.slack_term) == pytest.approx((2, 2), abs=1e-5)
+
+
+def test_cccp_can_end_above_the_global_minimum():
+    # One far, mislabelled row drags the hinge to the wrong sign, and no step leads back.
+    phi, y = np.array([[1.0]] * 3 + [[-1.0]] * 3 + [[-20.0], [20.0]]), np.array([1] * 3 + [-1] * 3 + [1, -1])
+    model = pm.weighted_ramp(phi, y, lam=0.01)
+    result = pm.solve(model, "numpy")
+    assert result.status == "locally_optimal"
+    assert pyo.value(model.alpha[0]) < 0
+    assert result.objective > 2 / 8 + 0.01 / 2 + 0.1  # at α = 1, only the two far rows cost anything

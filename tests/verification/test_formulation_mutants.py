@@ -1,0 +1,110 @@
+"""The claims can fail: each seeded mistake in the source of a formulation is caught by a named claim."""
+
+import importlib
+import inspect
+import sys
+
+import pytest
+
+from pu_models.verification.claims import CLAIMS, Run
+
+# The module, and in it for each mistake: the right text, the wrong text, and a claim that must notice.
+MISTAKES = {
+    "losses": {
+        "squared loss without its quarter": ("(1 / 4, -1 / 2, 1 / 4)", "(1, -2, 1)", "PU-1"),
+        "logistic loss of -z": ("np.maximum(-z, 0)", "np.maximum(z, 0)", "PU-1"),
+        "double hinge without its middle offset": ("[0, 1 / 2, 0]", "[0, 0, 0]", "PU-1"),
+    },
+    "formulations.pu": {
+        "flipped sign on the positives": ("-kappa * model.prior", "kappa * model.prior", "PU-2"),
+        "kappa forgotten": ("-kappa * model.prior", "-model.prior", "PU-1"),
+        "1 - prior for prior": ("model.prior * total", "(1 - model.prior) * total", "PU-4"),
+        "lost half on the PU penalty": ("model.lam / 2", "model.lam", "PU-5"),
+        "halved PU penalty": ("model.lam / 2", "model.lam / 4", "PU-7"),
+        "penalised b in PU": ("sum_squares(alpha)", "(sum_squares(alpha) + model.b**2)", "PU-3"),
+        "n for n'": ("return model, g_u, mean_u", "return model, g_u, mean_u * len(g_u) / len(g_p)", "PU-2"),
+        "positives' weights ignored": ('"weights_p", weights_p', '"weights_p", 1', "PU-6"),
+        "loss of g for loss of -g": ("sum_loss(loss, -g_u", "sum_loss(loss, g_u", "PU-2"),
+        "missing bound on the PU slack": (", domain=pyo.NonNegativeReals", "", "PU-9"),
+        "lost half in the half rows": ("xi >= (1 + g_u) / 2", "xi >= 1 + g_u", "PU-5"),
+        "flipped sign in the full rows": ("xi >= g_u", "xi >= -g_u", "PU-5"),
+        "needless bound on alpha": ("(phi_u.shape[1])", "(phi_u.shape[1], bounds=(0, None))", "PU-4"),
+    },
+    "formulations.hinge": {
+        "b outside the margin's product": ("y * model.scores(phi)", "y * (phi @ alpha) + model.b", "HR-4"),
+        "lost half on the hinge": ("w / (2 * n)", "w / n", "HR-6"),
+        "penalised b in the hinge": ("sum_squares(alpha)", "(sum_squares(alpha) + model.b**2)", "HR-4"),
+        "missing bound on the hinge slack": (", domain=pyo.NonNegativeReals", "", "HR-5"),
+        "ramp adds its second hinge": ("-= sum_loss", "+= sum_loss", "HR-3"),
+        "ramp capped at margin 0": ("offsets=[0, -1 / 2]", "offsets=[0, 0]", "HR-1"),
+        "step without its constant": ("total(1 + z,", "total(z,", "HR-2"),
+        "step without its weights": ("w * a / len(z)", "a / len(z)", "HR-5"),
+    },
+    "formulations.psvm": {
+        "lost half in the primal": ("expr=sum_squares(fitted) / 2", "expr=sum_squares(fitted)", "PS-1"),
+        "flipped sign in the dual": ("- total(fitted, y)", "+ total(fitted, y)", "PS-6"),
+        "dual without its lower bound": ("(-model.C, model.C)", "(None, model.C)", "PS-6"),
+        "dual bounded by 1 for C": ("(-model.C, model.C)", "(-1, 1)", "PS-7"),
+        "C ignored in alpha_minus": (
+            'minus = variables(K.shape[1], bounds=(0, model.component("C")))',
+            "minus = variables(K.shape[1], bounds=(0, None))",
+            "PS-2",
+        ),
+        "epsilon on alpha_plus only": ("epsilon * total(plus + minus)", "epsilon * total(plus)", "PS-3"),
+        "one slack free of charge": ("model.C * total(plus + minus)", "model.C * total(plus)", "PS-1"),
+        "epsilon lost from the upper rows": ("r - model.epsilon <= 0", "r <= 0", "PS-4"),
+    },
+    "formulations.features": {
+        "variance divided by L - 1": ("centred) / len(y))", "centred) / (len(y) - 1))", "PS-5"),
+        "y not centred": ("y - y.mean(), kept", "y, kept", "PS-5"),
+    },
+    "formulations.warm_start": {
+        "pull away from w0": ("(w - data.w0)", "(w + data.w0)", "WS-3"),
+        "scale ignored": ("data.s * (w - data.w0)", "w - data.w0", "WS-1"),
+        "a half on the hinge's penalty": ("return lam * sum", "return lam / 2 * sum", "WS-3"),
+        "costs squared": ("sum_squares(slacks, c)", "sum_squares(c * slacks)", "WS-2"),
+        "missing bound on e": ("pyo.Reals if self.squared else pyo.NonNegativeReals", "pyo.Reals", "WS-1"),
+    },
+    "formulations.centring": {
+        "scaled label in the target": ("k * (1 - data.y", "k * (1 - k * data.y", "WS-1"),
+        "c for its root": ("np.sqrt(data.c) if data.squared else data.c", "data.c", "WS-1"),
+        "restored with s for 1/s": ("v / spread(data.s", "v * spread(data.s", "WS-1"),
+    },
+}
+CASES = [
+    pytest.param(module, *case, id=name) for module in MISTAKES for name, case in MISTAKES[module].items()
+]
+
+
+def install(monkeypatch, module_name, right, wrong):
+    """Run the module's edited source, and put what it defines wherever the originals were imported."""
+    module = importlib.import_module(f"pu_models.{module_name}")
+    source = inspect.getsource(module)
+    assert source.count(right) == 1, f"{module.__name__} has changed. Seed this mistake in its new text."
+    edited = dict(vars(module))
+    exec(compile(source.replace(right, wrong), module.__file__, "exec"), edited)
+    for name, original in list(vars(module).items()):
+        for holder in [each for key, each in sys.modules.items() if key.split(".")[0] == "pu_models"]:
+            if not name.startswith("__") and vars(holder).get(name) is original is not edited[name]:
+                monkeypatch.setattr(holder, name, edited[name])
+
+
+@pytest.mark.parametrize(("module", "right", "wrong", "claim"), CASES)
+def test_the_mistake_is_caught(monkeypatch, module, right, wrong, claim):
+    install(monkeypatch, module, right, wrong)
+    check = CLAIMS[claim].check(Run("numpy", examples=300, shrink=False))
+    assert check.outcome == "failed"
+    assert check.input is not None
+    # The mathematics must catch it: a mutant that merely crashes would show nothing.
+    error = check.message.split(":")[0]
+    assert error == "NotSolvedError" or not error.endswith("Error"), check.message
+
+    monkeypatch.undo()
+    CLAIMS[claim].test("numpy", **check.input)  # The same input passes without the mistake.
+
+
+@pytest.mark.parametrize("module", MISTAKES)
+def test_running_a_module_again_without_a_mistake_breaks_nothing(monkeypatch, module):
+    right, _, claim = next(iter(MISTAKES[module].values()))
+    install(monkeypatch, module, right, right)
+    assert CLAIMS[claim].check(Run("numpy", examples=10)).outcome == "passed"
