@@ -20,10 +20,6 @@ def table(name: str, values: Any, *, columns_of: tuple[str, Any] | None = None) 
     """A matrix with a shape. ``columns_of`` is the name and value of one that it must be as wide as."""
     if is_dask(values):
         require_table(name, values.shape)
-        if np.isnan(values.shape).any():
-            raise ModelError(
-                f"The chunk sizes of {name} are unknown. Call {name}.compute_chunk_sizes() first."
-            )
     else:
         values = as_matrix(name, values)
     if columns_of is not None and values.shape[1] != columns_of[1].shape[1]:

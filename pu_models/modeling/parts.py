@@ -23,7 +23,7 @@ from ..problem import (
     PerRow,
     SparseData,
 )
-from ..problem.arrays import RowChoice, spread
+from ..problem.arrays import RowChoice, pick, spread
 from ..problem.memory import require_memory
 
 Scalar: TypeAlias = Any  # a number, or a Pyomo variable, parameter or expression
@@ -95,7 +95,11 @@ class Part:
         block = self.block
         if isinstance(block, DiagonalBlock) and not isinstance(rows, slice) and len(set(rows)) < len(rows):
             block = DataBlock(SparseData(sp.eye_array(len(block.columns))), block.columns, block.scale)
-        return replace(self, block=block.take(rows))
+        if isinstance(block, DiagonalBlock):
+            return replace(self, block=block.take(rows))
+        return replace(
+            self, block=replace(block, data=block.data.subset(rows), scale=pick(block.scale, rows))
+        )
 
     def multiplied(self, data: Data) -> Part:
         """``data @ self``. It stays factored unless both factors are dense arrays."""

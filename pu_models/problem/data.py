@@ -48,7 +48,11 @@ class Data(ABC):
 
     @abstractmethod
     def take(self, rows: RowChoice) -> Data:
-        """Some rows. A slice of dense data is a view."""
+        """Some rows, in memory. A slice of dense data is a view."""
+
+    def subset(self, rows: RowChoice) -> Data:
+        """Some rows, left where they are. `take` brings them into memory."""
+        return self.take(rows)
 
     @abstractmethod
     def to_dense(self) -> Floats:
@@ -80,8 +84,8 @@ class Data(ABC):
             return self.gram(d)
         if isinstance(other, Ones):
             return self.rmatvec(d)[:, None]
-        if isinstance(self, Ones):
-            return other.rmatvec(d)[None, :]
+        if isinstance(self, Ones) or not other.in_memory:
+            return other.cross(self, d).T
         d = spread(d, self.shape[0])
         product = np.zeros((self.shape[1], other.shape[1]))
         for rows in slabs((self.shape[0], self.shape[1] + other.shape[1]), least=256):

@@ -110,5 +110,7 @@ def require_table(name: str, shape: tuple[int, ...], *, allow_no_rows: bool = Fa
     if len(shape) != 2:
         state = "is empty" if 0 in shape else f"has shape {shape}"
         raise ModelError(f"{name} {state}. Pass a two-dimensional array, with a row for each sample.")
+    if np.isnan(shape).any():
+        raise ModelError(f"The chunk sizes of {name} are unknown. Call its compute_chunk_sizes() first.")
     if not shape[1] or not (shape[0] or allow_no_rows):
         raise ModelError(f"{name} is empty: its shape is {shape}. Pass at least one row and one column.")

@@ -30,7 +30,7 @@ class Function(Protocol):
         """The gradient over ``columns``."""
 
     def hessian(self, x: Floats) -> Sparse:
-        """The Hessian over ``columns``, full and symmetric."""
+        """The Hessian over ``columns``, full and symmetric. It stores the same entries at every ``x``."""
 
 
 @dataclass(frozen=True, eq=False)

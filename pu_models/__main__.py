@@ -1,0 +1,8 @@
+"""``python -m pu_models`` is the ``pu-models`` command."""
+
+import sys
+
+from .cli.main import main
+
+if __name__ == "__main__":
+    sys.exit(main())

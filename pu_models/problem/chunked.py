@@ -1,0 +1,213 @@
+"""A row-chunked Dask array as data. Each product is one pass, on whichever scheduler is active."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+import dask
+import numpy as np
+import scipy.sparse as sp
+
+from .arrays import Floats, PerRow, RowChoice, count, pick, spread
+from .blocks import Block, DataBlock
+from .data import Data, DenseData, Entrywise, Ones, SparseData
+from .errors import BackendError, ModelError
+from .inputs import as_matrix, require_table
+from .matrix import Matrix
+from .memory import require_memory
+from .term import Sums, Term
+
+_FAN_IN = 16  # sums that one task adds up
+
+
+class DaskData(Data):
+    """A Dask array, ``.array``, whose chunks hold whole rows. They stay on the workers."""
+
+    in_memory = False
+
+    def __init__(self, array: Any) -> None:
+        self.array = array.rechunk({1: -1})
+        self.shape = (int(array.shape[0]), int(array.shape[1]))
+
+    @classmethod
+    def checked(cls, name: str, array: Any) -> DaskData:
+        """The array, after one pass that looks for NaN and infinity."""
+        require_table(name, array.shape)
+        if array.dtype.kind not in "biuf":
+            raise ModelError(f"{name} has type {array.dtype}. Pass real numbers.")
+        data = cls(array)
+        if not (finite := np.isfinite(data.rmatvec(1.0))).all():
+            raise ModelError(
+                f"Column {np.argmin(finite)} of {name} has an entry that is NaN or infinite. "
+                "Replace it with a finite number."
+            )
+        return data
+
+    @property
+    def key(self) -> Hashable:
+        return str(self.array.name)
+
+    def matvec(self, v: Floats, entrywise: Entrywise | None = None) -> Floats:
+        shared = dask.delayed(v, traverse=False)
+        parts = _compute([_task(_matvec, entrywise)(chunk, shared) for chunk, _ in self._chunks])
+        return np.concatenate(parts) if parts else np.zeros((0, *v.shape[1:]))
+
+    def _rmatvec(self, y: Floats, entrywise: Entrywise | None) -> Floats:
+        return self._sum(np.zeros(self.shape[1]), lambda rows: _task(_rmatvec, pick(y, rows), entrywise))
+
+    def _gram(self, d: PerRow) -> Floats:
+        return self._sum(np.zeros((self.shape[1],) * 2), lambda rows: _task(_gram, pick(d, rows)))
+
+    def cross(self, other: Data, d: PerRow) -> Floats:
+        if other.key == self.key or isinstance(other, Ones):
+            return super().cross(other, d)
+        pairs = zip(self._chunks, self.aligned(other), strict=True)
+        tasks = [_task(_cross, pick(d, rows))(chunk, twin) for (chunk, rows), twin in pairs]
+        return np.asarray(_total(tasks)[0])
+
+    def take(self, rows: RowChoice) -> Data:
+        """Some rows, brought to this process: a sample or a working set, never the whole of a large array."""
+        size = count(rows, self.shape[0])
+        require_memory(24.0 * size * self.shape[1], f"Fetching {size:,} rows of a {self} Dask array")
+        wanted = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else np.asarray(rows)
+        order = np.argsort(wanted, kind="stable")
+        ascending, tasks = wanted[order], []
+        for chunk, span in self._chunks:
+            first, last = np.searchsorted(ascending, (span.start, span.stop))
+            if last > first:
+                tasks.append(_task(_take, ascending[first:last] - span.start)(chunk))
+        array, first = np.empty((size, self.shape[1])), 0
+        for part in _compute(tasks):
+            array[order[first : first + len(part)]] = part
+            first += len(part)
+        return DenseData(array)
+
+    def subset(self, rows: RowChoice) -> Data:
+        return DaskData(self.array[rows])
+
+    def to_dense(self) -> Floats:
+        raise BackendError(
+            f"This backend would have to gather a {self} Dask array on the client. "
+            "Use solver='numpy', which works on the chunks where they are."
+        )
+
+    to_sparse = to_dense
+
+    @cached_property
+    def _chunks(self) -> list[tuple[Any, slice]]:
+        """Each chunk that has rows, as a delayed object, with its place among the rows."""
+        spans = (slice(*ends) for ends in pairwise([0, *accumulate(self.array.chunks[0])]))
+        chunks = zip(self.array.to_delayed()[:, 0], spans, strict=True)
+        return [(chunk, span) for chunk, span in chunks if span.stop > span.start]
+
+    def aligned(self, other: Data) -> list[Any]:
+        """The rows of ``other`` that go with each chunk."""
+        if not isinstance(other, DaskData):
+            return [other.take(rows) for _, rows in self._chunks]
+        if other.array.chunks[0] != self.array.chunks[0]:
+            other = DaskData(other.array.rechunk({0: self.array.chunks[0]}))
+        return [chunk for chunk, _ in other._chunks]
+
+    def _sum(self, zero: Floats, task_for: Callable[[slice], Any]) -> Floats:
+        tasks = [task_for(rows)(chunk) for chunk, rows in self._chunks]
+        return np.asarray(_total(tasks)[0]) if tasks else zero
+
+
+def sum_over_chunks(term: Term, function: Callable[..., Sums], arguments: tuple[Any, ...]) -> Sums:
+    """`Term.sum_over_rows` for a term with a Dask array in it."""
+    blocks = term.matrix.blocks
+    remote = {
+        i: b.data for i, b in enumerate(blocks) if isinstance(b, DataBlock) and isinstance(b.data, DaskData)
+    }
+    leader = next(iter(remote.values()))
+    twins = zip(*(leader.aligned(data) for data in remote.values()), strict=True)
+    shared = dask.delayed(partial(_apply, function, arguments), traverse=False)
+    tasks = []
+    for (_, rows), chunks in zip(leader._chunks, twins, strict=True):
+        # Ones stands in for the arrays that the worker has, so that no block refers to a whole graph.
+        local = [
+            (replace(block, data=Ones(term.matrix.shape[0])) if i in remote else block).take(rows)  # type: ignore[call-arg]
+            for i, block in enumerate(blocks)
+        ]
+        frame = (
+            term.loss,
+            term.name,
+            term.matrix.shape[1],
+            pick(term.offset, rows),
+            pick(term.weights, rows),
+        )
+        tasks.append(_task(_on_chunk, frame, local, list(remote))(shared, *chunks))
+    return _total(tasks)  # type: ignore[no-any-return]
+
+
+def _task(function: Callable[..., Any], *constants: Any) -> Any:
+    """A delayed ``function`` whose first arguments Dask neither hashes nor searches."""
+    return dask.delayed(partial(function, *constants), pure=False, traverse=False)
+
+
+def _total(tasks: list[Any]) -> Any:
+    """The entrywise sum of tuples, added on the workers in a fixed order, whoever finishes first."""
+    while len(tasks) > _FAN_IN:
+        tasks = [_task(_add)(*tasks[first : first + _FAN_IN]) for first in range(0, len(tasks), _FAN_IN)]
+    return _add(*_compute(tasks))
+
+
+def _compute(tasks: list[Any]) -> list[Any]:
+    # Per-row vectors travel inside the graph on purpose: scattered data would die with its worker.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+        return list(dask.compute(*tasks, optimize_graph=False))
+
+
+# The rest runs on the workers.
+
+
+def _local(chunk: Any) -> Data:
+    if isinstance(chunk, Data):
+        return chunk
+    array = as_matrix("a chunk", chunk)
+    return SparseData(array) if sp.issparse(array) else DenseData(array)
+
+
+def _matvec(entrywise: Entrywise | None, chunk: Any, v: Floats) -> Floats:
+    return _local(chunk).matvec(v, entrywise)
+
+
+def _rmatvec(y: PerRow, entrywise: Entrywise | None, chunk: Any) -> tuple[Floats]:
+    with np.errstate(all="ignore"):  # The pass that looks for infinities meets them here.
+        return (_local(chunk).rmatvec(y, entrywise),)
+
+
+def _gram(d: PerRow, chunk: Any) -> tuple[Floats]:
+    return (_local(chunk).gram(d),)
+
+
+def _cross(d: PerRow, chunk: Any, twin: Any) -> tuple[Floats]:
+    return (_local(chunk).cross(_local(twin), d),)
+
+
+def _take(rows: RowChoice, chunk: Any) -> Floats:
+    return _local(chunk).take(rows).to_dense()
+
+
+def _apply(function: Callable[..., Sums], arguments: tuple[Any, ...], term: Term) -> Sums:
+    with np.errstate(all="ignore"):  # The caller's setting does not reach a worker; it checks the sums.
+        return function(term, *arguments)
+
+
+def _on_chunk(
+    frame: tuple[Any, ...], blocks: list[Block], places: list[int], apply: Any, *chunks: Any
+) -> Any:
+    loss, name, width, offset, weights = frame
+    size, blocks = chunks[0].shape[0], list(blocks)
+    for place, chunk in zip(places, chunks, strict=True):
+        blocks[place] = replace(blocks[place], data=_local(chunk))  # type: ignore[call-arg]
+    matrix = Matrix((size, width), tuple(blocks))
+    return apply(Term(loss, matrix, spread(offset, size), spread(weights, size), name))
+
+
+def _add(*parts: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(sum(entries[1:], entries[0]) for entries in zip(*parts, strict=True))
