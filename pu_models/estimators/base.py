@@ -1,0 +1,147 @@
+"""The base classes: a fitted score over a basis, and classification by one class against the rest."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+import pu_models as pm
+
+from ..problem.arrays import Floats, Indices
+from .basis import Basis
+from .checks import TABLE, check_labels, check_table
+from .fitting import Solver, Workers, weakest
+from .rows import Table, merge_repeats
+
+Fit = TypeVar("Fit", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Unsaved:
+    """Stands, in a loaded estimator, for a parameter that was code and so is not in the file."""
+
+    description: str
+
+
+class Solution(NamedTuple):
+    """The score ``features @ alpha + b`` of one solved model."""
+
+    alpha: Floats
+    b: float
+    certificate: pm.Certificate
+
+
+def fitted_attributes(estimator: Any) -> dict[str, Any]:
+    return {name: value for name, value in vars(estimator).items() if name.endswith("_") and name[0] != "_"}
+
+
+def all_or_nothing(fit: Fit) -> Fit:
+    """Make `fit` start from nothing, and put the last fit back if it fails."""
+
+    @wraps(fit)
+    def guarded(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        for name, value in self.get_params(deep=False).items():
+            if isinstance(value, Unsaved):
+                raise pm.ModelError(
+                    f"{name} was {value.description}, which a saved model does not keep. "
+                    f"Call set_params({name}=...) before fitting again."
+                )
+        before = _forget_fit(self)
+        try:
+            return fit(self, *arguments, **keywords)
+        except BaseException:
+            _forget_fit(self)
+            vars(self).update(before)
+            raise
+
+    return cast(Fit, guarded)
+
+
+def _forget_fit(estimator: Any) -> dict[str, Any]:
+    return {name: vars(estimator).pop(name) for name in fitted_attributes(estimator)}
+
+
+class Estimator(BaseEstimator):
+    """An estimator that fits through a Pyomo model."""
+
+    def _solver(self) -> Solver:
+        return Solver(self.solver, self.constraints, self.n_features_in_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.required = True
+        return tags
+
+
+class ScoreModel(Estimator):
+    """Keeps one score, or one for each class, as plain arrays that need no Pyomo model to evaluate."""
+
+    def _keep(self, basis: Basis, solutions: Sequence[Solution]) -> None:
+        coefficients = np.ascontiguousarray(basis.unmix(np.array([each.alpha for each in solutions])))
+        self.kernel_ = basis.kernel
+        self.intercept_: Any = np.array([each.b for each in solutions])
+        self.certificate_ = weakest([each.certificate for each in solutions])
+        if basis.centers is None:
+            self.coef_, self.gamma_ = coefficients, None
+        else:
+            self.dual_coef_, self.gamma_ = coefficients, basis.gamma
+            self.centers_, self.column_scale_ = basis.centers.copy(), basis.scale
+
+    def _scores(self, X: Any) -> Table:
+        """A column for each score."""
+        check_is_fitted(self)
+        return self._checked_scores(check_table(self, X, reset=False))
+
+    def _checked_scores(self, X: Table) -> Table:
+        intercepts = np.atleast_1d(self.intercept_)
+        if self.kernel_ == "linear":
+            return Basis().scores(X, np.atleast_2d(self.coef_), intercepts)
+        basis = Basis(self.centers_, self.gamma_, self.column_scale_)
+        return basis.scores(X, np.atleast_2d(self.dual_coef_), intercepts)
+
+
+class OneAgainstRest(ClassifierMixin, ScoreModel):
+    """A supervised classifier: one model for two classes, and one a class for more."""
+
+    def _check_training_data(self, X: Any, y: Any) -> tuple[Table, Indices]:
+        """The table and each row's position in ``classes_``."""
+        X = validate_data(self, X, **TABLE)
+        self.classes_, codes = np.unique(check_labels(y, X.shape[0]), return_inverse=True)
+        if len(self.classes_) < 2:
+            raise pm.ModelError(f"y has one class, {self.classes_.tolist()[0]!r}. Pass rows of two or more.")
+        return X, codes
+
+    def _rows_in_use(self, X: Table, codes: Indices, weights: Floats) -> tuple[Indices, Floats]:
+        """The rows that count, and their weights. Constraints see every row; otherwise repeats are merged."""
+        rows = np.flatnonzero(weights)
+        present = np.unique(codes[rows])
+        if len(present) < 2:
+            raise pm.ModelError("Only one class has rows of positive weight. Give weight to two or more.")
+        if self.constraints is not None:
+            return rows, weights[rows]
+        groups = [rows[codes[rows] == code] for code in present]
+        merged, totals = zip(*(merge_repeats(X, group, weights[group]) for group in groups), strict=True)
+        return np.concatenate(merged), np.concatenate(totals)
+
+    def _fit_classes(self, basis: Basis, codes: Indices, fit_one: Callable[[Floats, Any], Solution]) -> None:
+        """Keep ``fit_one(signs, label)`` for each class that needs a score; `signs` is +1 on its rows."""
+        scored = [1] if len(self.classes_) == 2 else range(len(self.classes_))
+        tasks = [(np.where(codes == code, 1.0, -1.0), self.classes_[code]) for code in scored]
+        self._keep(basis, Workers(self.n_jobs, self.verbose).map("fitting", fit_one, tasks))
+
+    def decision_function(self, X: Any) -> Floats:
+        """The score of ``classes_[1]`` for each row or, with more than two classes, a column for each."""
+        scores: Floats = np.asarray(self._scores(X))
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class with the highest score."""
+        scores = self.decision_function(X)
+        codes = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+        return np.asarray(self.classes_[codes])

@@ -1,0 +1,96 @@
+"""The functions of a row that a score is linear in: its own columns, or Gaussian bumps around centres."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import lapack
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import assert_all_finite
+
+import pu_models as pm
+
+from ..problem.arrays import Floats
+from .rows import Table, map_rows, take
+
+# A centre is dropped once the others reproduce its bump to this squared error, which bounds the whitening.
+REDUNDANT = 1e-6
+
+
+@dataclass(frozen=True)
+class Basis:
+    """``x/scale`` without centres; otherwise ``exp(−gamma·‖(x − c)/scale‖²) @ mixing`` over the centres c."""
+
+    centers: Table | None = None
+    gamma: float | None = None
+    scale: Floats | None = None
+    mixing: Floats | None = None
+
+    @property
+    def kernel(self) -> str:
+        return "linear" if self.centers is None else "rbf"
+
+    def features(self, X: Table) -> Table:
+        """The basis at each row."""
+        if self.centers is None:
+            return _divide(X, self.scale)
+        width = self.centers.shape[0]
+        return map_rows(
+            self._mixed_bumps, X, width if self.mixing is None else self.mixing.shape[1], width=width
+        )
+
+    def unmix(self, alpha: Floats) -> Floats:
+        """Rows of coefficients on `features`, as coefficients on the raw columns or on the plain bumps."""
+        if self.centers is None:
+            return alpha if self.scale is None else alpha / self.scale
+        return alpha if self.mixing is None else alpha @ self.mixing.T
+
+    def scores(self, X: Table, coefficients: Floats, intercepts: Floats) -> Table:
+        """A column of scores for each row of unmixed `coefficients`, without holding the whole basis."""
+        block_scores = partial(self._block_scores, coefficients, intercepts)
+        width = 1 if self.centers is None else self.centers.shape[0]
+        return map_rows(block_scores, X, len(coefficients), width=width)
+
+    def _block_scores(self, coefficients: Floats, intercepts: Floats, block: Table) -> Floats:
+        assert_all_finite(block, input_name="X")  # The first look at a Dask array's values.
+        columns = block if self.centers is None else self._bumps(block)
+        return np.asarray(columns @ coefficients.T + intercepts)
+
+    def _bumps(self, block: Table) -> Floats:
+        bumps: Floats = pm.gaussian_basis(
+            _divide(block, self.scale), _divide(self.centers, self.scale), self.gamma
+        )
+        return bumps
+
+    def _mixed_bumps(self, block: Table) -> Floats:
+        return self._bumps(block) if self.mixing is None else self._bumps(block) @ self.mixing
+
+
+def kernel_basis(centers: Table, gamma: float, scale: Floats | None = None) -> Basis:
+    """Bumps mixed so that ``‖α‖`` is the score's norm in the Gaussian kernel's space (Nyström's method).
+
+    The penalty is then that of a kernel SVM, and does not change with the number of centres.
+    """
+    gram = Basis(centers, gamma, scale).features(centers)
+    factor, pivots, rank, _ = lapack.dpstrf(gram, tol=REDUNDANT)
+    mixing, _ = lapack.dtrtri(np.triu(factor[:rank, :rank]))
+    return Basis(take(centers, pivots[:rank] - 1), gamma, scale, mixing)
+
+
+def column_variances(X: Table, weights: Floats | None = None) -> Floats:
+    """Each column's variance; exactly zero for a column that differs by rounding alone."""
+    scaler = StandardScaler(with_mean=False).fit(X, sample_weight=weights)
+    constant = scaler.var_ <= (1e-12 * scaler.mean_) ** 2
+    return np.where(constant, 0.0, scaler.var_)
+
+
+def natural_gamma(variances: Floats) -> float:
+    """The width at which two typical rows have a kernel value of ``exp(−2)``."""
+    return 1 / (float(variances.sum()) or 1.0)
+
+
+def _divide(X: Table, scale: Floats | None) -> Table:
+    if scale is None:
+        return X
+    return sp.csr_array(X @ sp.diags_array(1 / scale)) if sp.issparse(X) else X / scale

@@ -1,0 +1,118 @@
+"""Checks of parameters, data and labels, each of which names what is wrong and how to mend it."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import assert_all_finite, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+import pu_models as pm
+
+from ..problem.arrays import Floats
+from ..problem.inputs import as_per_row, is_dask
+from .rows import Mask, Table
+
+# A float32 table is widened a block at a time, never as a whole.
+TABLE: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
+
+
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def check_choice(name: str, value: Any, *choices: str) -> None:
+    if not (isinstance(value, str) and value in choices):
+        raise pm.ModelError(f"{name}={value!r} is unknown. Pass one of {', '.join(map(repr, choices))}.")
+
+
+def check_number(
+    name: str, value: Any, *alternatives: str | None, zero: bool = False, below: float = math.inf
+) -> None:
+    """Require a number above zero (or zero, if allowed) and under `below`, or one of the `alternatives`."""
+    if _is_among(value, alternatives):
+        return
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (0 < number < below or (zero and number == 0)):
+        wanted = "a finite number " + ("of at least 0" if zero else "above 0")
+        _refuse(name, value, wanted + (f" and below {below:g}" if below < math.inf else ""), alternatives)
+
+
+def check_count(name: str, value: Any, *alternatives: str | None) -> None:
+    """Require a whole number of at least 1, or one of the `alternatives`."""
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not (_is_among(value, alternatives) or (whole and value >= 1)):
+        _refuse(name, value, "a whole number of at least 1", alternatives)
+
+
+def _is_among(value: Any, alternatives: tuple[str | None, ...]) -> bool:
+    return (value is None or isinstance(value, str)) and value in alternatives
+
+
+def _refuse(name: str, value: Any, wanted: str, alternatives: tuple[str | None, ...]) -> None:
+    options = ", or ".join([wanted, *map(repr, alternatives)])
+    raise pm.ModelError(f"{name}={value!r} is not allowed. Pass {options}.")
+
+
+def check_weights(sample_weight: Any, count: int) -> Floats:
+    """One weight a row, none negative and not all zero. Equal weights take no memory."""
+    weights = (
+        1.0 if sample_weight is None else as_per_row("sample_weight", sample_weight, ("rows in X", count))
+    )
+    if np.min(weights) < 0:
+        raise pm.ModelError("sample_weight has a negative entry. Pass weights of at least 0.")
+    if not np.any(weights):
+        raise pm.ModelError("Every sample_weight is zero. Give at least one row a non-zero weight.")
+    return np.broadcast_to(weights, (count,))
+
+
+def check_table(estimator: Any, X: Any, *, reset: bool) -> Table:
+    """Validate `X` and its column names as scikit-learn does, but leave a Dask array lazy."""
+    if not is_dask(X):
+        return validate_data(estimator, X, reset=reset, **TABLE)
+    if X.ndim != 2 or X.dtype.kind not in "biuf":
+        raise pm.ModelError(f"X has {X.ndim} dimensions and type {X.dtype}. Pass a table of real numbers.")
+    if np.isnan(X.shape).any():
+        X = X.copy().compute_chunk_sizes()
+    return validate_data(estimator, X.rechunk({1: -1}), reset=reset, skip_check_array=True)
+
+
+def check_labels(y: Any, count: int) -> NDArray[Any]:
+    """One class label for each of `count` rows."""
+    if y is None:
+        raise pm.ModelError("This estimator requires y to be passed, but the target y is None.")
+    labels: NDArray[Any] = column_or_1d(y.compute() if is_dask(y) else y, warn=True)
+    if len(labels) != count:
+        raise pm.ModelError(f"y has {len(labels)} entries, but X has {count} rows. Make the lengths agree.")
+    assert_all_finite(labels, input_name="y")
+    check_classification_targets(labels)
+    return labels
+
+
+def pu_labels(y: NDArray[Any], pos_label: Any) -> tuple[NDArray[Any], int, Mask]:
+    """The two values of `y`, which of them marks a labelled positive, and the rows that it marks."""
+    classes = np.unique(y)
+    if len(classes) != 2:
+        found = "one class" if len(classes) == 1 else f"{len(classes)} classes"
+        raise pm.ModelError(
+            f"Only binary classification is supported, and y has {found}: {classes[:10].tolist()}. "
+            "Pass one value for the labelled positives and one for the unlabelled rows."
+        )
+    if pos_label is None and classes.dtype.kind not in "biuf":
+        raise pm.ModelError(
+            f"y has the text labels {classes.tolist()}. Pass pos_label to say which marks the positives."
+        )
+    if pos_label is not None and pos_label not in classes.tolist():
+        raise pm.ModelError(f"pos_label={pos_label!r} is not in y. Pass one of {classes.tolist()}.")
+    which = 1 if pos_label is None else classes.tolist().index(pos_label)
+    return classes, which, y == classes[which]
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """A generator seeded by None, a number, a RandomState or a Generator."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))

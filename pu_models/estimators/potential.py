@@ -1,0 +1,65 @@
+"""The P-SVM's dual on a normalised table, as its estimators and its selector pose it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import pu_models as pm
+
+from ..problem.arrays import Floats
+from .base import Solution
+from .basis import Basis, column_variances
+from .fitting import Model, Solver
+from .rows import Table, dense
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A basis at the training rows, with each column at mean 0 and variance 1.
+
+    A constant column stays, as zeros, so that a constraint on variable j is always about column j.
+    """
+
+    basis: Basis
+    K: Floats
+    mean: Floats
+    factor: Floats
+
+    @classmethod
+    def of(cls, X: Table, basis: Basis) -> "Columns":
+        raw = dense(basis.features(X))
+        variances, mean = column_variances(raw), raw.mean(axis=0)
+        factor = 1 / np.sqrt(np.where(variances > 0, variances, np.inf))
+        return cls(basis, (raw - mean) * factor, mean, factor)
+
+    def transform(self, X: Table) -> Floats:
+        return (dense(self.basis.features(X)) - self.mean) * self.factor
+
+    def largest_epsilon(self, y: Floats) -> float:
+        """``‖K⊤y‖∞``, from which on nothing is selected (claim PS-6); 1 if nothing ever is."""
+        return float(np.abs(self.K.T @ (y - y.mean())).max()) or 1.0
+
+    def dual(self, solver: Solver, y: Floats, label: Any, C: float | None, epsilon: float | None) -> Model:
+        """The dual for the centred `y`, with the user's constraints."""
+        if C is not None and not epsilon:
+            model = pm.psvm_dual(self.K, y - y.mean(), C=C)
+        else:
+            model = pm.psvm_selection_dual(self.K, y - y.mean(), epsilon=epsilon, C=C)
+        solver.constrain(
+            model, np.arange(len(y)), label, lambda X: model.scores(self.transform(X)) + y.mean()
+        )
+        return model
+
+    def alpha(self, model: Model, result: pm.Result) -> Floats:
+        """The solved weights of the normalised columns."""
+        if hasattr(model, "alpha_plus"):
+            alpha = result.value(model.alpha_plus) - result.value(model.alpha_minus)
+        else:
+            alpha = result.value(model.alpha)
+        return np.where(self.factor > 0, alpha, 0.0)
+
+    def solution(self, alpha: Floats, y: Floats, certificate: pm.Certificate) -> Solution:
+        """The same score on the columns as they were."""
+        raw = alpha * self.factor
+        return Solution(raw, float(y.mean() - raw @ self.mean), certificate)

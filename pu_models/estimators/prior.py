@@ -1,0 +1,121 @@
+"""Estimating the share of positives among the unlabelled rows."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from ..problem.arrays import Floats
+from ..problem.inputs import is_dask
+from .checks import TABLE, check_labels, check_weights, generator, pu_labels
+from .crossfit import CrossFitter
+from .fitting import Solver, Workers
+from .sample import Sample, draw_sample, share_below
+from .screening import CENTERS, screen
+
+WINDOWS = np.geomspace(1, 0.02, 41)  # the share of the positives, from the top, that a window reaches
+STANDARD_ERRORS = 2.5  # more than 1.96, because the ranking and the window are chosen on the same rows
+WIDEST_USEFUL_INTERVAL = 0.35
+
+
+class PriorWarning(UserWarning):
+    """The data cannot pin the prior down."""
+
+
+@dataclass(frozen=True)
+class PriorEstimate:
+    """The estimated share of positives among the unlabelled rows, and an approximate 95% interval."""
+
+    value: float
+    interval: tuple[float, float]
+
+
+def estimate_prior(X: Any, y: Any, *, pos_label: Any = None, random_state: Any = None) -> PriorEstimate:
+    """Estimate the share π of positives among the unlabelled rows.
+
+    Rows are ranked by cross-fitted models. Where only positives lie, at the top, a window that holds a share
+    ``q_P`` of the labelled rows holds ``q_U = π·q_P`` of the unlabelled ones. The estimate is ``q_U/q_P`` in
+    the windows where its upper confidence bound is lowest. It errs upward if no region is purely positive.
+
+    Parameters
+    ----------
+    X : array-like, sparse matrix or Dask array
+    y : array-like
+        Two values: one for the labelled positives, one for the unlabelled rows.
+    pos_label : optional
+        The value that marks the positives. Of numbers and booleans it is the greater.
+    random_state : int, optional
+
+    Warns
+    -----
+    PriorWarning
+        If the interval is wider than 0.35.
+
+    Examples
+    --------
+    >>> random = np.random.default_rng(0)
+    >>> X = np.r_[random.normal(3, 1, (200 + 300, 2)), random.normal(-3, 1, (700, 2))]
+    >>> low, high = estimate_prior(X, np.arange(1200) < 200, random_state=0).interval
+    >>> low < 300 / 1000 < high
+    True
+    """
+    if not is_dask(X):
+        X = check_array(X, input_name="X", **TABLE)
+    elif np.isnan(X.shape).any():
+        X = X.copy().compute_chunk_sizes()
+    _, _, labelled = pu_labels(check_labels(y, X.shape[0]), pos_label)
+    sample = draw_sample(X, labelled, check_weights(None, len(labelled)), generator(random_state))
+    fitter = CrossFitter(sample, Solver("auto", None, X.shape[1]), Workers(), None)
+    estimate = prior_from_ranks(screen(fitter, "auto", "auto", CENTERS).ranks, sample)
+    warn_if_loose(estimate, stacklevel=3)
+    return estimate
+
+
+def prior_from_ranks(ranks: Floats, sample: Sample) -> PriorEstimate:
+    """Best-bin estimation (Garg et al., 2021), with windows whose lower half fades out, for steadiness."""
+    above = 1 - share_below(ranks, sample.positive_weights)
+    inside = np.clip(2 * (1 - above[:, None] / WINDOWS), 0, 1)  # rows × windows
+    held_p, variance_p, count_p = _held(inside, sample.positive_weights)
+    held_u, variance_u, count_u = _held(inside, sample.unlabelled_weights)
+    held_p = np.maximum(held_p, 1e-12)
+    ratio = held_u / held_p
+
+    # The noise is that of the widest window, so that a window which is empty by luck does not look certain.
+    widest = max(ratio[0], 1 / count_u)
+    bound = ratio / np.sqrt(widest**2 / count_p + widest / count_u) + 1 / held_p  # in standard errors
+    # The single lowest bound would favour lucky windows, so all those near it have a say.
+    say = np.exp(bound.min() - bound) * held_p
+    best = round(np.average(np.arange(len(WINDOWS)), weights=say))
+    floor = 0.5 / count_u if count_u > 2 else 0.25
+    value = float(np.clip(np.average(ratio, weights=say), floor, 1 - floor))
+    margin = STANDARD_ERRORS * np.sqrt(variance_u[best] + value**2 * variance_p[best]) / held_p[best]
+
+    # A ratio that falls toward the best window is likely to go on falling beyond it: the classes overlap.
+    overlap = max(0.0, ratio[best // 3] - value)
+    if value + margin >= 1 and ratio[0] + margin >= 1:
+        return PriorEstimate(
+            value, (0.0, 1.0)
+        )  # The labelled rows do not stand out, which any prior explains.
+    return PriorEstimate(value, (float(max(value - margin - overlap, 0)), float(min(value + margin, 1))))
+
+
+def _held(inside: Floats, weights: Floats) -> tuple[Floats, Floats, float]:
+    """Each window's share of the weight, the variance of that share, and the number of rows."""
+    count = float(weights.sum())
+    share = weights @ inside / count
+    # One imagined row that differs from the others keeps the variance above zero.
+    return share, (weights @ inside**2 / count - share**2 + 1 / count) / count, count
+
+
+def warn_if_loose(estimate: PriorEstimate, stacklevel: int) -> None:
+    low, high = estimate.interval
+    if high - low > WIDEST_USEFUL_INTERVAL:
+        warnings.warn(
+            f"The data cannot pin the prior down: the estimate is {estimate.value:.2f}, but anything from "
+            f"{low:.2f} to {high:.2f} fits. Label more positives, add columns that set them apart, or give "
+            "the prior if you know it.",
+            PriorWarning,
+            stacklevel=stacklevel,
+        )

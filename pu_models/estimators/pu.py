@@ -1,0 +1,262 @@
+"""The classifier for positive and unlabelled rows."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+import pu_models as pm
+
+from ..problem.arrays import Floats
+from .base import ScoreModel, Solution, all_or_nothing
+from .basis import Basis
+from .calibration import fit_slopes, probabilities
+from .checks import (
+    check_choice,
+    check_count,
+    check_labels,
+    check_number,
+    check_table,
+    check_weights,
+    generator,
+    is_auto,
+    pu_labels,
+)
+from .crossfit import CrossFitter
+from .final import final_basis, final_features, final_sides, with_likely_positives
+from .fitting import Constraints, Progress, Workers
+from .prior import PriorEstimate, prior_from_ranks, warn_if_loose
+from .rows import Table, gather, map_rows
+from .sample import UNBIASED_MODELS, Sample, Sides, draw_sample, share_below
+from .scoring import pu_risk, zero_one_risk
+from .screening import screen
+from .svm import WEIGHTED_MODELS
+from .tuning import choose_lam
+
+TUNED_SAMPLES = 100_000
+
+
+class PUClassifier(ClassifierMixin, ScoreModel):
+    """A classifier that learns from some labelled positives and many unlabelled rows.
+
+    It minimises ``π·mean_P[ℓ(g) − ℓ(−g)] + mean_U ℓ(−g) + lam/2·‖α‖²`` over scores ``g = α⊤φ(x) + b``, where
+    π is the share of positives among the unlabelled rows. Whatever is left at "auto" is cross-validated.
+
+    Parameters
+    ----------
+    loss : {"double_hinge", "squared", "logistic", "hinge", "ramp"} or a loss object
+        The hinge and the ramp are fitted as weighted problems; the hinge's risk is biased.
+    prior : float in (0, 1) or "auto"
+    lam : float or "auto"
+    kernel : {"auto", "linear", "rbf"}
+        "auto" compares both, and also tries standardised columns if their scales differ widely.
+    gamma : float or "auto"
+        The kernel is ``exp(−gamma·‖x − c‖²)``.
+    n_centers : int
+        The most training rows that serve as the kernel's centres.
+    self_training : bool
+        With ``lam="auto"``, also count as positives the top share π of the unlabelled rows, by their
+        out-of-fold rank. That removes much of the noise of a few labels.
+    max_samples : int, None or "auto"
+        The most rows of each kind in the final model. "auto" is 100,000 with ``lam="auto"``, else all.
+    pos_label : optional
+        The value of ``y`` that marks the positives. Of numbers and booleans it is the greater.
+    solver : str
+        The backend's name.
+    constraints : callable, optional
+        ``constraints(model, context)`` edits each Pyomo model before it is solved, in tuning too.
+    random_state : int, optional
+        Seeds the folds and the samples.
+    n_jobs : int, optional
+        How many folds joblib fits at once.
+    verbose : bool or callable
+        Print progress, or call ``verbose(stage, done, total)``.
+
+    Attributes
+    ----------
+    prior_, prior_interval_
+        The prior, and an approximate 95% interval. A given prior is both its ends.
+    kernel_, gamma_, lam_
+        The settings in use.
+    coef_, intercept_
+        The score is ``X @ coef_[0] + intercept_[0]`` when ``kernel_`` is "linear".
+    certificate_ : Certificate
+    cv_risk_, cv_auc_ : float
+        The error rate and the AUC against the true labels, estimated from out-of-fold ranks. These and the
+        next two exist when anything was tuned.
+    cv_rows_, cv_scores_ : ndarray
+        The rows that tuning used, and their out-of-fold ranks less the threshold for calling one positive.
+
+    Examples
+    --------
+    >>> random = np.random.default_rng(0)
+    >>> X = np.r_[random.normal(3, 1, (100 + 150, 2)), random.normal(-3, 1, (350, 2))]
+    >>> model = PUClassifier(random_state=0).fit(X, np.arange(600) < 100)
+    >>> round(model.prior_, 1), model.predict([[3, 3], [-3, -3]]).tolist()
+    (0.3, [True, False])
+    """
+
+    def __init__(
+        self,
+        loss: Any = "double_hinge",
+        *,
+        prior: float | str = "auto",
+        lam: float | str = "auto",
+        kernel: str = "auto",
+        gamma: float | str = "auto",
+        n_centers: int = 500,
+        self_training: bool = True,
+        max_samples: int | str | None = "auto",
+        pos_label: Any = None,
+        solver: str = "auto",
+        constraints: Constraints | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool | Progress = False,
+    ) -> None:
+        self.loss = loss
+        self.prior = prior
+        self.lam = lam
+        self.kernel = kernel
+        self.gamma = gamma
+        self.n_centers = n_centers
+        self.self_training = self_training
+        self.max_samples = max_samples
+        self.pos_label = pos_label
+        self.solver = solver
+        self.constraints = constraints
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to rows `X`, of which `y` marks the labelled positives. `X` may be a Dask array.
+
+        With nothing left at "auto", a whole `sample_weight` equals repeating the row.
+        """
+        self._check_parameters()
+        X = check_table(self, X, reset=True)
+        self.classes_, which, labelled = pu_labels(check_labels(y, X.shape[0]), self.pos_label)
+        self.pos_label_ = self.classes_.tolist()[which]
+        weights = check_weights(sample_weight, len(labelled))
+        random, workers = generator(self.random_state), Workers(self.n_jobs, self.verbose)
+
+        sides = final_sides(X, labelled, weights, self._row_limit(), random, merge=self.constraints is None)
+        sample, training = None, sides
+        if self._tunes():
+            sample = draw_sample(X, labelled, weights, random)
+            shape, training = self._tune(CrossFitter(sample, self._solver(), workers, self.pos_label_), sides)
+        else:
+            self._keep_prior(None)
+            self.lam_ = float(self.lam)
+            shape = Basis(gamma=None if self.kernel == "linear" else float(self.gamma))
+
+        workers.report("fitting", 0, 1)
+        scores = self._fit_final(X, training, final_basis(X, sides, shape, self.n_centers))
+        self._calibrate(scores, training, sample)
+        workers.report("fitting", 1, 1)
+        if is_auto(self.prior):
+            warn_if_loose(PriorEstimate(self.prior_, self.prior_interval_), stacklevel=4)
+        return self
+
+    def _check_parameters(self) -> None:
+        if not isinstance(self.loss, pm.PiecewiseLinear | pm.QuadraticLoss | pm.SmoothLoss):
+            check_choice("loss", self.loss, *UNBIASED_MODELS, *WEIGHTED_MODELS)
+        check_number("prior", self.prior, "auto", below=1)
+        check_number("lam", self.lam, "auto", zero=True)
+        check_choice("kernel", self.kernel, "auto", "linear", "rbf")
+        check_number("gamma", self.gamma, "auto")
+        check_count("n_centers", self.n_centers)
+        check_count("max_samples", self.max_samples, "auto", None)
+
+    def _tunes(self) -> bool:
+        width_unknown = self.kernel == "rbf" and is_auto(self.gamma)
+        return width_unknown or any(map(is_auto, (self.prior, self.lam, self.kernel)))
+
+    def _row_limit(self) -> int | None:
+        if is_auto(self.max_samples):
+            return TUNED_SAMPLES if is_auto(self.lam) else None
+        return None if self.max_samples is None else int(self.max_samples)
+
+    def _keep_prior(self, estimate: PriorEstimate | None) -> None:
+        self.prior_ = estimate.value if estimate else float(self.prior)
+        self.prior_interval_ = estimate.interval if estimate else (self.prior_, self.prior_)
+
+    def _tune(self, fitter: CrossFitter, sides: Sides) -> tuple[Basis, Sides]:
+        """Settle the prior and the penalty. Return the best basis, and the sides to train on."""
+        sample = fitter.sample
+        screening = screen(fitter, self.kernel, self.gamma, self.n_centers)
+        self._keep_prior(prior_from_ranks(screening.ranks, sample) if is_auto(self.prior) else None)
+        self._keep_quality(share_below(screening.ranks, sample.unlabelled_weights), sample)
+        if not is_auto(self.lam):
+            self.lam_ = float(self.lam)
+            return screening.best.basis, sides
+        likely = sample.unlabelled_weights * (self.cv_scores_ > 0) * bool(self.self_training)
+        sides = with_likely_positives(sides, sample.rows[likely > 0], likely[likely > 0])
+        positive_weights, count = sample.positive_weights + likely, sides.positive_weights.sum()
+        self.lam_ = choose_lam(fitter, screening.best, self.loss, self.prior_, positive_weights, count)
+        return screening.best.basis, sides
+
+    def _keep_quality(self, ranks: Floats, sample: Sample) -> None:
+        """Estimate the quality from each row's out-of-fold rank among the unlabelled rows."""
+        prior, weights_p, weights_u = self.prior_, sample.positive_weights, sample.unlabelled_weights
+        self.cv_rows_, self.cv_scores_ = sample.rows, ranks - (1 - prior)
+        self.cv_risk_ = float(np.clip(zero_one_risk(self.cv_scores_ > 0, weights_p, weights_u, prior), 0, 1))
+        # A labelled positive outranks a hidden one half of the time.
+        self.cv_auc_ = float(np.clip((np.average(ranks, weights=weights_p) - prior / 2) / (1 - prior), 0, 1))
+
+    def _fit_final(self, X: Table, sides: Sides, basis: Basis) -> Floats:
+        """Solve the final model, and return the positive class's scores for its rows."""
+        solver, phi = self._solver(), final_features(X, sides, basis)
+        model = sides.model(phi, self.loss, self.prior_, self.lam_)
+        if self.constraints is not None:
+            rows = np.unique(sides.stacked)
+            solver.constrain(model, rows, self.pos_label_, lambda X: model.scores(basis.features(X)))
+        result = solver.solve(model)
+        alpha, b = result.value(model.alpha), result.value(model.b)
+        self._keep(basis, [Solution(self._sign * alpha, self._sign * b, result.certificate)])
+        return np.asarray(gather(phi @ alpha) + b)
+
+    def _calibrate(self, scores: Floats, sides: Sides, sample: Sample | None) -> None:
+        positive, unlabelled = np.split(scores, [len(sides.positive)])
+        if sample is None:
+            missed = np.average(positive <= 0, weights=sides.positive_weights)
+        else:  # Training flatters the positives, so count the misses out of fold, at the same share of calls.
+            called = np.average(unlabelled > 0, weights=sides.unlabelled_weights)
+            missed = np.average(self.cv_scores_ <= self.prior_ - called, weights=sample.positive_weights)
+        slopes = fit_slopes(unlabelled, sides.unlabelled_weights, self.prior_, float(missed))
+        self.probability_slopes_ = slopes[:: self._sign].copy()
+
+    @property
+    def _sign(self) -> int:
+        """Scores follow ``classes_``, so they are turned round when the first class is the positive one."""
+        return 1 if self.classes_[1] == self.pos_label_ else -1
+
+    def decision_function(self, X: Any) -> Any:
+        """Each row's score, above 0 for ``classes_[1]``. A Dask array gives a lazy Dask array."""
+        return self._scores(X)[:, 0]
+
+    def predict_proba(self, X: Any) -> Any:
+        """Each row's probability of truly belonging to each of ``classes_``."""
+        scores = self.decision_function(X)
+        return map_rows(partial(probabilities, self.probability_slopes_), scores, 2)
+
+    def predict(self, X: Any) -> Any:
+        """The positive label for rows that are likelier positive than not, and the other label elsewhere."""
+        codes = (self.decision_function(X) > 0).astype(np.intp)
+        return map_rows(self.classes_.take, codes, None, self.classes_.dtype)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Minus the zero-one PU risk at ``prior_``, as in `pu_scorer`."""
+        predicted = self.predict(X)
+        return -pu_risk(
+            y, predicted, prior=self.prior_, pos_label=self.pos_label_, sample_weight=sample_weight
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags = replace(tags.classifier_tags, multi_class=False, poor_score=True)
+        return tags

@@ -1,0 +1,119 @@
+"""Row-wise work on a table that is a NumPy array, a SciPy CSR array or a row-chunked Dask array."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from ..problem.arrays import Floats, Indices
+from ..problem.inputs import is_dask
+
+Table: TypeAlias = Any
+Mask: TypeAlias = NDArray[np.bool_]
+
+BLOCK_ENTRIES = 2**21  # 16 MB of float64
+
+
+def take(X: Table, rows: Indices) -> Table:
+    """Some rows, as float64. Those of a Dask array stay lazy."""
+    whole = len(rows) == X.shape[0] and np.array_equal(rows, np.arange(len(rows)))
+    chosen = X if whole else X[rows]
+    return chosen if chosen.dtype == np.float64 else chosen.astype(np.float64)
+
+
+def gather(X: Table) -> Table:
+    """The table in this process's memory."""
+    return X.compute() if is_dask(X) else X
+
+
+def dense(X: Table) -> Floats:
+    """The table as a float64 NumPy array."""
+    return np.asarray(X.toarray() if sp.issparse(X) else X, dtype=np.float64)
+
+
+def map_rows(
+    function: Callable[[Table], Any], X: Table, columns: int | None, dtype: Any = np.float64, width: int = 1
+) -> Any:
+    """Apply `function` to blocks of rows, lazily on a Dask array, and stack the results.
+
+    The function returns `columns` columns, or a vector if that is None, and needs `width` entries a row.
+    """
+    tail = () if columns is None else (columns,)
+    if is_dask(X):
+        return X.map_blocks(
+            _Blockwise(function, columns, dtype, width),
+            chunks=(X.chunks[0], *((size,) for size in tail)),
+            drop_axis=1 if X.ndim == 2 and not tail else [],
+            new_axis=1 if X.ndim == 1 and tail else None,
+            meta=np.empty((0, *tail), dtype),
+        )
+    stored = X.nnz // max(X.shape[0], 1) if sp.issparse(X) else int(np.prod(X.shape[1:]))
+    step = max(1, BLOCK_ENTRIES // max(width, stored, 1))
+    result = np.empty((X.shape[0], *tail), dtype)
+    for start in range(0, X.shape[0], step):
+        result[start : start + step] = function(X[start : start + step])
+    return result
+
+
+class _Blockwise:
+    """`map_rows` on one chunk, which may itself be too large to expand at once."""
+
+    def __init__(self, function: Callable[[Table], Any], *layout: Any) -> None:
+        self.function, self.layout = function, layout
+
+    def __call__(self, chunk: Table) -> Any:
+        return map_rows(self.function, chunk, *self.layout)
+
+
+def row_keys(X: Table) -> NDArray[np.uint64]:
+    """A 64-bit hash of each row's values, the same whatever the row's position or storage."""
+    return np.asarray(map_rows(_hash_block, X, None, np.uint64))
+
+
+def _hash_block(block: Table) -> NDArray[np.uint64]:
+    salts = _mix(np.arange(1, block.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
+    if not sp.issparse(block):
+        keys: NDArray[np.uint64] = _mix(_bits(block) * salts).sum(axis=1)
+        return keys
+    block = sp.csr_array(block, copy=True)
+    block.sum_duplicates()
+    running = np.zeros(block.nnz + 1, np.uint64)
+    np.cumsum(_mix(_bits(block.data) * salts[block.indices]), out=running[1:])
+    return np.diff(running[block.indptr])
+
+
+def _bits(values: Any) -> NDArray[np.uint64]:
+    # Adding zero turns -0.0 into 0.0. Round numbers differ in their high bits only, so mix them at once.
+    return _mix((np.asarray(values, dtype=np.float64) + 0.0).view(np.uint64))
+
+
+def _mix(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """SplitMix64's finaliser. It keeps zero at zero, so that a sparse row's gaps add nothing."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+def distinct_rows(X: Table, rows: Indices, limit: int) -> Indices:
+    """Up to `limit` distinct rows among `rows`: as good as a random choice, but the same in any row order."""
+    _, first = np.unique(row_keys(take(X, rows)), return_index=True)
+    return rows[first[:limit]]
+
+
+def merge_repeats(X: Table, rows: Indices, weights: Floats) -> tuple[Indices, Floats]:
+    """One of each set of equal rows, with the set's total weight, in an order that depends on values alone.
+
+    Weighted and repeated rows then give the very same model. That matters with a hinge, whose optimal
+    intercepts can fill an interval from which a solver may return any point.
+    """
+    _, first, group = np.unique(row_keys(take(X, rows)), return_index=True, return_inverse=True)
+    return rows[first], np.bincount(group, weights).astype(np.float64)
+
+
+def thin(rows: Indices, limit: int | None, random: np.random.Generator) -> Indices:
+    """At most `limit` of the rows, drawn at random and left in their order."""
+    if limit is None or len(rows) <= limit:
+        return rows
+    return rows[np.sort(random.choice(len(rows), limit, replace=False))]

@@ -1,0 +1,119 @@
+"""The two sides of a PU problem, its Pyomo model, and the bounded sample that tuning works on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import assert_all_finite
+
+import pu_models as pm
+
+from ..problem.arrays import Floats, Indices
+from .fitting import Model
+from .rows import Mask, Table, gather, take, thin
+from .svm import WEIGHTED_MODELS
+
+UNBIASED_MODELS = {"double_hinge": pm.pu_double_hinge, "squared": pm.pu_squared, "logistic": pm.pu_logistic}
+
+SAMPLE_POSITIVES = 3_000
+SAMPLE_UNLABELLED = 10_000
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The rows that count as positive and as unlabelled, with their weights. A row may be on both sides."""
+
+    positive: Indices
+    positive_weights: Floats
+    unlabelled: Indices
+    unlabelled_weights: Floats
+
+    @property
+    def stacked(self) -> Indices:
+        return np.concatenate([self.positive, self.unlabelled])
+
+    def model(self, phi: Table, loss: Any, prior: float, lam: float) -> Model:
+        """The PU model on `phi`, the basis at the `stacked` rows."""
+        count, weights_p, weights_u = len(self.positive), self.positive_weights, self.unlabelled_weights
+        if isinstance(loss, str) and loss in WEIGHTED_MODELS:
+            # Claim HR-6: positives against unlabelled rows, with costs 2π and 1.
+            signs = np.repeat([1.0, -1.0], [count, len(self.unlabelled)])
+            shares = np.concatenate([2 * prior * weights_p / weights_p.sum(), weights_u / weights_u.sum()])
+            return WEIGHTED_MODELS[loss](phi, signs, lam=lam, weights=len(signs) * shares)
+        settings: dict[str, Any] = {
+            "prior": prior,
+            "lam": lam,
+            "weights_p": weights_p,
+            "weights_u": weights_u,
+        }
+        if isinstance(loss, str):
+            return UNBIASED_MODELS[loss](phi[:count], phi[count:], **settings)
+        return pm.pu_model(loss, phi[:count], phi[count:], **settings)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows in memory, in a random order, with their positions in the whole table.
+
+    The weights of the labelled rows add up to their effective number, and so do those of the others.
+    """
+
+    X: Table
+    rows: Indices
+    labelled: Mask
+    weights: Floats
+
+    @property
+    def positive_weights(self) -> Floats:
+        return self.weights * self.labelled
+
+    @property
+    def unlabelled_weights(self) -> Floats:
+        return self.weights * ~self.labelled
+
+    def folds(self, count: int) -> Indices:
+        """Each row's fold. Every fold has rows of both kinds, so there may be fewer than `count`."""
+        count = min(count, int(self.labelled.sum()), int((~self.labelled).sum()))
+        place = np.where(self.labelled, np.cumsum(self.labelled), np.cumsum(~self.labelled))
+        return place % count
+
+
+def split_sides(labelled: Mask, weights: Floats) -> tuple[Indices, Indices]:
+    """The labelled and the unlabelled rows that have weight."""
+    sides = np.flatnonzero(labelled & (weights > 0)), np.flatnonzero(~labelled & (weights > 0))
+    if not all(map(len, sides)):
+        raise pm.ModelError("Only one class has rows of positive sample_weight. Give weight to both.")
+    return sides
+
+
+def draw_sample(X: Table, labelled: Mask, weights: Floats, random: np.random.Generator) -> Sample:
+    positive, unlabelled = split_sides(labelled, weights)
+    if min(len(positive), len(unlabelled)) < 2:
+        raise pm.ModelError(
+            f"y has {len(positive)} labelled and {len(unlabelled)} unlabelled rows. Tuning cannot "
+            "work with 1 sample of a kind. Pass more, or give prior, lam, kernel and gamma."
+        )
+    drawn = thin(positive, SAMPLE_POSITIVES, random), thin(unlabelled, SAMPLE_UNLABELLED, random)
+    rows = np.sort(np.concatenate(drawn))  # Dask reads sorted rows in one pass.
+    order = random.permutation(len(rows))
+    table, rows = gather(take(X, rows))[order], rows[order]
+    assert_all_finite(table, input_name="X")
+    effective = np.empty(len(rows))
+    for side in (labelled[rows], ~labelled[rows]):
+        effective[side] = as_counts(weights[rows[side]])
+    return Sample(table, rows, labelled[rows], effective)
+
+
+def as_counts(weights: Floats) -> Floats:
+    """The weights, scaled to add up to the number of equally weighted rows that would be as informative."""
+    relative = weights / weights.max()
+    counts: Floats = relative * relative.sum() / (relative @ relative)
+    return counts
+
+
+def share_below(scores: Floats, weights: Floats) -> Floats:
+    """For each score, the share of the weight on lower scores, with ties counted half."""
+    _, level = np.unique(scores, return_inverse=True)
+    mass = np.bincount(level, weights) / weights.sum()
+    shares: Floats = (np.cumsum(mass) - mass / 2)[level]
+    return shares
