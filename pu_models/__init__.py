@@ -28,6 +28,7 @@ from .modeling import (
     sum_loss,
     sum_squares,
     total,
+    variables,
     vector,
 )
 from .problem import BackendError, ModelError, PiecewiseLinear, Problem, QuadraticLoss, SmoothLoss
@@ -92,6 +93,7 @@ __all__ = [
     "sum_loss",
     "sum_squares",
     "total",
+    "variables",
     "vector",
     "warm_start_svm",
     "warm_start_transform",

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 import scipy.sparse as sp
-from pyomo.common.gc_manager import PauseGC
 
 from ..modeling import Vector, matmul
 from ..problem import Floats, ModelError, PerRow
@@ -94,16 +93,6 @@ def parameter(name: str, value: Any) -> Any:
     return pyo.Param(initialize=float(value), mutable=True, domain=pyo.Any, validate=_InRange(name))
 
 
-def variables(size: int, **keywords: Any) -> Any:
-    """A Var indexed from 0 to ``size − 1``."""
-    return pyo.Var(pyo.RangeSet(0, size - 1), **keywords)
-
-
-def building() -> Any:
-    """A context for declaring many variables. Left on, the garbage collector would double the time."""
-    return PauseGC()
-
-
 @dataclass(frozen=True, eq=False)
 class Scores:
     """``model.scores(phi)``: the vector ``phi @ coefficients + intercept``, for any rows."""
@@ -112,4 +101,5 @@ class Scores:
     intercept: Any = 0
 
     def __call__(self, phi: Any, name: str = "phi") -> Vector:
-        return matmul(phi, self.coefficients, name=name) + self.intercept
+        scores: Vector = matmul(phi, self.coefficients, name=name) + self.intercept
+        return scores

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 
-from ..modeling import VectorConstraint, matmul, vector
+from ..modeling import VectorConstraint, matmul, variables, vector
 from ..modeling.compiler import compile_model
 from ..modeling.substitution import EXPRESSION_TYPES, Substitution, switched_off_rows
 from ..problem import Floats, ModelError, spread
-from .arguments import Scores, variables
+from .arguments import Scores
 from .warm_start import WarmStartData
 
 
@@ -153,7 +153,7 @@ def _centre(model: pyo.ConcreteModel) -> None:
     model.o = data.slacks()
     v, o = vector(model.v), vector(model.o)
     model.w = pyo.Expression(range(len(v)), initialize=dict(enumerate(images.values())))
-    model.scores = Scores(data.w0 + v / data.s, 0 if b is None else b)
+    model.scores = Scores(v / data.s + data.w0, 0 if b is None else b)
     shift = matmul(data.X, v / data.s, name="X") + (0 if b is None else b)
     model.margin = VectorConstraint(k * data.y * shift >= d - o)
     for row in switched_off:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 
-from ..modeling import Objective, Vector, VectorConstraint, sum_loss, sum_squares, total, vector
+from ..modeling import Objective, Vector, VectorConstraint, sum_loss, sum_squares, total, variables, vector
 from ..problem import ModelError, PerRow, PiecewiseLinear
 from ..problem.inputs import as_per_row
-from .arguments import Scores, costs, labels, parameter, rows_of, table, variables
+from .arguments import Scores, costs, labels, parameter, rows_of, table
 
 _SHIFTED_HINGE = PiecewiseLinear(slopes=[0, -1 / 2], offsets=[0, -1 / 2])  # H₋₁
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import pyomo.environ as pyo
 
-from ..modeling import Objective, Vector, VectorConstraint, matmul, sum_squares, total, vector
+from ..modeling import Objective, Vector, VectorConstraint, matmul, sum_squares, total, variables, vector
 from ..problem import ModelError
 from ..problem.inputs import as_vector, require_finite
-from .arguments import Scores, dense, parameter, rows_of, table, variables
+from .arguments import Scores, dense, parameter, rows_of, table
 
 
 def psvm_primal(X: Any, Z: Any, y: Any, *, C: float) -> pyo.ConcreteModel:

@@ -7,10 +7,10 @@ from typing import Any
 import pyomo.environ as pyo
 
 from .. import losses
-from ..modeling import Objective, Vector, VectorConstraint, sum_loss, sum_squares, total, vector
+from ..modeling import Objective, Vector, VectorConstraint, sum_loss, sum_squares, total, variables, vector
 from ..problem import Loss, PiecewiseLinear
 from ..problem.loss_checks import composite_slope
-from .arguments import Scores, parameter, rows_of, shares, table, variables
+from .arguments import Scores, parameter, rows_of, shares, table
 
 
 def pu_model(

@@ -10,7 +10,7 @@ import pyomo.environ as pyo
 from ..modeling import Objective, VectorConstraint, matmul, quad_form, total, vector
 from ..problem import Floats, ModelError, spread
 from ..problem.inputs import as_matrix, as_number, as_per_row, as_vector
-from .arguments import rows_of, table, variables
+from .arguments import rows_of, table
 
 
 def quadratic_program(
@@ -45,7 +45,7 @@ def quadratic_program(
         )
 
     model = pyo.ConcreteModel()
-    model.x = variables(len(q), bounds=dict(enumerate(zip(lb.tolist(), ub.tolist(), strict=True))))
+    model.x = pyo.Var(range(len(q)), bounds=dict(enumerate(zip(lb.tolist(), ub.tolist(), strict=True))))
     x = vector(model.x)
     model.objective = Objective(expr=quad_form(P, x) / 2 + total(x, q) + as_number("constant", constant))
     if A is not None:

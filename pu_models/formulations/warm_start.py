@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 import pyomo.environ as pyo
 
-from ..modeling import Objective, Vector, VectorConstraint, sum_squares, total, vector
+from ..modeling import Objective, Vector, VectorConstraint, sum_squares, total, variables, vector
 from ..problem import Floats, ModelError, PerRow
 from ..problem.inputs import as_per_row, as_vector
-from .arguments import Scores, costs, labels, parameter, rows_of, table, variables
+from .arguments import Scores, costs, labels, parameter, rows_of, table
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,7 @@ def warm_start_svm(
     w, e = vector(model.w), vector(model.e)
     model.scores = Scores(w, model.b if intercept else 0)
     model.margin = VectorConstraint(data.y * model.scores(data.X, "X") >= 1 - e)
-    model.objective = Objective(expr=data.objective(model.lam, data.s * (w - data.w0), e, data.c))
+    model.objective = Objective(expr=data.objective(model.lam, (w - data.w0) * data.s, e, data.c))
     model._warm_start = (data, model.margin, model.objective.expr)
     return model
 

@@ -3,6 +3,7 @@
 from .constraint import VectorConstraint
 from .objective import Objective
 from .terms import quad_form, sum_loss, sum_squares, total
+from .variables import variables
 from .vector import Vector, matmul, vector
 
 __all__ = [
@@ -14,5 +15,6 @@ __all__ = [
     "sum_loss",
     "sum_squares",
     "total",
+    "variables",
     "vector",
 ]

@@ -42,7 +42,7 @@ class Assembler:
 
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
-        self._column_of = np.cumsum(survey.used) - 1
+        self._column_of: Indices = np.cumsum(survey.used) - 1
         self.width = int(survey.used.sum())
         self._shared: dict[Hashable, Data] = {}
 
@@ -86,7 +86,7 @@ class Assembler:
         if isinstance(block, DataBlock):
             block = replace(block, data=self._shared.setdefault(block.data.key, block.data))
         if part.source.distinct_variables:
-            columns = self._column_of[self._survey.slots_of(part.source)]
+            columns = self._column_of[self._survey.slots.of_source(part.source)]
             return [replace(block, columns=columns[block.columns])], 0.0
         forms = self._survey.forms_of(part.source)
         rows, constants = self.affine_rows(forms, [owner] * len(forms))

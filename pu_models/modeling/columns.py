@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ import pyomo.environ as pyo
 from pyomo.core.base.var import VarData
 
 from ..problem import Floats, Indices, ModelError
-from .parts import entries
+from .parts import Source
+from .variables import entries
 
 
 class Slots:
@@ -31,6 +32,7 @@ class Slots:
     def _index(self) -> None:
         self._span_of = {id(component): span for component, span in self.spans}
         self._slot_of: dict[int, int] = {}  # filled a component at a time, on demand
+        self._of_source: dict[Source, Indices] = {}
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self.variables, self.spans
@@ -61,6 +63,12 @@ class Slots:
                 return np.arange(span.start, span.stop)
         return np.fromiter(map(self.of_one, variables), np.intp, len(variables))
 
+    def of_source(self, source: Source) -> Indices:
+        """The slots of a source of distinct variables."""
+        if source not in self._of_source:
+            self._of_source[source] = self.of(source.items)
+        return self._of_source[source]
+
     def chosen(self, mask: Any) -> list[VarData]:
         """The variables of the slots that a boolean array marks."""
         return self.variables if mask.all() else list(compress(self.variables, mask.tolist()))
@@ -71,39 +79,50 @@ def read_values(variables: Iterable[VarData]) -> Floats:
     return np.array([variable._value for variable in variables], dtype=np.float64)
 
 
-def read_bounds(variables: list[VarData]) -> tuple[Floats, Floats]:
-    """``lb`` and ``ub``, from bounds and domains. A fixed variable has its value as both."""
-    lb = _read_side([variable._lb for variable in variables], -np.inf, variables)
-    ub = _read_side([variable._ub for variable in variables], np.inf, variables)
-    fixed = np.frombuffer(bytes([variable._fixed for variable in variables]), dtype=bool)
-    domains = [variable._domain for variable in variables]
-    kinds = np.fromiter(map(id, domains), np.intp, len(domains))
-    for first in np.unique(kinds, return_index=True)[1]:
-        members = (kinds == kinds[first]) & ~fixed
-        if members.any():
-            lower, upper = _interval(variables[int(np.argmax(members))])
-            np.maximum(lb, lower, out=lb, where=members)
-            np.minimum(ub, upper, out=ub, where=members)
-    lb[fixed] = ub[fixed] = read_values(variables[j] for j in np.flatnonzero(fixed))
-    bad = np.isnan(lb) | np.isnan(ub) | (lb == np.inf) | (ub == -np.inf)
-    if bad.any():
-        variable = variables[int(np.argmax(bad))]
-        fault = f"is fixed at {variable.value}" if variable.fixed else "has a bound that no number can meet"
-        raise ModelError(f"The variable '{variable.name}' {fault}. Give it a finite one.")
-    return lb, ub
+class Bounds:
+    """The bounds, domains and fixed values of some variables. Their Params are read at each `values`."""
+
+    def __init__(self, variables: list[VarData]) -> None:
+        self._variables = variables
+        self._lower = _runs([variable._lb for variable in variables])
+        self._upper = _runs([variable._ub for variable in variables])
+        self._domains = _runs([variable._domain for variable in variables])
+        self._fixed = np.frombuffer(bytes([variable._fixed for variable in variables]), dtype=bool)
+
+    def values(self) -> tuple[Floats, Floats]:
+        """``lb`` and ``ub``. A fixed variable has its value as both."""
+        variables, fixed = self._variables, self._fixed
+        lb = self._side(self._lower, "_lb", -np.inf)
+        ub = self._side(self._upper, "_ub", np.inf)
+        for start, stop in pairwise(self._domains):
+            if not fixed[start:stop].all():
+                lower, upper = _interval(variables[start + int(np.argmin(fixed[start:stop]))])
+                np.maximum(lb[start:stop], lower, out=lb[start:stop])
+                np.minimum(ub[start:stop], upper, out=ub[start:stop])
+        lb[fixed] = ub[fixed] = read_values(variables[j] for j in np.flatnonzero(fixed))
+        bad = np.isnan(lb) | np.isnan(ub) | (lb == np.inf) | (ub == -np.inf)
+        if bad.any():
+            variable = variables[int(np.argmax(bad))]
+            fault = (
+                f"is fixed at {variable.value}" if variable.fixed else "has a bound that no number can meet"
+            )
+            raise ModelError(f"The variable '{variable.name}' {fault}. Give it a finite one.")
+        return lb, ub
+
+    def _side(self, runs: list[int], attribute: str, missing: float) -> Floats:
+        values = []
+        for variable in map(self._variables.__getitem__, runs[:-1]):
+            bound = getattr(variable, attribute)
+            values.append(missing if bound is None else pyo.value(bound, exception=False))
+            if values[-1] is None:
+                raise ModelError(f"A bound of '{variable.name}' has no value. Set its Param.")
+        return np.repeat(np.array(values, dtype=np.float64), np.diff(runs))
 
 
-def _read_side(bounds: list[Any], missing: float, variables: list[VarData]) -> Floats:
-    """Entries as a rule share one bound object, so each distinct one is evaluated once."""
-    kinds = np.fromiter(map(id, bounds), np.intp, len(bounds))
-    _, firsts, kind_of = np.unique(kinds, return_index=True, return_inverse=True)
-    values = np.empty(len(firsts))
-    for kind, first in enumerate(firsts.tolist()):
-        value = missing if bounds[first] is None else pyo.value(bounds[first], exception=False)
-        if value is None:
-            raise ModelError(f"A bound of '{variables[first].name}' has no value. Set its Param.")
-        values[kind] = value
-    return values[kind_of]
+def _runs(objects: list[Any]) -> list[int]:
+    """Where each run of one object starts, and the length. Neighbours as a rule share a bound or a domain."""
+    changes = bytes(map(operator.is_not, objects, [object(), *objects]))
+    return [*np.flatnonzero(np.frombuffer(changes, dtype=bool)).tolist(), len(objects)]
 
 
 def _interval(variable: VarData) -> tuple[float, float]:

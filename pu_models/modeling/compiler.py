@@ -15,7 +15,7 @@ from pyomo.core.base.component import ActiveComponent
 from ..problem import Matrix, ModelError, PerRow, Problem, Rows, compact, spread
 from ..problem.convexity import with_convex_quadratic
 from .assembly import Assembler, not_finite
-from .columns import Slots, read_bounds
+from .columns import Slots
 from .constraint import VectorConstraint
 from .forms import Form, parameter_value
 from .layout import Layout
@@ -31,19 +31,22 @@ class _ScalarRow:
     upper: float
 
 
-def compile_model(model: Any, *, verify_arrays: bool = True) -> tuple[Problem, Layout]:
-    """The minimisation problem that ``model`` states now, and the way back from it to the components."""
+def compile_model(model: Any, earlier: Layout | None = None) -> tuple[Problem, Layout]:
+    """The minimisation problem that ``model`` states now, and the way back from it to the components.
+
+    A caller that has changed nothing but Params since it got ``earlier`` saves the work for each variable.
+    """
     objective, constraints = _active_components(model)
-    survey = Survey(Slots(model.model()))
+    survey = Survey(earlier.slots if earlier else Slots(model.model()))
     form = survey.scalar(objective.expr, objective)
     rows = [row for constraint in constraints for row in _survey_rows(constraint, survey)]
-    if verify_arrays:
+    if earlier is None:
         for matrix in survey.matrices.values():
             matrix.require_unchanged()
     sign = 1.0 if objective.is_minimizing() else -1.0
     owners = [row.constraint if isinstance(row, _ScalarRow) else row for row in rows]
-    layout = Layout(model, survey, owners, sign)
-    lb, ub = read_bounds(layout.variables)
+    layout = Layout(model, survey, owners, sign, earlier)
+    lb, ub = layout.bounds.values()
 
     assembler = Assembler(survey)
     problem = replace(
@@ -151,7 +154,7 @@ def _vector_rows(constraint: Any, assembler: Assembler) -> Rows:
                 values = values.copy()
                 values[gone] = missing
         sides.append(spread(compact(values), matrix.shape[0]))
-    return Rows(constraint.name, matrix, *sides)
+    return Rows(constraint.name, matrix, sides[0], sides[1])
 
 
 def _side_values(side: Side, owner: Any) -> PerRow:

@@ -107,11 +107,11 @@ class VectorConstraint(IndexedConstraint):
         return len(self._data if "_data" in vars(self) else self._comparison.body)
 
     def __getstate__(self) -> Any:
-        vars(self).pop("_written", None)
+        self.__dict__.pop("_written", None)
         return super().__getstate__()
 
     def __deepcopy_state__(self, memo: dict[int, Any], new_object: Any) -> Any:
-        vars(self).pop("_written", None)
+        self.__dict__.pop("_written", None)
         return super().__deepcopy_state__(memo, new_object)
 
     def _create_objects_for_deepcopy(self, memo: dict[int, Any], component_list: list[Any]) -> Any:

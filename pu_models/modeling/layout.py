@@ -11,7 +11,7 @@ import numpy as np
 import pyomo.environ as pyo
 
 from ..problem import Floats, Indices
-from .columns import read_values
+from .columns import Bounds, read_values
 from .constraint import VectorConstraint
 from .survey import Survey
 
@@ -23,11 +23,14 @@ class Layout:
     model maximises, since the problem always minimises.
     """
 
-    def __init__(self, model: Any, survey: Survey, owners: list[Any], sign: float) -> None:
+    def __init__(
+        self, model: Any, survey: Survey, owners: list[Any], sign: float, earlier: Layout | None
+    ) -> None:
         self.model = model
         self.sign = sign
         self.slots, self.used, self.substituted = survey.slots, survey.used, survey.substituted
         self.variables = self.slots.chosen(self.used)
+        self.bounds: Bounds = earlier.bounds if earlier else Bounds(self.variables)
         self.owners = owners
         self.starts = [0, *accumulate(_size(owner) for owner in owners)]
         # What the model holds beside the columns, so that a result stays true when the model moves on.

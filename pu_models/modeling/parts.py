@@ -25,6 +25,7 @@ from ..problem import (
 )
 from ..problem.arrays import RowChoice, pick, spread
 from ..problem.memory import require_memory
+from .variables import entries
 
 Scalar: TypeAlias = Any  # a number, or a Pyomo variable, parameter or expression
 
@@ -56,14 +57,6 @@ class Source:
             monomials = [MonomialTermExpression((factor, self.items[j])) for factor, j in pairs if factor]
             return LinearExpression(monomials) if monomials else 0
         return sum(factor * self.items[j] for factor, j in pairs if factor)
-
-
-def entries(component: Any) -> list[Any]:
-    """``list(component.values())``, many times faster when the entries are stored in that order."""
-    if component.is_indexed() and len(component) > 64 and component.index_set().isfinite():
-        if list(component._data) == list(component.index_set()):
-            return list(component._data.values())
-    return list(component.values())
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,8 @@ from ..problem import Floats, ModelError
 from .columns import read_values
 from .evaluation import Evaluator
 from .layout import Layout
-from .parts import Scalar, entries
+from .parts import Scalar
+from .variables import entries
 from .vector import Vector, vector
 
 

@@ -57,7 +57,7 @@ class Substitution(ExpressionReplacementVisitor):
             term = copy(child)
             term.vector = self.vector(child.vector)
             return False, term
-        return tuple(super().beforeChild(node, child, index))  # type: ignore[return-value]
+        return tuple(super().beforeChild(node, child, index))
 
 
 def switched_off_rows(constraint: VectorConstraint) -> list[int] | None:

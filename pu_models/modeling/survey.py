@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..problem import Indices, ModelError
+from ..problem import ModelError
 from .columns import Slots
 from .forms import Form, read_form
 from .parts import Scalar, Source
@@ -22,7 +22,6 @@ class Survey:
         self.used = np.zeros(len(slots.variables), dtype=bool)
         self.substituted = np.zeros(len(slots.variables), dtype=bool)
         self.matrices: dict[int, Referenced] = {}
-        self._slots: dict[Source, Indices] = {}
         self._forms: dict[Source, list[Form]] = {}
 
     def scalar(self, expression: Scalar, owner: Any) -> Form:
@@ -41,15 +40,9 @@ class Survey:
         for part in v._parts:
             source = part.source
             if source.distinct_variables:
-                self.used[self.slots_of(source)[part.block.columns]] = True
+                self.used[self.slots.of_source(source)[part.block.columns]] = True
             elif source not in self._forms:
                 self._forms[source] = [self._affine(item, owner) for item in source.items]
-
-    def slots_of(self, source: Source) -> Indices:
-        """The slots of a source of distinct variables."""
-        if source not in self._slots:
-            self._slots[source] = self.slots.of(source.items)
-        return self._slots[source]
 
     def forms_of(self, source: Source) -> list[Form]:
         """The forms of any other source that has been read."""

@@ -75,7 +75,7 @@ class VectorSum(NamedExpressionData):
         return {name: value for name, value in vars(self).items() if name != "_expansion" or self.overwritten}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> VectorSum:
         from copy import deepcopy

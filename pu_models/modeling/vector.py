@@ -69,10 +69,10 @@ class Vector:
     __radd__ = __add__
 
     def __sub__(self, other: Any) -> Vector:
-        return self + -self._matched(other)
+        return self.__add__(-self._matched(other))
 
     def __rsub__(self, other: Any) -> Vector:
-        return -self + other
+        return (-self).__add__(other)
 
     def __neg__(self) -> Vector:
         return self * -1

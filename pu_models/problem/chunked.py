@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
@@ -129,10 +129,8 @@ def sum_over_chunks(term: Term, function: Callable[..., Sums], arguments: tuple[
     tasks = []
     for (_, rows), chunks in zip(leader._chunks, twins, strict=True):
         # Ones stands in for the arrays that the worker has, so that no block refers to a whole graph.
-        local = [
-            (replace(block, data=Ones(term.matrix.shape[0])) if i in remote else block).take(rows)  # type: ignore[call-arg]
-            for i, block in enumerate(blocks)
-        ]
+        stand_ins = dict.fromkeys(remote, Ones(term.matrix.shape[0]))
+        local = [block.take(rows) for block in _with_data(blocks, stand_ins)]
         frame = (
             term.loss,
             term.name,
@@ -142,6 +140,14 @@ def sum_over_chunks(term: Term, function: Callable[..., Sums], arguments: tuple[
         )
         tasks.append(_task(_on_chunk, frame, local, list(remote))(shared, *chunks))
     return _total(tasks)  # type: ignore[no-any-return]
+
+
+def _with_data(blocks: Sequence[Block], data: Mapping[int, Data]) -> tuple[Block, ...]:
+    """The blocks, with other data in those at some places."""
+    return tuple(
+        replace(block, data=data[i]) if i in data and isinstance(block, DataBlock) else block
+        for i, block in enumerate(blocks)
+    )
 
 
 def _task(function: Callable[..., Any], *constants: Any) -> Any:
@@ -202,10 +208,8 @@ def _on_chunk(
     frame: tuple[Any, ...], blocks: list[Block], places: list[int], apply: Any, *chunks: Any
 ) -> Any:
     loss, name, width, offset, weights = frame
-    size, blocks = chunks[0].shape[0], list(blocks)
-    for place, chunk in zip(places, chunks, strict=True):
-        blocks[place] = replace(blocks[place], data=_local(chunk))  # type: ignore[call-arg]
-    matrix = Matrix((size, width), tuple(blocks))
+    size = chunks[0].shape[0]
+    matrix = Matrix((size, width), _with_data(blocks, dict(zip(places, map(_local, chunks), strict=True))))
     return apply(Term(loss, matrix, spread(offset, size), spread(weights, size), name))
 
 

@@ -34,7 +34,7 @@ def _joined(left: Block, right: Block) -> Block | None:
         return replace(left, scale=left.scale + right.scale)
     if (ratio := _ratio(right.scale, left.scale)) is None:
         return None
-    columns = np.union1d(left.columns, right.columns)
+    columns = np.flatnonzero(np.bincount(np.concatenate([left.columns, right.columns])))  # their union
     return replace(left, columns=columns, mixing=_mixing(left, columns) + ratio * _mixing(right, columns))
 
 

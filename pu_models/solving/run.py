@@ -50,10 +50,10 @@ def require_tolerance(tol: float) -> None:
         raise ModelError(f"tol is {tol}. Pass a number between 0 and 1, such as 1e-6.")
 
 
-def run(model: Any, request: Request, start: Result | str | None, *, verify_arrays: bool = True) -> Result:
-    """Compile, solve and certify."""
+def run(model: Any, request: Request, start: Result | str | None, earlier: Layout | None = None) -> Result:
+    """Compile, solve and certify. ``earlier`` is as in `compile_model`."""
     began = time.perf_counter()
-    problem, layout = compile_model(model, verify_arrays=verify_arrays)
+    problem, layout = compile_model(model, earlier)
     solver = request.solver
     if solver == "auto":
         solver = automatic_choice(problem)
@@ -139,7 +139,7 @@ def _conclusion(
     if outcome.status in (Status.INFEASIBLE, Status.UNBOUNDED):
         remedy = (
             "for constraints that contradict"
-            if outcome.status == "infeasible"
+            if outcome.status == Status.INFEASIBLE
             else "for a missing bound or penalty"
         )
         return outcome.status, (

@@ -112,13 +112,15 @@ def solve_path(
     numbers = [as_number(f"values[{i}]", value) for i, value in enumerate(values)]
     original = found(exception=False)
     results: list[Result] = []
+    earlier = None
     try:
         for number in numbers:  # The Param refuses a bad value now, and not after a long wait.
             found.set_value(number)
         for number in numbers:
             found.set_value(number)
-            results.append(run(model, request, start, verify_arrays=not results))
-            start = results[-1] if results[-1].certificate.ok else start
+            results.append(run(model, request, start, earlier))
+            if results[-1].certificate.ok:
+                start, earlier = results[-1], results[-1]._point().layout
     finally:
         found.clear() if original is None else found.set_value(original)
     return results

@@ -190,3 +190,9 @@ def test_the_solver_factory_reports_what_was_not_solved(plugin, model):
     assert not pyo.check_optimal_termination(results)
     results = pyo.SolverFactory("pu.numpy").solve(pm.quadratic_program([[0]], [1]))
     assert results.solver.termination_condition == pyo.TerminationCondition.unbounded
+
+
+def test_a_path_reads_a_param_in_the_bounds_again():
+    model = pm.psvm_dual([[1.0], [-1.0]], [1, -1], C=0.1)
+    path = pm.solve_path(model, model.C, [0.25, 0.5, 2])
+    assert [result.value(model.alpha)[0] for result in path] == approx([0.25, 0.5, 1])

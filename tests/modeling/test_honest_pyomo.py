@@ -136,3 +136,25 @@ def test_an_array_changed_by_its_owner_is_refused():
     with pytest.raises(pm.ModelError, match=r"phi_u.*changed"):
         pm.solve(model.clone())
     assert pm.solve(pm.pu_squared(PHI_P, phi_u, prior=0.4, lam=1)).status == "optimal"
+
+
+@pytest.mark.parametrize("size", [0, 1, 100])
+def test_variables_makes_what_pyomo_would(size):
+    def printed(declare):
+        model, stream = pyo.ConcreteModel(), io.StringIO()
+        model.cap = pyo.Param(mutable=True, initialize=3)
+        model.x = declare(domain=pyo.NonNegativeReals, bounds=(-1, model.cap))
+        model = pickle.loads(pickle.dumps(model.clone()))
+        model.cap = 5
+        model.pprint(stream)
+        return stream.getvalue(), type(model.x), [(v.name, v.model() is model) for v in model.x.values()]
+
+    ours = printed(lambda **keywords: pm.variables(size, **keywords))
+    assert ours == printed(lambda **keywords: pyo.Var(pyo.RangeSet(0, size - 1), **keywords))
+
+
+def test_variables_refuses_a_rule_and_a_bad_size():
+    with pytest.raises(pm.ModelError, match=r"pyo\.Var"):
+        pm.variables(3, bounds=lambda model, i: (0, i))
+    with pytest.raises(pm.ModelError, match=r"size is 2\.5"):
+        pm.variables(2.5)

@@ -38,11 +38,11 @@ def _iterate(
 
     history: list[float] = []
     iterations, seen = outcome.iterations, {_digest(slopes)}
-    while outcome.usable and outcome.x is not None:
-        history.append(problem.objective(outcome.x))
+    while outcome.usable and (x := outcome.x) is not None:
+        history.append(problem.objective(x))
         if options.verbose:
             print(f"CCCP step {len(history)}: objective {history[-1]:.10g}")
-        tightened = _tangent_slopes(concave, outcome.x)
+        tightened = _tangent_slopes(concave, x)
         # No step raises the objective, so slopes that come round again differ only by ties at a kink.
         if (digest := _digest(tightened)) in seen:
             break
@@ -52,7 +52,7 @@ def _iterate(
             )
             break
         seen.add(digest)
-        warm = replace(options, start=Start(outcome.x, outcome.y))
+        warm = replace(options, start=Start(x, outcome.y))
         following = solver(_step(convex_part, concave, tightened), warm)
         iterations += following.iterations
         if following.status == Status.LIMIT:  # The last full step is a better point than half of this one.

@@ -14,9 +14,7 @@ from .outcome import Outcome, Solver
 
 _HALF_SQUARE = QuadraticLoss(0.5, 0, 0)
 _MAX_STEPS = 200
-_PATIENCE = (
-    3  # steps that improve neither objective nor certificate, before the QP solver's accuracy is blamed
-)
+_PATIENCE = 3  # steps that improve neither objective nor certificate, before the QP solver is blamed
 
 
 def with_newton(solver: Solver) -> Solver:
