@@ -33,7 +33,10 @@ class Expansion:
 
 def term_columns(problem: Problem) -> Indices:
     """The variables that some term depends on, in order."""
-    return np.unique(np.concatenate([np.zeros(0, np.intp), *(term.matrix.columns for term in problem.terms)]))
+    used = np.zeros(problem.n_variables, dtype=bool)
+    for term in problem.terms:
+        used[term.matrix.columns] = True
+    return np.flatnonzero(used)
 
 
 def objective_size(value: float, constant: float, steepness: float) -> float:

@@ -15,7 +15,7 @@ from ...progress import Progress
 from .kinked import Kinked
 from .rounding import Rounded, distance_of, draw
 
-_MOST_STEPS = 30
+_MOST_STEPS = 50
 _SAMPLE = 20  # rows for each coefficient
 _NARROWING = 3.5  # the least factor from one band to the next
 _SETTLED = 0.4  # a band has done its work once a step moves the scores by less than this part of it
@@ -23,7 +23,7 @@ _SETTLED = 0.4  # a band has done its work once a step moves the scores by less 
 
 @dataclass(frozen=True, eq=False)
 class Guess:
-    """Coefficients with their residuals, and a slope for each kink.
+    """Coefficients with their residuals, a slope for each kink, and about how many of those may be wrong.
 
     Repeated rows, or a solution with no coefficients, put more rows on a kink than a working set can hold.
     Those within ``crowd`` of it then share the slopes that rounding gave them.
@@ -32,26 +32,42 @@ class Guess:
     w: Floats
     r: Floats
     slopes: Floats
+    doubtful: int
     crowd: float
     steps: int
 
 
 def guess(problem: Kinked, w: Floats, warm: bool, doubtful: int, progress: Progress) -> Guess:
-    """Move from ``w`` until only about ``doubtful`` kinks may still change side."""
-    size, width, steps = max(_SAMPLE * len(w), 2000), 0.0, 0
+    """Move from ``w`` until at most about ``doubtful`` kinks may still change side."""
+    size, rough = max(_SAMPLE * len(w), 2000), None
     if not warm and problem.stack.height >= 2 * size:
         rough = _Descent(_sample(problem, size), w, progress)
         widest = rough.width
-        rough.narrow(2 * doubtful, patience=_MOST_STEPS)
-        if rough.move < 10 * rough.width < 1e9 * widest:  # a sample can be unbounded where the whole is not
-            w, width, steps = rough.point.w, rough.width, rough.steps
-    descent = _Descent(problem, w, progress)
-    descent.width = (distance_of(descent.point.r, 2 * doubtful) if warm else width) or descent.width
-    point, crowded = descent.point, descent.narrow(doubtful, patience=2)
+        rough.narrow(2 * doubtful, 1e-3 * widest)
+        if (
+            not rough.move < 10 * rough.width < 1e9 * widest
+        ):  # a sample can be unbounded where the whole is not
+            rough.point.w, rough.width = w, widest
+    descent = _Descent(problem, w if rough is None else rough.point.w, progress)
+    narrowest = _negligible(descent.point, progress.remaining().tol)
+    if rough is not None:
+        descent.width = rough.width
+    elif warm:
+        descent.width = max(distance_of(descent.point.r, 2 * doubtful), narrowest)
+    point, crowded = descent.point, descent.narrow(doubtful, narrowest)
     if crowded:
         descent.settle(doubtful)
     slopes = point.slopes(point.r) if crowded else problem.kinks.slopes(point.r)
-    return Guess(point.w, point.r, slopes, descent.width if crowded else 0.0, steps + descent.steps)
+    steps = descent.steps + (0 if rough is None else rough.steps)
+    crowd = descent.width if crowded else 0.0
+    return Guess(point.w, point.r, slopes, min(descent.doubtful, doubtful), crowd, steps)
+
+
+def _negligible(point: Rounded, tol: float) -> float:
+    """A distance from its kink within which any slope will do for a row, as far as the duality gap can tell."""
+    problem, ranges = point.problem, point.problem.kinks.high - point.problem.kinks.low
+    size = problem.size(point.w, point.r, problem.kinks.slopes(point.r))
+    return tol / 100 * size / (float(ranges[np.isfinite(ranges)].sum()) or size)
 
 
 def _sample(problem: Kinked, size: int) -> Kinked:
@@ -78,36 +94,43 @@ class _Descent:
         self.point, self._progress = Rounded(problem, w), progress
         self._sharp = len(problem.kinks.soft) + len(problem.kinks.walls) < len(problem.kinks)
         self.width = 1.5 * distance_of(self.point.r, len(problem.kinks) // 2) or 1.0
-        self._narrowest = 1e-7 * self.width
-        self.steps, self.move, self._band = 0, np.inf, 0
+        self.steps, self.move, self._band, self.doubtful = 0, np.inf, 0, len(problem.kinks)
 
-    def narrow(self, doubtful: int, patience: int) -> bool:
-        """Narrow the band until few kinks are in doubt. True if ``patience`` bands in a row got no emptier."""
-        last_band, stuck = np.inf, 0
+    def narrow(self, doubtful: int, narrowest: float) -> bool:
+        """Narrow the band until few kinks are in doubt. True if even the narrowest band is crowded."""
+        last_band = len(self.point.r)
         while self._step():
-            width, r = self.width, self.point.r
-            if self.move < _SETTLED * width or not self._sharp:
-                if np.count_nonzero(np.abs(r) < 3 * self.move + 0.3 * width * self._sharp) <= doubtful:
-                    break
-                last_band, stuck = self._band, stuck + 1 if self._band > 0.8 * last_band else 0
-                if self._sharp and (stuck >= patience or width <= self._narrowest):
+            width, band, r = self.width, self._band, self.point.r
+            if not self._sharp:
+                self.doubtful = int(np.count_nonzero(np.abs(r) < 3 * self.move))
+            elif self.move < _SETTLED * width:
+                self.doubtful = int(band * (0.3 + 3 * self.move / width))  # rounding itself shifts the scores
+                if self.doubtful > doubtful and width <= narrowest:
                     return True
-                narrower = min(width / _NARROWING, distance_of(r, int(self._band / _NARROWING)))
-                self.width = max(narrower, width / 100) if self._sharp else width
-            elif self._band < len(self.point.w):  # the scores have outgrown the band
+                if self.doubtful > doubtful:
+                    self.width, last_band = self._narrower(band > 0.7 * last_band, narrowest), band
+            elif band < len(self.point.w):  # the scores have outgrown the band
                 self.width = max(width, min(self.move, distance_of(r, doubtful)))
+            if self.doubtful <= doubtful:
+                break
         return False
+
+    def _narrower(self, stuck: bool, narrowest: float) -> float:
+        if stuck and (width := self.point.contract(narrowest)) < self.width:
+            return width
+        thinned = distance_of(self.point.r, int(self._band / _NARROWING))
+        return max(min(self.width / _NARROWING, thinned), self.width / 100)
 
     def settle(self, doubtful: int) -> None:
         """Step on, until ``doubtful`` kinks of the band can take up what is left of the gradient."""
-        while self.move * self._band > 0.1 * self.width * doubtful and self._step():
+        while self.move * self._band > 0.02 * self.width * doubtful and self._step(effort=4):
             pass
 
-    def _step(self) -> bool:
+    def _step(self, effort: int = 1) -> bool:
         if self.steps and (self.steps >= _MOST_STEPS or self._progress.expired):
             return False
         self.steps += 1
-        self.move = self.point.step(self.width)
+        self.move = self.point.step(self.width, effort)
         self._band = int(np.count_nonzero(np.abs(self.point.r) < self.width))
         self._progress.report("rounded", self.steps, width=self.width, band=self._band, move=self.move)
         return bool(np.isfinite(self.move))

@@ -14,7 +14,7 @@ from .elimination import Elimination
 from .kinked import Kinked, Kinks
 from .sides import Sides
 from .slack import NotTall
-from .stack import Stack
+from .stack import RememberingStack, Stack
 from .structure import diagonals, find_families, find_slacks
 
 FEWEST_ROWS = 64
@@ -43,7 +43,7 @@ class Reduction:
         starts = np.cumsum([0, *(matrix.shape[0] for matrix in matrices.values())])
         first_rows = dict(zip(matrices, starts[:-1], strict=True))
         self._spans = [slice(first_rows[f.scores], first_rows[f.scores] + len(f.columns)) for f in families]
-        stack = Stack([*matrices.values(), self._sides.data], len(core))
+        stack = RememberingStack([*matrices.values(), self._sides.data], len(core))
         self.kinked = self._kinked(stack, self._kinks(int(starts[-1])))
 
     def _kinks(self, first_side_row: int) -> Kinks:

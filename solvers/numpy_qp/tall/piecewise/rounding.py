@@ -15,6 +15,7 @@ from ...dense import Solve
 from .kinked import Kinked
 
 _HESSIAN_SAMPLE = 8  # rows for each coefficient
+_MISSED = 2.0  # a sample has missed rows that matter, if a step meets this many times its curvature
 
 
 class Rounded:
@@ -25,8 +26,8 @@ class Rounded:
         self.problem, self.w, self.r = problem, w, problem.residuals(w)
         self._middle = (kinks.low + kinks.high) / 2
         self._middle[kinks.soft], self._middle[kinks.walls] = 0.0, 0.0
-        self._last_slopes, self._pull = np.zeros(len(kinks)), np.zeros(len(w))
         self._width, self._stiffness = np.nan, np.zeros(0)
+        self._leverage, self._rows = np.ones(len(kinks)), max(_HESSIAN_SAMPLE * len(w), 500)
         self._sides = np.where(kinks.high[kinks.walls] > 0, 1.0, -1.0)
         walls = problem.only(kinks.walls)
         self._normals = walls.stack.to_dense()[walls.kinks.row] * self._sides[:, None]
@@ -38,24 +39,29 @@ class Rounded:
         np.maximum(slopes, self.problem.kinks.low, out=slopes)
         return np.minimum(slopes, self.problem.kinks.high, out=slopes)
 
-    def step(self, width: float) -> float:
-        """Step with a band of half-width ``width``, and return how far the scores near the kinks were off."""
+    def step(self, width: float, effort: int = 1) -> float:
+        """Step with a band of half-width ``width``, and return how far the scores near the kinks were off.
+
+        ``effort`` multiplies the number of rows that the Hessian is taken from.
+        """
         problem = self.problem
         self._set_width(width)
         slopes = self.slopes(self.r)
-        self._pull += problem.pull(slopes - self._last_slopes)  # few slopes change once the band is narrow
-        self._last_slopes = slopes
-        smooth = problem.linear + problem.quadratic @ self.w
-        curved, hessian = self._hessian()
-        room = -self._sides * self.r[problem.kinks.walls]
-        direction = _within_walls(problem.subspace.solver(hessian), smooth + self._pull, self._normals, room)
+        smooth, pull = problem.linear + problem.quadratic @ self.w, problem.pull(slopes)
+        band, stiffness = self._band(slopes)
+        curved, weights = self._sample(band, stiffness, effort)
+        few = problem.only(curved)
+        direction = self._direction(few.stack.gram(few.by_row(weights)), smooth + pull)
         moves = problem.moves(direction)
         start, bend = smooth @ direction, direction @ problem.quadratic @ direction
-        length = 1.0  # from outside the walls, only the whole step is sure to end within them
+        if stiffness @ moves[band] ** 2 > _MISSED * (weights @ moves[curved] ** 2 + bend):
+            self._leverage += moves**2 / np.mean(moves[band] ** 2)  # outliers and rare columns move the most
+            self._rows += self._rows // 2
+        length, room = 1.0, self._room()  # from outside the walls, only the whole step is sure to end within
         if room.min(initial=0.0) >= -1e-6 * (1 + np.abs(self.w).max()):
             length = _root(
                 lambda t: start + t * bend + self.slopes(self.r + t * moves) @ moves,
-                first=start + self._pull @ direction,
+                first=start + pull @ direction,
                 longest=1.0 if len(room) else 1e6,
             )
         move = max(length, 0.5) * float(np.linalg.norm(moves[curved]) / np.sqrt(len(curved)))
@@ -63,16 +69,40 @@ class Rounded:
             self.w, self.r = self.w + length * direction, self.r + length * moves
         return move
 
+    def contract(self, narrowest: float) -> float:
+        """Take the band's kinks along into a far narrower band, if they can all come, and return its width.
+
+        Where a crowd of rows lies on a kink at the solution, their residuals shrink in proportion to the width.
+        A sample of them is enough to show the direction.
+        """
+        problem, width = self.problem, self._width
+        curved, weights = self._sample(*self._band(self.slopes(self.r)), effort=1)
+        few, r, sharp = problem.only(curved), self.r[curved], problem.kinks.softness[curved] == 0
+        gram = few.stack.gram(few.by_row(weights))
+        for factor in (f for f in (1000, 100, 10) if f * narrowest <= 10 * width):
+            direction = self._direction(factor * gram, few.pull((factor - 1) * sharp * weights * r))
+            if np.mean(np.abs(r + few.moves(direction)) * factor < width) > 0.8:
+                self.w, self.r = self.w + direction, self.r + problem.moves(direction)
+                return width / factor
+        return width
+
+    def _room(self) -> Floats:
+        return -self._sides * self.r[self.problem.kinks.walls]
+
+    def _direction(self, gram: Floats, gradient: Floats) -> Floats:
+        solve = self.problem.subspace.solver(self.problem.quadratic + gram)
+        return _within_walls(solve, gradient, self._normals, self._room())
+
     def _set_width(self, width: float) -> None:
         kinks = self.problem.kinks
         if width != self._width:
             self._width, self._stiffness = width, (kinks.high - kinks.low) / (2 * width)
             self._stiffness[kinks.soft], self._stiffness[kinks.walls] = 1 / kinks.softness[kinks.soft], 0.0
 
-    def _hessian(self) -> tuple[Indices, Floats]:
-        """A sample of the kinks that have curvature, and the Hessian from them."""
-        problem, kinks, size = self.problem, self.problem.kinks, len(self.w)
-        curved = np.flatnonzero((self._last_slopes > kinks.low) & (self._last_slopes < kinks.high))
+    def _band(self, slopes: Floats) -> tuple[Indices, Floats]:
+        """The kinks that have curvature, and how much."""
+        kinks, size = self.problem.kinks, len(self.w)
+        curved = np.flatnonzero((slopes > kinks.low) & (slopes < kinks.high))
         weights = self._stiffness[curved]
         if len(curved) < 2 * size:  # too few to span the space: borrow the nearest others, at less weight
             near = np.abs(self.r) <= distance_of(self.r, 2 * size + len(kinks.walls))
@@ -80,19 +110,21 @@ class Rounded:
             others = np.flatnonzero(near)
             fade = 0.1 * np.minimum(self._width / np.abs(self.r[others]), 1.0)
             curved, weights = np.append(curved, others), np.append(weights, fade * self._stiffness[others])
-        if len(curved) > max(_HESSIAN_SAMPLE * size, 500):
-            chosen, factors = draw(weights, max(_HESSIAN_SAMPLE * size, 500))
-            curved, weights = curved[chosen], factors * weights[chosen]
-        rows, local = np.unique(kinks.row[curved], return_inverse=True)
-        return curved, problem.quadratic + problem.stack.take(rows).gram(np.bincount(local, weights))
+        return curved, weights
+
+    def _sample(self, band: Indices, weights: Floats, effort: int) -> tuple[Indices, Floats]:
+        """Some kinks of the band, and the curvature that each stands for."""
+        if len(band) <= effort * self._rows:
+            return band, weights
+        chosen, factors = draw(weights * self._leverage[band], effort * self._rows)
+        return band[chosen], factors * weights[chosen]
 
 
 def draw(weights: Floats, size: int) -> tuple[Indices, Floats]:
     """About ``size`` entries, drawn in proportion to their weights, and factors that restore the total weight."""
     totals = np.cumsum(weights)
-    places = np.arange(size) + np.random.default_rng(0).random(
-        size
-    )  # evenly spread, but in step with no pattern
+    jitter = np.random.default_rng(0).random(size)  # keeps the draws out of step with any pattern in the rows
+    places = np.arange(size) + jitter
     chosen, counts = np.unique(np.searchsorted(totals, places * (totals[-1] / size)), return_counts=True)
     return chosen, counts * (totals[-1] / size) / weights[chosen]
 
@@ -129,10 +161,12 @@ def _within_walls(solve: Solve, gradient: Floats, normals: Floats, room: Floats)
     """The Newton direction subject to ``normals·d ≤ room``, from its dual over the walls that it meets."""
     free = direction = -solve(gradient)
     met, responses = np.zeros(0, dtype=np.intp), np.zeros((0, len(free)))
-    while len(new := np.setdiff1d(np.flatnonzero(normals @ direction > room), met)) and len(met) < 4 * len(
-        free
-    ):
-        from scipy.optimize import nnls
+    while len(met) < 4 * len(free):
+        crossed = normals @ direction > room
+        crossed[met] = False
+        if not len(new := np.flatnonzero(crossed)):
+            break
+        from scipy.optimize import nnls  # slow to import, and only walls need it
 
         new = new[np.argsort(room[new] - normals[new] @ direction)[: len(free)]]
         met, responses = np.append(met, new), np.vstack([responses, *map(solve, normals[new])])

@@ -95,10 +95,9 @@ class Slack:
             multipliers.append(
                 spread(self._price * piece.share(total) + (squeezed + blocked) / slope, self._size)
             )
-            if np.ndim(squeezed):  # where no price opposes it, a slack rises until it balances its multiplier
-                balanced = self._rest + squeezed / (slope * self._curvature)
-                slacks = np.where(self._price > 0, slacks, np.fmax(slacks, balanced))
-        if len(self._lines) > 1 and np.any(self._curvature > 0):
+        if np.any(self._curvature > 0):  # such a slack rises until its cost balances its multipliers
+            balanced = (sum(multipliers) - self._cost) / self._curvature
+            slacks = np.where(self._curvature > 0, np.maximum(slacks, balanced), slacks)
             self._require_one_soft_line(scores)
         return spread(np.minimum(slacks, self._ceiling), self._size), multipliers
 

@@ -11,7 +11,7 @@ from pu_models.problem import Data, DataBlock, DenseData, Floats, Indices, Matri
 
 Part: TypeAlias = Matrix | Data
 
-_FEW = 16  # a product copies the rows that it needs, if they are at most one in this many
+_FEW = 10  # a product copies the rows that it needs, if they are at most one in this many
 
 
 class Stack:
@@ -71,6 +71,32 @@ class Stack:
             elif count:
                 rows = np.flatnonzero(values != 0)
                 yield part.take(rows), values[rows]
+
+
+class RememberingStack(Stack):
+    """Saves passes over the rows: late in a solve, most slopes are those of the last product."""
+
+    def __init__(self, parts: Sequence[Part], width: int) -> None:
+        super().__init__(parts, width)
+        self._w, self._pull = np.zeros((2, width))
+        self._scores, self._y = np.zeros((2, self.height))
+
+    def matvec(self, w: Floats) -> Floats:
+        """``A·w``, not to be written to."""
+        if not np.array_equal(w, self._w):
+            self._w, self._scores = w, super().matvec(w)
+        return self._scores
+
+    def rmatvec(self, y: Floats) -> Floats:
+        """``A⊤·y``, not to be written to."""
+        change = y - self._y
+        few = np.count_nonzero(change != 0) * _FEW <= len(y)
+        if few and np.abs(change).sum() <= np.abs(y).sum():  # a larger change would cancel digits
+            self._pull = self._pull + super().rmatvec(change)
+        else:
+            self._pull = super().rmatvec(y)
+        self._y = y
+        return self._pull
 
 
 def _copy(part: Part, rows: Indices) -> Data:

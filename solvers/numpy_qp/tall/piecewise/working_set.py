@@ -21,6 +21,7 @@ from .slack import NotTall
 Mask: TypeAlias = NDArray[np.bool_]
 
 _WORKING = 4  # kinks for each coefficient
+_SPARE = 100  # kinks beyond those in doubt
 _MOST_ROUNDS = 8
 
 
@@ -56,7 +57,7 @@ class _Search:
         if len(problem.kinks) > 3 * size:
             near = guess(problem, w, warm, size, self.progress)
             self.iterations += near.steps
-            solution = self._from_guess(near, size)
+            solution = self._from_guess(near, min(size, near.doubtful + _SPARE))
         if solution is None:
             if problem.stack.height * len(w) < 2**20:
                 problem = problem.only(np.arange(len(problem.kinks)))
@@ -74,7 +75,7 @@ class _Search:
         working[kinks.walls] = True
         for count in range(_MOST_ROUNDS):
             working[_nearest(near, size)] = True
-            found = self._solve(self._holding(working, near.slopes), w)
+            found = self._solve(self._holding(working, near), w)
             solution, wrong = self._over_all_rows(found, working, near.slopes)
             self.progress.report("working set", count, kinks=len(found.u), wrong=len(wrong))
             if solution.error <= self.tol / (100 if len(wrong) else 4) or self.progress.expired:
@@ -100,22 +101,20 @@ class _Search:
         gradient = problem.linear + problem.quadratic @ w + pull
         return Solution(w, u, gradient, problem.error(w, r, u, pull)), np.flatnonzero(wrong & ~working)
 
-    def _holding(self, working: Mask, held: Floats) -> Kinked:
-        """The problem in which the kinks outside ``working`` stay on the side that gives them the slopes ``held``."""
+    def _holding(self, working: Mask, near: Guess) -> Kinked:
+        """The problem in which the kinks outside ``working`` stay on the side that they have at the guess."""
         problem, kinks = self.problem, self.problem.kinks
-        slopes, quadratic = np.where(working, 0.0, held), problem.quadratic
-        curved = kinks.soft[slopes[kinks.soft] != 0]
-        stiffness = 1 / kinks.softness[curved]
-        slopes[curved] = -stiffness * kinks.position[curved]
-        constant = problem.constant - slopes @ kinks.position + slopes[curved] @ kinks.position[curved] / 2
-        if len(curved):
-            quadratic = quadratic + problem.stack.gram(
-                np.bincount(kinks.row[curved], stiffness, problem.stack.height)
-            )
+        slopes = np.where(working, 0.0, near.slopes)
+        quadratic, linear = problem.quadratic, problem.linear + problem.pull(slopes)
+        constant = problem.constant + kinks.lagrangian(-kinks.position, slopes)
+        if len(curved := kinks.soft[slopes[kinks.soft] != 0]):
+            # Expanded about the guess, so that the Gram matrix's rounding acts only on the move from there.
+            stiffness = np.bincount(kinks.row[curved], 1 / kinks.softness[curved], problem.stack.height)
+            gram = problem.stack.gram(stiffness)
+            quadratic, linear = quadratic + gram, linear - gram @ near.w
+            constant += near.w @ gram @ near.w / 2
         few = problem.only(np.flatnonzero(working))
-        return replace(
-            few, quadratic=quadratic, linear=problem.linear + problem.pull(slopes), constant=constant
-        )
+        return replace(few, quadratic=quadratic, linear=linear, constant=constant)
 
 
 def _nearest(near: Guess, size: int) -> Indices:
