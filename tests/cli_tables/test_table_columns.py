@@ -37,7 +37,7 @@ def test_a_number_is_read_as_people_write_it(cell, value):
 
 
 @pytest.mark.parametrize(
-    "cell", ["1,2,3", "12-14", "1.2.3", "about 5", "5 6", "--5", "inf", "1e999", "$", "e5"]
+    "cell", ["1,2,3", "12-14", "1.2.3", "about 5", "5 6", "--5", "inf", "-1.7e308", "$", "e5"]
 )
 def test_what_is_not_a_finite_number_is_a_reported_gap(cell):
     reading = NUMBER.read(pa.array([cell]), ".")
@@ -86,7 +86,7 @@ def test_each_column_is_taken_for_what_it_is(prepared, name, cells, summary):
 def test_an_absurd_value_leaves_the_rest_of_its_column_alone(prepared):
     richest = max(PLACES, key=lambda place: float(ROWS[place][3] or 0))
     clean = prepared(CLEAN).feature("income")
-    spoiled = prepared(CLEAN.replace(ROWS[richest][3], "1e300")).feature("income")
+    spoiled = prepared(CLEAN.replace(ROWS[richest][3], "1e30")).feature("income")
     np.testing.assert_array_equal(np.delete(spoiled, richest), np.delete(clean, richest))
     assert spoiled[richest] == 6
 

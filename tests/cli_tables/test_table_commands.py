@@ -54,6 +54,14 @@ def test_the_summary_estimates_the_hidden_positives_and_rows_count_from_one(comm
     assert all(name in run.err for name in HEADER)
 
 
+def test_columns_of_pure_noise_earn_no_claim_of_quality(command, saved):
+    run = command(
+        "rank", saved(text([[row[4], row[-1]] for row in ROWS], ["balance", "bought"])), "--label", "bought"
+    )
+    assert "no more than a guess" in run.err
+    assert "AUC" not in run.err
+
+
 def test_a_given_prior_is_the_mean_probability(command, saved):
     run = command("rank", saved(CLEAN), "--label", "bought", "--prior", "25%", "--drop", "region,joined")
     assert "about 32 (from --prior)" in run.err

@@ -1,4 +1,5 @@
 import re
+import uuid
 from html.parser import HTMLParser
 
 import numpy as np
@@ -80,6 +81,14 @@ def test_a_result_too_long_for_a_sheet_is_refused(command, fitted, tmp_path, mon
     run = command("rank", fitted / "clean.csv", "--label", "bought", "-o", tmp_path / "out.xlsx")
     assert run.status == 2
     assert "128 rows" in run.err
+
+
+def test_parquet_uuids_come_back_in_their_usual_spelling(command, fitted, tmp_path):
+    ids = [uuid.UUID(int=place) for place in range(len(ROWS))]
+    columns = [pa.array([each.bytes for each in ids], pa.uuid()), *list(zip(*ROWS, strict=True))[1:]]
+    pq.write_table(pa.table(columns, names=HEADER), tmp_path / "in.parquet")
+    rows = command("predict", fitted / "model.pum", tmp_path / "in.parquet", "--id", "customer_id").rows
+    assert [row["customer_id"] for row in rows] == list(map(str, ids))
 
 
 def test_an_id_column_named_like_a_result_does_not_hide_it(command, saved, fitted):

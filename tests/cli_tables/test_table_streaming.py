@@ -100,19 +100,83 @@ def test_a_file_of_another_table_is_named(folder, stranger):
         opened(folder)
 
 
-def test_a_cluster_does_the_passes_and_gives_the_same_rows(command, folder, fitted):
+def test_parts_are_known_by_content_and_other_files_are_named(folder):
+    (folder / "part-3.parquet").rename(folder / "part-3.parquet.gzip")
+    (folder / "late.csv").write_text("age\n30\n")
+    (folder / "_delta_log").mkdir()
+    notes = Notes()
+    assert open_table(folder, Request(), notes).rows == len(ROWS)
+    assert "'late.csv'" in notes.warnings[0]
+    assert "Delta" in notes.warnings[1]
+
+
+def test_a_part_left_empty_is_refused(folder):
+    (folder / "part-3.parquet").write_bytes(b"")
+    with pytest.raises(InputError, match=r"part-3\.parquet cannot be read"):
+        opened(folder)
+
+
+@pytest.fixture
+def cluster(request, monkeypatch):
+    """Worker threads or, where a test asks for them, processes."""
     distributed = pytest.importorskip("distributed")
-    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    monkeypatch.setattr(workers, "POLL_SECONDS", 0.1)
     with distributed.LocalCluster(
-        **settings, scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False}
+        n_workers=2,
+        threads_per_worker=1,
+        processes=getattr(request, "param", False),
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
     ) as cluster:
-        flags = ["--id", "customer_id", "--scheduler", cluster.scheduler_address]
-        ranked = command("rank", folder, "--label", "bought", *flags)
-        predicted = command("predict", fitted / "model.pum", folder, *flags)
-        # Three passes for rank and two for predict, over twelve files.
-        assert cluster.scheduler.n_tasks == 5 * 12
+        yield cluster
+
+
+@pytest.mark.parametrize("cluster", [True], indirect=True, ids=["processes"])
+def test_a_cluster_does_the_passes_and_gives_the_same_rows(command, folder, fitted, cluster):
+    flags = ["--id", "customer_id", "--scheduler", cluster.scheduler_address]
+    ranked = command("rank", folder, "--label", "bought", *flags)
+    predicted = command("predict", fitted / "model.pum", folder, *flags)
     assert ranked.out == (fitted / "ranked.csv").read_text(encoding="utf-8")
     assert predicted.rows == command("predict", fitted / "model.pum", fitted / "clean.csv", *flags[:2]).rows
+    # Three passes for rank and one for predict, over twelve files.
+    assert cluster.scheduler.n_tasks == 4 * 12
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda patch: patch.setattr("pu_models.__version__", "0.0.1"), "has pu-models 0.0.1"),
+        (lambda patch: patch.delattr("pu_models.__version__"), "has no working pu-models"),
+    ],
+    ids=["older", "missing"],
+)
+def test_a_worker_without_this_version_is_named(folder, cluster, monkeypatch, spoil, message):
+    spoil(monkeypatch)
+    with pytest.raises(InputError, match=message), workers_on(cluster, opened(folder)):
+        pass
+
+
+def workers_on(cluster, table):
+    return workers.workers_for(table, cluster.scheduler_address, Notes())
+
+
+def test_a_worker_that_does_not_see_the_folder_is_named(folder, cluster):
+    table = opened(folder)
+    folder.rename(folder.with_name("elsewhere"))
+    with pytest.raises(InputError, match=r"does not see .*parts"), workers_on(cluster, table):
+        pass
+
+
+def test_a_cluster_that_loses_all_its_workers_ends_the_run(folder, cluster, monkeypatch):
+    table = opened(folder)
+    with workers_on(cluster, table) as remote:
+        monkeypatch.setattr(workers, "WORKER_SECONDS", 0.3)
+        for worker in list(cluster.workers.values()):
+            cluster.sync(worker.close)
+        with pytest.raises(InputError, match="has no workers"):
+            sampling.count_labels(table, "bought", remote)
 
 
 def test_a_scheduler_that_does_not_answer_is_one_message(command, folder, monkeypatch):

@@ -67,6 +67,8 @@ def _judge_values(
     gaps = np.isnan(values)
     if gaps.all():
         return _aside("empty")
+    if name.startswith("__index_level_"):  # pandas stores its index so, and it starts anew in each file
+        return _aside("looks like an id")
     if notation is NUMBER and kinds.counts_rows(name, values, table_rows):
         return _aside("looks like an id")
     if notation is NUMBER and kinds.may_be_serial_dates(values):

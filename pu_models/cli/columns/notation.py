@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from .cells import Floats, Mask, as_mask, as_text, is_gap, level
 
+_LARGEST = 1e100  # beyond it lie only infinity and placeholders such as 1.8e308
 _DECISIVE = 20  # cells; enough to know a column's convention
 
 
@@ -48,7 +49,7 @@ class Notation:
             values = self.parse_common(text, convention)
             if len(rest := np.flatnonzero(np.isnan(values))):
                 values[rest], unreadable[rest], foreign[rest] = self._read_each(text.take(rest), convention)
-        infinite = np.isinf(values)
+        infinite = np.abs(values) > _LARGEST
         return Reading(np.where(infinite, np.nan, values), unreadable | infinite, foreign)
 
     def _read_each(self, text: pa.Array, convention: str) -> Reading:

@@ -111,9 +111,19 @@ class SavedPreparation:
             raise InputError(f"{table.name} has one column where the model needs two of much the same name.")
         return sources
 
+    def to_inspect(self, sources: Sequence[str], table: Table) -> list[str]:
+        """The columns that ``meet`` needs a sample of: numbers and dates that are not stored as such."""
+        return [
+            source
+            for each, source in zip(self.encoders, sources, strict=True)
+            if isinstance(each, Number)
+            and each.notation.from_typed(pa.array([], table.schema.field(source).type)) is None
+        ]
+
     def meet(self, sources: Sequence[str], sample: pa.Table, clues: Clues, notes: Notes) -> Preparation:
         """The preparation of a new file, which may have conventions of its own."""
-        pairs = list(zip(self.encoders, sources, strict=True))
+        inspected = set(sample.column_names)
+        pairs = [pair for pair in zip(self.encoders, sources, strict=True) if pair[1] in inspected]
         earlier = {
             source: self.conventions[each.name] for each, source in pairs if each.name in self.conventions
         }

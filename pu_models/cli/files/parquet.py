@@ -39,9 +39,12 @@ class ParquetPart:
                 start += len(batch)
 
     def _column(self, batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
-        if field.name in self.stored:
-            return batch[self.stored[field.name]].cast(field.type)
-        return pa.repeat(pa.scalar(self.constants[field.name], pa.string()), len(batch))
+        if field.name not in self.stored:
+            return pa.repeat(pa.scalar(self.constants[field.name], pa.string()), len(batch))
+        cells = batch[self.stored[field.name]]
+        if cells.type == pa.uuid():
+            return pa.array([each and str(each) for each in cells.to_pylist()], pa.string())
+        return cells.cast(field.type)
 
 
 @contextmanager
@@ -53,21 +56,45 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} cannot be read as Parquet ({reason}). Export or copy it again.") from error
 
 
-def parquet_files(folder: Path) -> list[Path]:
+def is_parquet(path: Path) -> bool:
+    """Whether a path is a regular file that begins as Parquet does."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def _files_in(folder: Path, notes: Notes) -> list[Path]:
     """A folder's Parquet files, with part-2 before part-10; markers like _SUCCESS are passed over."""
-    files = [
-        path
-        for path in folder.rglob("*")
-        if path.is_file()
-        and path.suffix.lower() in {".parquet", ".parq", ".pq", ""}
-        and not any(step.startswith(("_", ".")) for step in path.relative_to(folder).parts)
-    ]
-    return sorted(files, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
+    files, others = [], []
+    for path in sorted(folder.rglob("*"), key=_natural_order):
+        inner = path.relative_to(folder)
+        if any(step.startswith(("_", ".")) for step in inner.parts) or (
+            path.is_dir() and not path.is_symlink()
+        ):
+            continue
+        # The name counts too, so that a part which was cut short or left empty is refused, not skipped.
+        if is_parquet(path) or (path.suffix.lower() == ".parquet" and not path.is_dir()):
+            files.append(path)
+        else:
+            others.append(quoted(str(inner)))
+    if others:
+        notes.warnings.append(f"Left out what is not a Parquet file in {folder}: {listed(others)}.")
+    if (folder / "_delta_log").exists() or (folder / ".hoodie").exists():
+        notes.warnings.append(
+            f"{folder} is a Delta or Hudi table, whose files may hold rows that were since changed or "
+            "deleted. All were read; export the table as plain Parquet to rank only its present rows."
+        )
+    return files
+
+
+def _natural_order(path: Path) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
 
 
 def read_parquet(path: Path, notes: Notes) -> Table:
     """The table in a file, or in all the files of a folder one after another."""
-    files = parquet_files(path) if path.is_dir() else [path]
+    files = _files_in(path, notes) if path.is_dir() else [path]
     if not files:
         raise InputError(
             f"The folder {path} has no Parquet files. Name a file, or a folder of .parquet files."
@@ -127,7 +154,7 @@ class _Footer:
 def _plain_type(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_dictionary(kind):
         return _plain_type(kind.value_type)
-    return pa.string() if pa.types.is_large_string(kind) or pa.types.is_string_view(kind) else kind
+    return pa.string() if kind in (pa.large_string(), pa.string_view(), pa.uuid()) else kind
 
 
 def _common_schema(footers: Sequence[_Footer]) -> pa.Schema:

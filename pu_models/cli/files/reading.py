@@ -10,7 +10,7 @@ from . import limits
 from .delimited import read_delimited
 from .encoding import unpacked
 from .messages import InputError, Notes, listed, quoted
-from .parquet import read_parquet
+from .parquet import is_parquet, read_parquet
 from .table import Request, Table
 
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
@@ -22,13 +22,10 @@ def open_table(path: Path, request: Request, notes: Notes) -> Table:
         return _from_bytes(sys.stdin.buffer.read(limits.TEXT_BYTES + 1), "standard input", request, notes)
     if not path.exists():
         raise InputError(f"There is no file {path}. Check its name and folder.")
-    if path.is_dir():
+    if path.is_dir() or is_parquet(path):
         return read_parquet(path, notes)
-    with path.open("rb") as file:
-        if file.peek(4).startswith(b"PAR1") and path.is_file():
-            return read_parquet(path, notes)
-        limits.check_bytes(path.stat().st_size, str(path))
-        return _from_bytes(file.read(), str(path), request, notes)
+    limits.check_bytes(path.stat().st_size, str(path))
+    return _from_bytes(path.read_bytes(), str(path), request, notes)
 
 
 def _from_bytes(data: bytes, name: str, request: Request, notes: Notes) -> Table:

@@ -13,6 +13,7 @@ from ..files.messages import Notes, listed
 
 _QUIET_SECONDS = 0.5  # a stage shorter than this shows no bar
 _MOST_WARNINGS = 20
+_MOST_NAMES = 12
 
 
 class Console:
@@ -85,4 +86,10 @@ def by_treatment(summaries: Mapping[str, str]) -> dict[str, list[str]]:
 
 def column_lines(summaries: Mapping[str, str]) -> list[str]:
     """What was done with each column, in a line for each treatment."""
-    return [f"  {summary}: {listed(names, 30)}" for summary, names in by_treatment(summaries).items()]
+    groups = by_treatment(summaries)
+    largest = max(groups, key=lambda summary: len(groups[summary]))
+    rest = []
+    if len(groups[largest]) > _MOST_NAMES and not largest.startswith("set aside"):
+        count = len(groups.pop(largest))
+        rest = [f"  {largest}: {'the other' if groups else 'all'} {count:,} columns"]
+    return [f"  {summary}: {listed(names, 4 * _MOST_NAMES)}" for summary, names in groups.items()] + rest

@@ -6,6 +6,7 @@ from typing import Any
 from ..columns.labels import Labels
 
 _FEW_MARKS = 50
+_ERRS_HIGH = "It errs high if some negatives look just like the marked rows."
 
 
 def percent(share: float) -> str:
@@ -14,6 +15,8 @@ def percent(share: float) -> str:
     >>> percent(0.3141), percent(0.00042)
     ('31.4%', '0.042%')
     """
+    if share > 0.999:
+        return "over 99.9%"
     return f"{share:.1%}" if share >= 0.01 or share == 0 else f"{100 * share:.2g}%"
 
 
@@ -43,7 +46,19 @@ class Findings:
         if self.prior_given:
             return "from --prior"
         low, high = (round(share * self.labels.unmarked) for share in self.model.prior_interval_)
-        return f"interval {low:,} to {high:,}"
+        return f"interval {low:,} to {high:,}{', so no more than a guess' if self.is_vague else ''}"
+
+    @property
+    def is_vague(self) -> bool:
+        """Whether nearly any count fits. The quality estimates rest on the count, and then mean nothing."""
+        low, high = self.model.prior_interval_
+        return bool(high - low > 0.9)
+
+    @property
+    def quality(self) -> str:
+        if self.is_vague:
+            return "no estimate; these columns may not set the marked rows apart at all"
+        return f"AUC about {self.model.cv_auc_:.2f}, {self.error_rate}"
 
     @property
     def error_rate(self) -> str:
@@ -65,7 +80,8 @@ class Findings:
         return [
             f"Hidden positives: about {self.hidden:,} ({self.interval}), "
             f"{percent(model.prior_)} of the {self.labels.unmarked:,} unmarked rows",
-            f"Cross-validated:  AUC about {model.cv_auc_:.2f}, {self.error_rate}",
+            *([] if self.prior_given else [f"                  {_ERRS_HIGH}"]),
+            f"Cross-validated:  {self.quality}",
             f"Model:            {self.method}",
             f"Certificate:      {certificate_text(model.certificate_)}",
         ]

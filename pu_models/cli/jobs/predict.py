@@ -40,7 +40,8 @@ def run(arguments: Namespace) -> None:
             )
         check_room(arguments.output, table.rows)
         with workers_for(table, arguments.scheduler, console.notes) as workers:
-            cells = draw(table, columns, workers).cells
+            inspected = saved.to_inspect(columns, table)
+            cells = draw(table, inspected, workers).cells if inspected else pa.table({})
             scorer = Scorer(model, saved.meet(columns, cells, source.clues, console.notes), source.id)
             write_result(
                 shown(scorer.blocks(table, workers)), arguments.output, arguments.verbatim, console.notes

@@ -1,11 +1,16 @@
 """Running a function on each part of a table: in this process, or on a Dask cluster."""
 
 import logging
+import os
+import pkgutil
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
+
+from pu_models import __version__
 
 from ..files.messages import InputError, Notes
 from ..files.table import Part, Table
@@ -13,6 +18,7 @@ from ..files.table import Part, Table
 Outcome = TypeVar("Outcome")
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 120
+POLL_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -43,14 +49,24 @@ class Workers:
             for part in parts:
                 pending.append(self.client.submit(function, part, pure=False))
                 if len(pending) >= window:
-                    yield pending.popleft().result()
+                    yield self._outcome(pending.popleft())
             while pending:
-                yield pending.popleft().result()
+                yield self._outcome(pending.popleft())
         except (KilledWorker, FutureCancelledError, ImportError, RuntimeError) as error:
             raise InputError(
                 f"The cluster could not do the work ({str(error).splitlines()[0]}). Its scheduler and "
                 "workers need this version of pu-models, and each worker about 1 GB a thread."
             ) from error
+
+    def _outcome(self, future: Any) -> Any:
+        """Dask would wait for ever on a cluster that has lost all its workers."""
+        while True:
+            try:
+                return future.result(timeout=POLL_SECONDS)
+            except TimeoutError:
+                if future.status == "error":
+                    raise
+                _wait_for_a_worker(self.client)
 
 
 @contextmanager
@@ -64,13 +80,36 @@ def workers_for(table: Table, address: str | None, notes: Notes) -> Iterator[Wor
             f"--scheduler is for Parquet, and {table.name} is not. Leave it out, or convert the file."
         )
     with _connect(address) as client:
-        try:
-            client.wait_for_workers(1, timeout=WORKER_SECONDS)
-        except TimeoutError as error:
-            raise InputError(
-                f"The cluster at {address} has no workers. Start one: dask worker {address}"
-            ) from error
+        _wait_for_a_worker(client)
+        _check_workers(client, Path(table.name).resolve())
         yield Workers(notes, client)
+
+
+def _wait_for_a_worker(client: Any) -> None:
+    try:
+        client.wait_for_workers(1, timeout=WORKER_SECONDS)
+    except TimeoutError as error:
+        address = client.scheduler.address
+        raise InputError(
+            f"The cluster at {address} has no workers. Start one: dask worker {address}"
+        ) from error
+
+
+def _check_workers(client: Any, path: Path) -> None:
+    """Ask with the standard library alone: a worker dies of a task that it cannot import."""
+    for worker, version in client.run(
+        pkgutil.resolve_name, "pu_models:__version__", on_error="return"
+    ).items():
+        if version != __version__:
+            found = (
+                f"pu-models {version}" if isinstance(version, str) else f"no working pu-models ({version})"
+            )
+            raise InputError(f"The worker {worker} has {found}. Install version {__version__} there.")
+    for worker, exists in client.run(os.path.exists, str(path)).items():
+        if not exists:
+            raise InputError(
+                f"The worker {worker} does not see {path}. Put the files on a shared file system."
+            )
 
 
 def _connect(address: str) -> Any:

@@ -31,7 +31,7 @@ class Axis:
     @property
     def ticks(self) -> list[tuple[float, str]]:
         """The places and labels of a few round values."""
-        rough = (self.high - self.low) / 6
+        rough = (self.high - self.low) / 7
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
         values = step * np.arange(math.ceil(self.low / step), math.floor(self.high / step) + 1)
