@@ -104,7 +104,7 @@ class _Descent:
             if not self._sharp:
                 self.doubtful = int(np.count_nonzero(np.abs(r) < 3 * self.move))
             elif self.move < _SETTLED * width:
-                self.doubtful = int(band * (0.3 + 3 * self.move / width))  # rounding itself shifts the scores
+                self.doubtful = self._doubt()
                 if self.doubtful > doubtful and width <= narrowest:
                     return True
                 if self.doubtful > doubtful:
@@ -114,6 +114,13 @@ class _Descent:
             if self.doubtful <= doubtful:
                 break
         return False
+
+    def _doubt(self) -> int:
+        """How many of the nearest kinks may be on the wrong side."""
+        band, freedom, moved = self._band, self.point.freedom, self.move / self.width
+        scatter = 1.5 * np.sqrt(freedom * band)  # each slope in the band is off by a random amount
+        unfinished = moved * (moved + np.sqrt(freedom / len(self.point.w)))  # the Hessian was only a sample's
+        return int(scatter + band * (0.05 + unfinished))
 
     def _narrower(self, stuck: bool, narrowest: float) -> float:
         if stuck and (width := self.point.contract(narrowest)) < self.width:

@@ -19,14 +19,17 @@ _MISSED = 2.0  # a sample has missed rows that matter, if a step meets this many
 
 
 class Rounded:
-    """A point ``w`` with its residuals ``r``. The slopes are ``clip(middle + stiffness∘r, low, high)``."""
+    """A point ``w`` with its residuals ``r``. The slopes are ``clip(middle + stiffness∘r, low, high)``.
+
+    ``freedom`` is about the number of directions in which the kinks, and not the quadratic, hold the point.
+    """
 
     def __init__(self, problem: Kinked, w: Floats) -> None:
         kinks = problem.kinks
         self.problem, self.w, self.r = problem, w, problem.residuals(w)
         self._middle = (kinks.low + kinks.high) / 2
         self._middle[kinks.soft], self._middle[kinks.walls] = 0.0, 0.0
-        self._width, self._stiffness = np.nan, np.zeros(0)
+        self._width, self._stiffness, self.freedom = np.nan, np.zeros(0), float(len(w))
         self._leverage, self._rows = np.ones(len(kinks)), max(_HESSIAN_SAMPLE * len(w), 500)
         self._sides = np.where(kinks.high[kinks.walls] > 0, 1.0, -1.0)
         walls = problem.only(kinks.walls)
@@ -51,7 +54,10 @@ class Rounded:
         band, stiffness = self._band(slopes)
         curved, weights = self._sample(band, stiffness, effort)
         few = problem.only(curved)
-        direction = self._direction(few.stack.gram(few.by_row(weights)), smooth + pull)
+        solve = problem.subspace.solver(problem.quadratic + few.stack.gram(few.by_row(weights)))
+        direction = _within_walls(solve, smooth + pull, self._normals, self._room())
+        probe = few.pull(np.sqrt(weights) * np.random.default_rng(0).choice((-1, 1), len(weights)))
+        self.freedom = min(float(probe @ solve(probe)), len(self.w))  # Hutchinson's estimate of a trace
         moves = problem.moves(direction)
         start, bend = smooth @ direction, direction @ problem.quadratic @ direction
         if stiffness @ moves[band] ** 2 > _MISSED * (weights @ moves[curved] ** 2 + bend):
@@ -80,7 +86,9 @@ class Rounded:
         few, r, sharp = problem.only(curved), self.r[curved], problem.kinks.softness[curved] == 0
         gram = few.stack.gram(few.by_row(weights))
         for factor in (f for f in (1000, 100, 10) if f * narrowest <= 10 * width):
-            direction = self._direction(factor * gram, few.pull((factor - 1) * sharp * weights * r))
+            solve = problem.subspace.solver(problem.quadratic + factor * gram)
+            gradient = few.pull((factor - 1) * sharp * weights * r)
+            direction = _within_walls(solve, gradient, self._normals, self._room())
             if np.mean(np.abs(r + few.moves(direction)) * factor < width) > 0.8:
                 self.w, self.r = self.w + direction, self.r + problem.moves(direction)
                 return width / factor
@@ -88,10 +96,6 @@ class Rounded:
 
     def _room(self) -> Floats:
         return -self._sides * self.r[self.problem.kinks.walls]
-
-    def _direction(self, gram: Floats, gradient: Floats) -> Floats:
-        solve = self.problem.subspace.solver(self.problem.quadratic + gram)
-        return _within_walls(solve, gradient, self._normals, self._room())
 
     def _set_width(self, width: float) -> None:
         kinks = self.problem.kinks
