@@ -76,6 +76,8 @@ class IpoptBackend(Backend):
 
 def _settings(problem: Problem, options: Options) -> dict[str, Any]:
     linear_rows = "yes" if all(group.function is None for group in problem.rows) else "no"
+    # The adaptive rule can drop the barrier at once, and the iterates then zigzag around a curved row.
+    barriers = ("adaptive", "monotone") if problem.convex else ("monotone", "adaptive")
     return {
         "sb": "yes",
         "print_level": 5 if options.verbose else 0,
@@ -83,7 +85,10 @@ def _settings(problem: Problem, options: Options) -> dict[str, Any]:
         "bound_relax_factor": 0.0,
         "tol": 1e-10,
         "max_iter": 300 if problem.convex else 3000,
-        "mu_strategy": choice_option(options, "ipopt", "mu_strategy", ("adaptive", "monotone")),
+        "mu_strategy": choice_option(options, "ipopt", "mu_strategy", barriers),
+        # Damped steps are at most 1e12 long, and would never reach the default of 1e20.
+        "diverging_iterates_tol": 1e20 if problem.convex else 1e13,
+        "mumps_mem_percent": 50,  # it grows on demand; the default maps 11 times the need each iteration
         "watchdog_shortened_iter_trigger": 0,  # its unchecked full steps fly off where a loss is flat
         "check_derivatives_for_naninf": "yes",  # MUMPS can crash on them
         "jac_c_constant": linear_rows,

@@ -12,6 +12,7 @@ from pu_models import Answer, Backend, Options, Problem
 from pu_models.problem import Floats, require_memory
 
 from ._shared.accuracy import curvatures, objective_size, stationarity_error, value_and_gradient
+from ._shared.blas import serial_scipy
 from ._shared.control import Watch, count_option
 from ._shared.diagnosis import diagnose
 from ._shared.scaling import power_of_two
@@ -35,7 +36,7 @@ class LbfgsBackend(Backend):
         """Run L-BFGS-B in rounds, each in variables scaled by the curvature where it starts."""
         if (problem.lb > problem.ub).any():
             return Answer(status="infeasible", message="A lower bound is above its upper bound.")
-        with np.errstate(all="ignore"):  # a line search may try a point at which a loss overflows
+        with serial_scipy(), np.errstate(all="ignore"):  # a loss may overflow in a line search
             search = _Search(problem, options)
             search.run()
         if search.error <= options.tol:

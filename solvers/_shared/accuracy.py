@@ -16,20 +16,22 @@ from pu_models.problem import Floats, Term
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """A point, the multipliers of its rows, and its relative error in the optimality conditions."""
+    """A point, its rows' multipliers, and its relative error in all optimality conditions and in the rows."""
 
     x: Floats
     y: Floats
-    error: float
+    error: float = math.inf
+    violation: float = math.inf
 
 
 def measure(problem: Problem, x: Floats, y: Floats) -> Point:
     """Assess ``x``, moved inside its bounds, and ``y``, without the multipliers of missing sides."""
     x = np.clip(x, problem.lb, problem.ub)
     y = np.where(np.isfinite(np.where(y > 0, problem.lower, problem.upper)), y, 0.0)
+    if not (np.isfinite(x).all() and np.isfinite(y).all()):
+        return Point(x, y)
     with np.errstate(all="ignore"):
-        error = _error(problem, x, y) if np.isfinite(x).all() and np.isfinite(y).all() else math.inf
-    return Point(x, y, math.inf if math.isnan(error) else error)
+        return Point(x, y, *(math.inf if math.isnan(error) else error for error in _errors(problem, x, y)))
 
 
 def value_and_gradient(problem: Problem, x: Floats) -> tuple[float, Floats]:
@@ -70,7 +72,7 @@ def stationarity_error(
     return float(np.max(slopes / (summands + size / 1000), where=room > reach, initial=gain))
 
 
-def _error(problem: Problem, x: Floats, y: Floats) -> float:
+def _errors(problem: Problem, x: Floats, y: Floats) -> tuple[float, float]:
     value, gradient = value_and_gradient(problem, x)
     diagonal = curvatures(problem, x)
     size = objective_size(problem, value, diagonal)
@@ -86,7 +88,7 @@ def _error(problem: Problem, x: Floats, y: Floats) -> float:
         excess = np.maximum(group.lower - bodies, bodies - group.upper)
         violations.append(np.max(excess / np.where(widths > 0, widths, 1), initial=0))
     optimality = slackness / size + stationarity_error(problem, x, gradient, summands, diagonal, size)
-    return float(np.max([optimality, *violations]))
+    return float(np.max([optimality, *violations])), float(np.max(violations, initial=0))
 
 
 def _term_curvatures(term: Term, x: Floats) -> tuple[Floats]:

@@ -19,6 +19,7 @@ from .scaling import Scaling, power_of_two
 
 _MARGIN = 0.01  # the share of the tolerance to aim for
 _SMALL = 500  # variables and rows, up to which a polish costs too little to be worth sparing
+_NEGLIGIBLE = 2.0**-80  # a factor on the objective that leaves only the search for a feasible point
 _STRIDE = 1024.0  # the factor by which a later attempt changes the unit of all variables
 
 
@@ -37,13 +38,14 @@ class Run:
 
 
 class Attempts:
-    """One solve. An easy problem takes one run, and a badly scaled one up to five."""
+    """One solve. An easy problem takes one run, and a badly scaled one up to six."""
 
     def __init__(self, problem: Problem, tol: float, watch: Watch, max_iterations: int | None) -> None:
         self._problem, self._tol, self._watch, self._max_iterations = problem, tol, watch, max_iterations
         self.program: SmoothProgram = problem.smooth()
-        self._best = Point(np.zeros(problem.n_variables), np.zeros(problem.n_rows), math.inf)
+        self._best = Point(np.zeros(problem.n_variables), np.zeros(problem.n_rows))
         self._runs: list[Run] = []
+        self._feasible: list[Run] = []
 
     def answer(self, solver: Callable[[Scaling, int | None], Run], first: Scaling) -> Answer:
         """The first accurate answer of ``solver(scaling, iterations_left)``, or else its best."""
@@ -55,12 +57,12 @@ class Attempts:
                 break
             if len(self._runs) == 1 and (verdict := diagnose(self._problem, self._watch)):
                 return Answer(status=verdict, iterations=self._iterations, message=_REASONS[verdict])
-        answer = Answer(status=self._status(), iterations=self._iterations, message=self._runs[-1].message)
-        return (
-            answer
-            if math.isinf(self._best.error)
-            else replace(answer, x=self._best.x, row_duals=self._best.y)
-        )
+        status = self._status()
+        told = next((run for run in self._runs if run.verdict == status), self._runs[-1])
+        answer = Answer(status=status, iterations=self._iterations, message=told.message)
+        if math.isinf(self._best.error):
+            return answer
+        return replace(answer, x=self._best.x, row_duals=self._best.y)
 
     @property
     def _iterations(self) -> int:
@@ -84,11 +86,15 @@ class Attempts:
             yield replace(first, cost=float(power_of_two(max(len(first.columns), 1) / size)))
         for factor in (_STRIDE, 1 / _STRIDE):
             yield Scaling(first.columns * factor, first.rows / factor, first.cost / factor)
+        if not self._problem.convex and not self._feasible:
+            yield replace(first, cost=_NEGLIGIBLE)
 
     def _keep(self, run: Run) -> None:
         self._runs.append(run)
         problem, target = self._problem, _MARGIN * self._tol
         point = measure(problem, run.x, run.y)
+        if point.violation <= self._tol:
+            self._feasible.append(run)
         enough = 1e-14 if problem.n_variables + problem.n_rows <= _SMALL else target
         if enough < point.error < math.inf and problem.convex and not self._exhausted:
             point = polish(problem, self.program, point, target, self._watch)
@@ -100,8 +106,12 @@ class Attempts:
             return "optimal"
         if self._exhausted:
             return "limit"
-        if not self._problem.convex and self._runs[0].verdict:
-            return self._runs[0].verdict
+        if not self._problem.convex:
+            # Iterates also diverge while they are infeasible, and a search also fails where another did not.
+            if any(run.verdict == "unbounded" for run in self._feasible):
+                return "unbounded"
+            if not self._feasible and any(run.verdict == "infeasible" for run in self._runs):
+                return "infeasible"
         return "inaccurate" if math.isfinite(self._best.error) else "failed"
 
 

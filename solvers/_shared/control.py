@@ -43,6 +43,7 @@ class Watch:
         solver's callback it would be printed and swallowed. So the work gets a thread of its own.
         """
         with ThreadPoolExecutor(1, thread_name_prefix="pu-solver") as pool:
+            pool.submit(int).result()  # the pool never joins a thread whose start was interrupted
             try:
                 future = pool.submit(work)
                 while not future.done():
