@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Any
 
+from ..problem import BackendError
+
 if TYPE_CHECKING:
     from ..verification import Check
 
@@ -49,6 +51,8 @@ def verify(arguments: argparse.Namespace) -> int:
     from ..verification.claims import run_claims
     from ..verification.report import header
 
+    if arguments.solver == "auto" and not arguments.claim:
+        raise BackendError("The conformance checks test one backend. Name it in place of 'auto'.")
     claims = run_claims(
         arguments.solver, examples=arguments.examples, seed=arguments.seed, only=arguments.claim
     )

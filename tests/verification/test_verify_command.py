@@ -93,7 +93,12 @@ def test_verify_counts_the_hard_cases_on_request(capsys):
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [(["--solver", "nunpy"], "nunpy"), (["--claim", "PS-99"], "PS-99"), (["--examples", "0"], "examples")],
+    [
+        (["--solver", "nunpy"], "nunpy"),
+        (["--claim", "PS-99"], "PS-99"),
+        (["--examples", "0"], "examples"),
+        (["--solver", "auto"], "one backend"),
+    ],
 )
 def test_bad_usage_exits_2_before_any_work(capsys, arguments, words):
     assert main(["verify", *arguments]) == 2
