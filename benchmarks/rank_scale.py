@@ -1,7 +1,8 @@
 """Time and peak memory of ``pu-models rank`` on 30 mixed columns: ``python -m benchmarks.rank_scale``.
 
-CSV files of 100,000 and 1,000,000 rows by default; ``--parquet ROWS`` ranks a folder of Parquet files.
-Each run is a process of its own, timed from start to exit.
+CSV files of 100,000 and 1,000,000 rows by default. ``--parquet ROWS`` runs rank and predict on a folder of
+Parquet files, and ``--cluster`` repeats both on two local Dask workers. Each run is a process of its own,
+timed from start to exit.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,7 @@ import pyarrow.parquet as pq
 
 BLOCK_ROWS = 100_000
 COMMAND = [sys.executable, "-c", "import sys; from pu_models.cli.main import main; sys.exit(main())"]
+RANK = ["rank", "--label", "bought"]
 
 
 def is_positive(ids: np.ndarray) -> np.ndarray:
@@ -63,49 +66,82 @@ def in_own_process(function, *arguments):
 
 
 def quality(path: Path) -> tuple[float, float]:
-    """The true AUC of a ranking, and its expected finds over the hidden positives."""
-    result = pq.read_table(path, columns=["id", "probability"])
-    hidden = is_positive(result["id"].cast(pa.int64()).to_numpy())
-    auc = np.cumsum(hidden)[~hidden].mean() / hidden.sum()
-    return auc, result["probability"].to_numpy().sum() / hidden.sum()
+    """The true AUC of a result's scores, and its expected finds over the positives among its rows."""
+    result = pq.read_table(path, columns=["id", "score", "probability"])
+    positive = is_positive(result["id"].cast(pa.int64()).to_numpy())
+    ranked = positive[np.argsort(-result["score"].to_numpy())]
+    return np.cumsum(ranked)[~ranked].mean() / ranked.sum(), result[
+        "probability"
+    ].to_numpy().sum() / positive.sum()
 
 
-def measure(path: Path, rows: int) -> float:
+def measure(title: str, words: list, path: Path, rows: int) -> float:
     """Print one row of the table, and return the seconds."""
-    in_own_process(write, path, rows)
-    output = path.with_name("ranked.parquet")
+    output = path.with_name("result.parquet")
     started = time.perf_counter()
-    with subprocess.Popen(
-        [*COMMAND, "rank", path, "--label", "bought", "--id", "id", "-o", output]
-    ) as process:
+    with subprocess.Popen([*COMMAND, *words, path, "--id", "id", "-o", output]) as process:
         _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - started
     if status:
-        raise SystemExit(f"rank failed on {path.name}")
+        raise SystemExit(f"{title} failed on {path.name}")
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     size = sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
     auc, finds = in_own_process(quality, output)
-    form = "Parquet folder" if path.is_dir() else "CSV"
+    form = "Parquet" if path.is_dir() else "CSV"
     print(
-        f"| {rows:,} | {form}, {size / 1e9:.2f} GB | {seconds:.0f} s | {peak / 1e9:.2f} GB "
-        f"| {auc:.3f} | {finds:.2f} |",
+        f"| {title} | {rows:,} | {form}, {size / 1e9:.2f} GB | {seconds:.0f} s "
+        f"| {usage.ru_utime + usage.ru_stime:.0f} s | {peak / 1e9:.2f} GB | {auc:.3f} | {finds:.2f} |",
         flush=True,
     )
     return seconds
 
 
+@contextmanager
+def local_scheduler():
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        memory_limit="1GB",
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+    ) as cluster:
+        yield cluster.scheduler_address
+
+
+def text_files(folder: Path) -> None:
+    seconds = []
+    for rows in (100_000, 1_000_000):
+        in_own_process(write, path := folder / f"{rows}.csv", rows)
+        seconds.append(measure("`rank`", RANK, path, rows))
+    print(f"\nTen times the rows take {seconds[1] / seconds[0]:.1f} times as long.")
+
+
+def parquet_folder(folder: Path, rows: int, on_cluster: bool) -> None:
+    in_own_process(write, path := folder / "parts", rows)
+    commands = [[*RANK, "--save", folder / "model.pum"], ["predict", folder / "model.pum"]]
+    for words in commands:
+        measure(f"`{words[0]}`", words, path, rows)
+    if on_cluster:
+        with local_scheduler() as address:
+            for words in commands:
+                measure(f"`{words[0]} --scheduler`", [*words, "--scheduler", address], path, rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parquet", metavar="ROWS", type=int, help="a multiple of 100,000")
+    parser.add_argument("--cluster", action="store_true", help="with --parquet: also on two workers of 1 GB")
     arguments = parser.parse_args()
-    print("| rows | input | time | peak memory | true AUC | expected finds / hidden positives |")
-    print("|---|---|---|---|---|---|")
+    print("| command | rows | input | time | CPU time | peak memory | true AUC | expected / true finds |")
+    print("|---|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         if arguments.parquet:
-            measure(Path(folder) / "parts", arguments.parquet)
+            parquet_folder(Path(folder), arguments.parquet, arguments.cluster)
         else:
-            small, large = (measure(Path(folder) / f"{rows}.csv", rows) for rows in (100_000, 1_000_000))
-            print(f"\nTen times the rows take {large / small:.1f} times as long.")
+            text_files(Path(folder))
 
 
 if __name__ == "__main__":

@@ -30,7 +30,16 @@ def test_an_amount_reads_back_under_any_marks(cents, marks):
 
 @pytest.mark.parametrize(
     ("cell", "value"),
-    [("12,34,567.5", 1234567.5), ("１２", 12), (".5", 0.5), ("7.5 %", 0.075), ("EUR 3", 3), ("+2e3", 2000)],
+    [
+        ("12,34,567.5", 1234567.5),
+        ("１２", 12),
+        (".5", 0.5),
+        ("7.5 %", 0.075),
+        ("EUR 3", 3),
+        ("+2e3", 2000),
+        ("$ -  ", 0),
+        ("'24.9", 24.9),
+    ],
 )
 def test_a_number_is_read_as_people_write_it(cell, value):
     assert NUMBER.read(pa.array([cell]), ".").values[0] == value
@@ -56,6 +65,41 @@ def test_a_moment_reads_back_in_any_form(moment, form):
     assert DATE.read(pa.array([moment.strftime(form)]), "dmy").values[0] == seconds
 
 
+@pytest.mark.parametrize(
+    ("cell", "moment"),
+    [
+        ("28JUL2022:09:14:20", "2022-07-28 09:14:20"),
+        ("28-JUL-22 09.14.20.000000 PM", "2022-07-28 21:14:20"),
+        ("Thu Jul 28 09:14:20 2022", "2022-07-28 09:14:20"),
+        ("20220728T091420Z", "2022-07-28 09:14:20"),
+        ("2022-07-28 09:14:20 EST", "2022-07-28 09:14:20"),
+        ("28. März 2022", "2022-03-28"),
+        ("28 juil. 2022", "2022-07-28"),
+        ("28 de enero de 2022", "2022-01-28"),
+        ("Thu 28.07.22", "2022-07-28"),
+        ("07/2022", "2022-07-01"),
+        ("13/3/41", "1941-03-13"),
+        ("13/3/39", "2039-03-13"),
+        ("36:20:00", "1970-01-02 12:20"),
+    ],
+)
+def test_a_date_is_read_as_programs_export_it(cell, moment):
+    assert DATE.read(pa.array([cell]), "dmy").values[0] == np.datetime64(moment, "s").astype(int)
+
+
+@pytest.mark.parametrize(
+    "cell", ["9999-12-31", "0001-01-01", "0000-00-00", "28 jui 2022", "2022-07-28 36:20"]
+)
+def test_a_placeholder_or_a_broken_date_is_a_reported_gap(cell):
+    reading = DATE.read(pa.array([cell]), "dmy")
+    assert (math.isnan(reading.values[0]), reading.unreadable[0]) == (True, True)
+
+
+def test_two_digit_years_far_from_the_present_draw_a_warning(prepared):
+    (warning,) = prepared(with_column("born", (f"13/3/{41 + place % 50}" for place in PLACES))).notes.warnings
+    assert "1940 to 2039" in warning
+
+
 def test_zones_serial_days_and_impossible_days():
     reading = DATE.read(pa.array(["1970-01-01T05:30+05:30", "25570.5", "2023-02-30", "1970-01-02"]), "dmy")
     np.testing.assert_equal(reading.values, [0, 1.5 * 86400, np.nan, 86400])
@@ -69,6 +113,32 @@ def test_zones_serial_days_and_impossible_days():
         ("order_id", [place**2 * 7919 % 1000003 for place in PLACES], "set aside: looks like an id"),
         ("extra", [f"u{place}@shop.example" for place in PLACES], "set aside: looks like an id"),
         ("salary", [20011 + place**2 * 7919 % 100003 for place in PLACES], "number"),
+        ("extra", [min(place, 158) for place in PLACES], "set aside: looks like an id"),
+        (
+            "customerid",
+            [10**6 + place**2 * 7919 % 1000003 for place in PLACES],
+            "set aside: looks like an id",
+        ),
+        (
+            "account",
+            [4 * 10**11 + place**2 * 7919 % 1000003 for place in PLACES],
+            "set aside: looks like an id",
+        ),
+        ("seen", [16 * 10**8 + place**2 * 7919 % 1000003 for place in PLACES], "number"),
+        ("__index_level_0__", [place % 40 for place in PLACES], "set aside: looks like an id"),
+        (
+            "extra",
+            [f"{place % 30 + 1} month{'s' * (place % 30 > 0)}" for place in PLACES],
+            "number in months",
+        ),
+        ("extra", [f"{place % 50 + 0.5}m²" for place in PLACES], "number in m²"),
+        ("extra", [f"{place % 20 + 1}k" if place else "900" for place in PLACES], "category"),
+        ("extra", [f"{place % 20} {['kg', 'lb'][place % 2]}" for place in PLACES], "category"),
+        ("extra", ["pending" if place % 3 else place / 7 for place in PLACES], "number"),
+        ("extra", ["0000-00-00" if place % 3 else row[7] for place, row in enumerate(ROWS)], "date"),
+        ("extra", [["Y", "n", "yes", "No"][place % 4] for place in PLACES], "yes or no"),
+        ("extra", ["NSEW"[place % 4] for place in PLACES], "category, 4 values"),
+        ("version", [f"1.{place % 3}.{10 + place % 4}" for place in PLACES], "category"),
         ("extra", [7] * len(ROWS), "set aside: constant"),
         ("extra", ["n/a"] * len(ROWS), "set aside: empty"),
         ("extra", [f"0{place % 3}115" for place in PLACES], "category, 3 values"),
@@ -76,7 +146,7 @@ def test_zones_serial_days_and_impossible_days():
         ("extra", [["1", "2", "3", "4+"][place % 4] for place in PLACES], "category, 4 values"),
         ("extra", ["x" * (place % 3 == 0) for place in PLACES], "category, 2 values"),
         ("order date", [45000 + place**2 % 500 for place in PLACES], "date"),
-        ("extra", [f"{place % 24}:{place % 50 + 10}" for place in PLACES], "date"),
+        ("extra", [f"{place % 90}:{place % 50 + 10}" for place in PLACES], "time or duration"),
     ],
 )
 def test_each_column_is_taken_for_what_it_is(prepared, name, cells, summary):

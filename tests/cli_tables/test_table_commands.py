@@ -110,6 +110,28 @@ def test_predict_reads_an_ambiguous_date_as_the_fitted_table_had_it_and_says_so(
     assert run("01/09/2021", fitted / "model.pum").status == 2
 
 
+def test_predict_takes_the_fitted_unit_or_none_and_never_another(command, saved, fitted, tmp_path):
+    def aged(unit, rows=ROWS):
+        return saved(text(changed(lambda cell: cell + unit, "age", rows=rows)))
+
+    model = tmp_path / "years.pum"
+    assert "number in years" in command("rank", aged(" years"), "--label", "bought", "--save", model).err
+    expected = command("predict", fitted / "model.pum", aged("")).rows
+    assert (
+        command("predict", model, aged("YEAR")).rows == command("predict", model, aged("")).rows == expected
+    )
+    assert command("predict", model, aged(" months")).status == 2
+    assert " months' in data row 1" in command("predict", model, aged(" months", ROWS[:1])).err
+
+
+def test_predict_takes_a_column_in_which_most_cells_say_pending(command, saved, fitted):
+    def scores(word):
+        rows = [*ROWS[:5], *changed(lambda cell: word, "income", rows=ROWS[5:])]
+        return command("predict", fitted / "model.pum", saved(text(rows))).rows
+
+    assert scores("pending") == scores("")
+
+
 def test_a_model_of_format_1_still_predicts_what_it_did(command):
     expected = parsed((DATA / "format_1_scores.csv").read_text(encoding="utf-8"))
     rows = command("predict", DATA / "format_1.pum", DATA / "format_1_rows.csv").rows

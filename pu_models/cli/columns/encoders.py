@@ -2,20 +2,20 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
 
 from ..files.messages import counted
 from .cells import Floats, Indices
-from .dates import DATE, DAY
+from .dates import DATE, DAY, YEAR
 from .notation import Notation
 from .numbers import NUMBER
 
 MOST_LEVELS = 40
 _KNEE, _REACH = 3.0, 6.0  # in units of the spread
-_CYCLES = {"season": 365.2425 * DAY, "time of day": DAY}
+_CYCLES = {"season": YEAR, "time of day": DAY}
 
 
 def least_count(rows: int) -> int:
@@ -35,6 +35,7 @@ class Number:
     center: float
     spread: float  # zero for a column with one value, of which only the gaps tell anything
     marks_gaps: bool
+    unit: str = field(default="", kw_only=True)  # written after each number, as in 72 kg
 
     @staticmethod
     def measure(values: Floats) -> tuple[float, float, bool]:
@@ -56,7 +57,7 @@ class Number:
 
     @property
     def summary(self) -> str:
-        return "number, scaled" if self.spread else "filled or blank"
+        return f"number{self.unit and ' in '}{self.unit}, scaled" if self.spread else "filled or blank"
 
     def encode(self, values: Floats) -> list[Floats]:
         gaps = np.isnan(values)
@@ -88,6 +89,8 @@ class Date(Number):
     @classmethod
     def learn(cls, name: str, values: Floats) -> Self:
         filled = values[~np.isnan(values)]
+        if filled.min() >= 0 and filled.max() < YEAR:  # times without a day
+            return cls(name, *cls.measure(values), [], False)
         span = np.ptp(filled)
         # A cycle that the data does not go round says no more than the moment itself.
         varying = {
@@ -104,6 +107,8 @@ class Date(Number):
 
     @property
     def summary(self) -> str:
+        if 0 <= self.center < YEAR and not self.cycles and not self.marks_weekends:
+            return "time or duration, scaled"
         return "date, used for " + ", ".join(["recency", *self.cycles] + ["weekend"] * self.marks_weekends)
 
     def encode(self, values: Floats) -> list[Floats]:

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..files.messages import quoted
 from .cells import Floats, Indices, as_mask, as_text, is_gap, is_numeric
-from .dates import DATE, DAY, SERIAL_1970
+from .dates import DATE, DAY, FIRST_SHORT_YEAR, SERIAL_1970, YEAR
 from .notation import Notation
 from .numbers import NUMBER
 
@@ -29,14 +30,21 @@ def notation_of(name: str, cells: pa.Array) -> Notation | None:
     text = as_text(cells[:: len(cells) // 5000 + 1] if is_numeric(cells.type) else cells)
     filled = text.filter(~is_gap(text))
     probe = filled[:: len(filled) // 500 + 1]
-    share = NUMBER.share(probe) if len(probe) else float(is_numeric(cells.type))
+    share = _share(NUMBER, probe) if len(probe) else float(is_numeric(cells.type))
     if share < 0.6:
-        return DATE if DATE.share(probe) >= 0.6 else None
+        return DATE if _share(DATE, probe) >= 0.8 else None
     if share < 0.98 and len(probe.unique()) <= 12:
         return None  # such as 1, 2, 3, "4+"
     if _is_packed_date(name, probe):
         return DATE
     return None if _is_code(name, probe) else NUMBER
+
+
+def _share(notation: Notation, probe: pa.Array) -> float:
+    """Among many values, a word such as "pending" counts once however common it is."""
+    different = probe.unique()
+    share = notation.share(probe)
+    return max(share, notation.share(different)) if share and len(different) > 12 else share
 
 
 def _share_matching(text: pa.Array, pattern: str) -> float:
@@ -62,17 +70,41 @@ def counts_rows(name: str, values: Floats, table_rows: int) -> bool:
     """Whether a column of numbers is a serial number: whole, never repeated, and dense or so named."""
     if len(values) < 10 or not np.array_equal(values, np.round(values)):  # a gap is unequal to itself
         return False
-    if len(np.unique(values)) < len(values):
+    # A whole table may hold a few rows twice; in a sample, so few repeats could be chance.
+    if len(np.unique(values)) < len(values) * (0.98 if len(values) == table_rows else 1):
         return False
-    steps = np.diff(values)
-    in_order = bool((steps > 0).all()) and np.ptp(values) < 10 * table_rows
-    return bool(np.ptp(values) < 1.2 * table_rows or in_order or _words(name)[-1] in _COUNTER_WORDS)
+    in_order = bool((np.diff(values) > 0).all()) and np.ptp(values) < 10 * table_rows
+    dense = np.ptp(values) < 1.2 * table_rows
+    return bool(dense or in_order or _words(name)[-1] in _COUNTER_WORDS or _is_account_number(name, values))
 
 
-def may_be_serial_dates(values: Floats) -> bool:
-    """Whether all the numbers lie where a spreadsheet counts the days from 2000 to 2040."""
-    years = 1970 + (values[~np.isnan(values)] - SERIAL_1970) * DAY / 31_556_952
-    return bool(len(years) >= 20 and 2000 <= years.min() < years.max() <= 2040)
+def _is_account_number(name: str, values: Floats) -> bool:
+    """Numbers of one length: too long for a measurement, or under a name like ``customerid``."""
+    least, most = values.min(), values.max()
+    digits = len(f"{most:.0f}")
+    is_unix_time = digits in (10, 13, 16, 19) and most < 2.2 * 10 ** (digits - 1)
+    is_named = (
+        digits >= 5 and _words(name)[-1].endswith("id") and not _words(name)[-1].endswith(("paid", "bid"))
+    )
+    return bool(least >= 10 ** (digits - 1) and (is_named or (digits >= 10 and not is_unix_time)))
+
+
+def cautions(name: str, cells: pa.Array, values: Floats, notation: Notation) -> list[str]:
+    """Warnings for a column whose values may mean something other than they were taken for."""
+    filled = values[~np.isnan(values)]
+    if notation is NUMBER:
+        years = 1970 + (filled - SERIAL_1970) * DAY / YEAR
+        if len(years) >= 20 and 2000 <= years.min() < years.max() <= 2040:
+            return [
+                f"{quoted(name)} was read as numbers, but they may be a spreadsheet's serial dates. If so, "
+                "format the column as dates, or put the word date in its name."
+            ]
+    elif (np.abs(1970 + filled / YEAR - 1995) > 40).any() and not _share_matching(as_text(cells), r"\d{4}"):
+        return [
+            f"The two-digit years in {quoted(name)} were read as {FIRST_SHORT_YEAR} to "
+            f"{FIRST_SHORT_YEAR + 99}. If that is wrong, export them with four digits."
+        ]
+    return []
 
 
 def seldom_repeats(values: list[str], rows: Indices) -> bool:

@@ -1,5 +1,6 @@
 """Learning a preparation from a sample of a table's rows."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from .encoders import Category, Date, Encoder, Flag, Number, Words
 from .notation import Notation
 from .numbers import NUMBER
 from .preparation import Preparation
+from .units import unit_of, without_units
 
 
 class Verdict(NamedTuple):
@@ -33,6 +35,8 @@ def learn(
 ) -> tuple[Preparation, dict[str, str]]:
     """The preparation of the sample's columns, and a few words on what it does with each."""
     plain = [field.name for field in sample.schema if is_plain(field.type)]
+    units = {name: unit_of(column(sample, name)) for name in plain}
+    written, sample = sample, without_units(sample, units)
     notations = {name: kinds.notation_of(name, column(sample, name)) for name in plain}
     conventions: dict[str, str | None] = {}
     for notation in (NUMBER, DATE):
@@ -41,12 +45,13 @@ def learn(
 
     verdicts = dict.fromkeys(sample.column_names, _aside("lists, records or bytes"))
     for name, found in notations.items():
-        cells = column(sample, name)
         if found is None:
-            verdicts[name] = _judge_text(name, cells)
-        else:
-            values = found.read(cells, conventions[name] or found.conventions[0]).values
-            verdicts[name] = _judge_values(name, values, found, conventions[name], table_rows, notes)
+            verdicts[name] = _judge_text(name, column(written, name))
+            continue
+        cells = column(sample, name)
+        values = found.read(cells, conventions[name] or found.conventions[0]).values
+        notes.warnings += kinds.cautions(name, cells, values, found)
+        verdicts[name] = _judge_values(name, values, found, conventions[name], units[name], table_rows)
 
     # In the order of their names, so that the order of a file's columns changes nothing.
     encoders = [verdict.encoder for verdict in verdicts.values() if verdict.encoder]
@@ -62,22 +67,18 @@ def learn(
 
 
 def _judge_values(
-    name: str, values: Floats, notation: Notation, convention: str | None, table_rows: int, notes: Notes
+    name: str, values: Floats, notation: Notation, convention: str | None, unit: str, table_rows: int
 ) -> Verdict:
     gaps = np.isnan(values)
     if gaps.all():
         return _aside("empty")
     if name.startswith("__index_level_"):  # pandas stores its index so, and it starts anew in each file
         return _aside("looks like an id")
-    if notation is NUMBER and kinds.counts_rows(name, values, table_rows):
+    if notation is NUMBER and not unit and kinds.counts_rows(name, values, table_rows):
         return _aside("looks like an id")
-    if notation is NUMBER and kinds.may_be_serial_dates(values):
-        notes.warnings.append(
-            f"{quoted(name)} was read as numbers, but they may be a spreadsheet's serial dates. If so, "
-            "format the column as dates, or put the word date in its name."
-        )
     is_flag = np.array_equal(np.unique(values[~gaps]), [0, 1])
-    encoder = (Date if notation is DATE else Flag if is_flag else Number).learn(name, values)
+    kind = Date if notation is DATE else Flag if is_flag else Number
+    encoder = replace(kind.learn(name, values), unit=unit)
     if not encoder.features:
         return _aside("constant")
     filled = "; gaps filled with the median" if gaps.any() and encoder.spread else ""

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from .cells import Floats, Mask, as_mask, as_text, is_gap, level
 
-_LARGEST = 1e100  # beyond it lie only infinity and placeholders such as 1.8e308
 _DECISIVE = 20  # cells; enough to know a column's convention
 
 
@@ -40,6 +39,7 @@ class Notation:
     parse: Callable[[str, str], float]  # one cell; NaN if it breaks the convention
     parse_common: Callable[[pa.Array, str], Floats]  # the commonest form, at speed; NaN for the rest
     from_typed: Callable[[pa.Array], Floats | None]  # a Parquet column that holds this kind already
+    span: tuple[float, float]  # beyond it lie only placeholders, such as 1.8e308 or 9999-12-31
 
     def read(self, cells: pa.Array, convention: str) -> Reading:
         """The values of a column."""
@@ -49,8 +49,8 @@ class Notation:
             values = self.parse_common(text, convention)
             if len(rest := np.flatnonzero(np.isnan(values))):
                 values[rest], unreadable[rest], foreign[rest] = self._read_each(text.take(rest), convention)
-        infinite = np.abs(values) > _LARGEST
-        return Reading(np.where(infinite, np.nan, values), unreadable | infinite, foreign)
+        beyond = (values < self.span[0]) | (values > self.span[1])
+        return Reading(np.where(beyond, np.nan, values), unreadable | beyond, foreign)
 
     def _read_each(self, text: pa.Array, convention: str) -> Reading:
         encoded = text.dictionary_encode()

@@ -12,7 +12,7 @@ from ..files.names import tidy
 from .cells import Floats, is_numeric
 from .notation import Notation
 
-_TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_TRUTHS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 _CURRENCY = re.compile(r"(?:us|[acr])?\$|[€£¥₹₩₽₺]|\b(?:eur|usd|gbp|chf|jpy|cad|aud|kr|zł)\b")
 _SIGNED = re.compile(r"\((?P<bracketed>.+)\)|-(?P<leading>.+)|(?P<trailing>.+)-")
 
@@ -37,7 +37,10 @@ def parse_number(cell: str, decimal: str) -> float:
     text = unicodedata.normalize("NFKC", tidy(cell)).lower().replace("−", "-").replace("–", "-")
     if text in _TRUTHS:
         return _TRUTHS[text]
-    text = _CURRENCY.sub("", text, count=1).strip()
+    text, is_money = _CURRENCY.subn("", text.removeprefix("'"), count=1)  # a spreadsheet's "keep as text"
+    text = text.strip()
+    if is_money and text == "-":  # zero, in the accounting format
+        return 0.0
     signed = _SIGNED.fullmatch(text)
     text = signed[signed.lastgroup or 0] if signed else text.removeprefix("+")
     number = _UNSIGNED[decimal].fullmatch(text.removesuffix("%").strip())
@@ -60,4 +63,4 @@ def _from_typed(cells: pa.Array) -> Floats | None:
     return np.array(cells.cast(pa.float64(), safe=False)) if is_numeric(cells.type) else None
 
 
-NUMBER = Notation("number", (".", ","), "[.,]", parse_number, _parse_common, _from_typed)
+NUMBER = Notation("number", (".", ","), "[.,]", parse_number, _parse_common, _from_typed, (-1e100, 1e100))

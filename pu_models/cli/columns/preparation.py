@@ -15,7 +15,9 @@ from .conventions import Clues, settle
 from .dates import DATE
 from .doubts import Doubts
 from .encoders import KINDS, Category, Encoder, Number
+from .notation import Notation
 from .numbers import NUMBER
+from .units import without_unit, without_units
 
 VERSION = 1
 
@@ -53,7 +55,8 @@ class Preparation:
     ) -> list[Floats]:
         if isinstance(encoder, Number):
             notation = encoder.notation
-            reading = notation.read(cells, self.conventions.get(name) or notation.conventions[0])
+            convention = self.conventions.get(name) or notation.conventions[0]
+            reading = notation.read(without_unit(cells, encoder.unit), convention)
             doubts.add(
                 name, "not a date" if notation is DATE else "not a number", reading.unreadable, cells, rows
             )
@@ -124,6 +127,7 @@ class SavedPreparation:
         """The preparation of a new file, which may have conventions of its own."""
         inspected = set(sample.column_names)
         pairs = [pair for pair in zip(self.encoders, sources, strict=True) if pair[1] in inspected]
+        sample = without_units(sample, {name: each.unit for each, name in pairs if isinstance(each, Number)})
         earlier = {
             source: self.conventions[each.name] for each, source in pairs if each.name in self.conventions
         }
@@ -135,12 +139,16 @@ class SavedPreparation:
             ]
             conventions |= settle(sample, names, notation, clues, notes)
             for name in names:
-                cells = column(sample, name)
-                reading = notation.read(cells, conventions[name] or notation.conventions[0])
-                if reading.unreadable.sum() > max(2, np.isfinite(reading.values).sum()):
-                    example = quoted(str(cells[int(np.argmax(reading.unreadable))]))
-                    raise InputError(
-                        f"The model needs {notation.noun}s in {quoted(name)}, but most of its cells are "
-                        f"like {example}. Check that the names in the header stand over the right columns."
-                    )
+                _check_readable(name, column(sample, name), notation, conventions[name])
         return Preparation(self.encoders, sources, conventions)
+
+
+def _check_readable(name: str, cells: pa.Array, notation: Notation, convention: str | None) -> None:
+    reading = notation.read(cells, convention or notation.conventions[0])
+    readable, others = np.isfinite(reading.values).sum(), cells.filter(reading.unreadable)
+    # One or two words among the values, such as "pending", are gaps however common they are.
+    if len(others) > max(2, readable) and (not readable or len(others.unique()) > 3):
+        raise InputError(
+            f"The model needs {notation.noun}s in {quoted(name)}, but most of its cells are like "
+            f"{quoted(str(others[0]))}. Check their unit, and that the header stands over the right columns."
+        )
