@@ -19,9 +19,10 @@ _LAM = 1e-2
 _KEPT_LABELS = 40
 
 _LEGEND = f"""
-Data from scikit-learn. pu_*: breast cancer, with all labels hidden but those of {_KEPT_LABELS} malignant tumours;
-accuracy is on the hidden labels. Other classifiers: the same table, trained on every second row and tested
-on the rest; warm_start_svm has 20 rows and a rough w0. psvm_*: diabetes, split likewise. The gap is the
+Data from scikit-learn. pu_*: breast cancer, with all labels hidden but those of {_KEPT_LABELS}
+malignant tumours; accuracy is on the hidden labels. Other classifiers: the same table, trained
+on every second row and tested on the rest; hinge and ramp have every seventh label flipped, and
+warm_start_svm has 20 rows and a rough w0. psvm_*: diabetes, split likewise. The gap is the
 certificate's, relative to the objective. A backend has no row for a model that it cannot take."""
 
 
@@ -98,11 +99,12 @@ def _pu_cases() -> Iterator[_Case]:
 def _classifier_cases() -> Iterator[_Case]:
     X, y = _breast_cancer()
     phi, labels, test = X[::2], y[::2], (X[1::2], _accuracy(y[1::2]))
-    hinge = models.weighted_hinge(phi, labels, lam=_LAM)
+    noisy = np.where(np.arange(len(labels)) % 7, labels, -labels)
+    hinge = models.weighted_hinge(phi, noisy, lam=_LAM)
     yield _Case("weighted_hinge", hinge, *test)
-    margins = labels * solve(hinge).value(hinge.scores(phi))
-    yield _Case("ramp_step", models.ramp_step(phi, labels, np.where(margins <= -1, -0.5, 0), lam=_LAM), *test)
-    yield _Case("weighted_ramp", models.weighted_ramp(phi, labels, lam=_LAM), *test)
+    margins = noisy * solve(hinge).value(hinge.scores(phi))
+    yield _Case("ramp_step", models.ramp_step(phi, noisy, np.where(margins <= -1, -0.5, 0), lam=_LAM), *test)
+    yield _Case("weighted_ramp", models.weighted_ramp(phi, noisy, lam=_LAM), *test)
     w0, few = labels @ phi / len(labels) / 2, slice(0, 280, 14)
     for loss in ("squared_hinge", "hinge"):
         model = models.warm_start_svm(phi[few], labels[few], w0=w0, lam=10, loss=loss)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -37,14 +37,26 @@ from .terms import LossSum, QuadraticForm, VectorSum
 from .vector import Vector
 
 
-class Assembler:
-    """Builds over the columns that a finished survey found. ``owner`` is the component to blame."""
+@dataclass(frozen=True)
+class Kept:
+    """Assembled pieces. Each id is stored with its object, so that no other object can take it."""
 
-    def __init__(self, survey: Survey) -> None:
+    data: dict[Hashable, Data] = field(default_factory=dict)
+    vectors: dict[int, tuple[Vector, Matrix, PerRow]] = field(default_factory=dict)
+    gradients: dict[int, tuple[VectorSum, Floats]] = field(default_factory=dict)
+
+
+class Assembler:
+    """Builds over the columns that a finished survey found. ``owner`` is the component to blame.
+
+    What no Param enters is put in ``kept``, where a later assembler over the same columns finds it.
+    """
+
+    def __init__(self, survey: Survey, kept: Kept) -> None:
+        self._kept = kept
         self._survey = survey
         self._column_of: Indices = np.cumsum(survey.used) - 1
         self.width = int(survey.used.sum())
-        self._shared: dict[Hashable, Data] = {}
 
     def columns(self, variables: list[VarData]) -> Indices:
         """The columns of some variables."""
@@ -70,6 +82,8 @@ class Assembler:
 
     def vector(self, v: Vector, owner: Any) -> tuple[Matrix, PerRow]:
         """The matrix and the offset of a vector."""
+        if id(v) in self._kept.vectors:
+            return self._kept.vectors[id(v)][1:]
         blocks: list[Block] = []
         offset = v._offset
         for part in v._parts:
@@ -78,13 +92,16 @@ class Assembler:
             offset = offset + part_offset
         if not all(np.isfinite(values).all() for values in (offset, *(block.scale for block in blocks))):
             raise not_finite(owner)
-        return Matrix((v.size, self.width), merged(blocks)), offset
+        matrix = Matrix((v.size, self.width), merged(blocks))
+        if all(part.source.distinct_variables and isinstance(part.coefficient, int) for part in v._parts):
+            self._kept.vectors[id(v)] = v, matrix, offset
+        return matrix, offset
 
     def _part(self, part: Part, owner: Any) -> tuple[list[Block], PerRow]:
         coefficient = parameter_value(part.coefficient, owner)
         block = part.block if coefficient == 1 else part.block.scaled(coefficient)
         if isinstance(block, DataBlock):
-            block = replace(block, data=self._shared.setdefault(block.data.key, block.data))
+            block = replace(block, data=self._kept.data.setdefault(block.data.key, block.data))
         if part.source.distinct_variables:
             columns = self._column_of[self._survey.slots.of_source(part.source)]
             return [replace(block, columns=columns[block.columns])], 0.0
@@ -112,12 +129,27 @@ class Assembler:
         for factor, term in form.sums:
             if not np.isfinite(factor):
                 raise not_finite(owner)
-            total.add_sum(sign * factor, term, *self.vector(term.vector, owner), owner.name)
+            matrix, offset = self.vector(term.vector, owner)
+            if isinstance(term, LossSum) and term.linear:
+                total.constant += sign * factor * term.at(np.asarray(offset))
+                total.linear += sign * factor * self._gradient(term, matrix)
+            else:
+                total.add_sum(sign * factor, term, matrix, offset, owner.name)
         function = None if form.nonlinear is None else self.function(sign * form.nonlinear, form, owner)
         problem = total.problem(function)
         if not all(np.isfinite(v).all() for v in (problem.constant, problem.linear, problem.quadratic.data)):
             raise not_finite(owner)
         return problem
+
+    def _gradient(self, term: LossSum, matrix: Matrix) -> Floats:
+        """The gradient of a linear sum, which costs a pass over its data."""
+        assert isinstance(term.loss, QuadraticLoss)
+        if id(term) in self._kept.gradients:
+            return self._kept.gradients[id(term)][1]
+        gradient = matrix.rmatvec(term.weights * term.loss.b)
+        if id(term.vector) in self._kept.vectors:
+            self._kept.gradients[id(term)] = term, gradient
+        return gradient
 
     def function(self, expression: Scalar, form: Form, owner: Any) -> Function:
         """A general smooth expression over the variables and proxies of ``form``."""
@@ -163,13 +195,12 @@ class _Total:
         assert isinstance(term, LossSum)
         loss, weights = term.loss, factor * term.weights
         diagonal = len(matrix.blocks) == 1 and isinstance(matrix.blocks[0], DiagonalBlock)
-        if isinstance(loss, QuadraticLoss) and (term.linear or diagonal or not matrix.blocks):
+        if isinstance(loss, QuadraticLoss) and (diagonal or not matrix.blocks):
             shift = np.asarray(offset)
             self.constant += float(np.sum(spread(weights * loss.value(shift), size)))
             if loss.b or np.any(offset):
-                self.linear += matrix.rmatvec(weights * (loss.derivative(shift) if loss.a else loss.b))
-            if loss.a:
-                self._diagonal += matrix.gram_diagonal(2 * loss.a * weights)
+                self.linear += matrix.rmatvec(weights * loss.derivative(shift))
+            self._diagonal += matrix.gram_diagonal(2 * loss.a * weights)
             return
         for signed in (np.maximum(weights, 0), np.minimum(weights, 0)):
             if size and np.any(signed):
@@ -179,7 +210,7 @@ class _Total:
         """The finished objective."""
         width = len(self.linear)
         places = np.flatnonzero(self._diagonal)
-        starts = np.searchsorted(places, np.arange(width + 1))
+        starts = np.concatenate([[0], np.cumsum(self._diagonal != 0)])
         quadratic = sp.csr_array((self._diagonal[places], places, starts), (width, width))
         if self._quadratic:
             quadratic = sp.csr_array(sum(self._quadratic, quadratic))

@@ -34,7 +34,7 @@ class _ScalarRow:
 def compile_model(model: Any, earlier: Layout | None = None) -> tuple[Problem, Layout]:
     """The minimisation problem that ``model`` states now, and the way back from it to the components.
 
-    A caller that has changed nothing but Params since it got ``earlier`` saves the work for each variable.
+    A caller that has changed nothing but Params since it got ``earlier`` is spared all that no Param enters.
     """
     objective, constraints = _active_components(model)
     survey = Survey(earlier.slots if earlier else Slots(model.model()))
@@ -48,7 +48,7 @@ def compile_model(model: Any, earlier: Layout | None = None) -> tuple[Problem, L
     layout = Layout(model, survey, owners, sign, earlier)
     lb, ub = layout.bounds.values()
 
-    assembler = Assembler(survey)
+    assembler = Assembler(survey, layout.kept)
     problem = replace(
         assembler.objective(form, objective, sign),
         rows=tuple(_assemble_rows(rows, assembler)),

@@ -51,7 +51,7 @@ def read_form(expression: Scalar, owner: Any) -> Form:
         raise
     except (ValueError, TypeError, ArithmeticError) as error:
         raise ModelError(
-            f"'{owner.name}' cannot be evaluated ({error}). Check the values of its Params and fixed variables."
+            f"'{owner.name}' cannot be evaluated ({error}). Check its Params and fixed variables."
         ) from error
 
 
@@ -141,7 +141,8 @@ def parameter_value(scalar: Scalar, owner: Any) -> float:
         return float(scalar)
     if not pyo.is_fixed(scalar):
         raise ModelError(
-            f"'{owner.name}' multiplies a vector by {scalar}, which is no longer fixed. Fix it, or use a Param."
+            f"'{owner.name}' multiplies a vector by {scalar}, which is no longer fixed. "
+            "Fix it, or use a Param."
         )
     try:
         return float(pyo.value(scalar))

@@ -11,6 +11,7 @@ import numpy as np
 import pyomo.environ as pyo
 
 from ..problem import Floats, Indices
+from .assembly import Kept
 from .columns import Bounds, read_values
 from .constraint import VectorConstraint
 from .survey import Survey
@@ -29,12 +30,13 @@ class Layout:
         self.model = model
         self.sign = sign
         self.slots, self.used, self.substituted = survey.slots, survey.used, survey.substituted
-        self.variables = self.slots.chosen(self.used)
+        self.variables: list[Any] = earlier.variables if earlier else self.slots.chosen(self.used)
+        self.kept: Kept = earlier.kept if earlier else Kept()
         self.bounds: Bounds = earlier.bounds if earlier else Bounds(self.variables)
         self.owners = owners
         self.starts = [0, *accumulate(_size(owner) for owner in owners)]
         # What the model holds beside the columns, so that a result stays true when the model moves on.
-        self._unused_values = read_values(self.slots.chosen(~self.used))
+        self._unused_values = read_values(self.slots.variables[i] for i in np.flatnonzero(~self.used))
         self.parameters = [
             (entry, entry(exception=False))
             for component in model.model().component_objects(pyo.Param)
@@ -93,7 +95,7 @@ class Layout:
         return dict(zip(map(id, self.owners), self.starts, strict=False))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_first_row"}
+        return {name: value for name, value in vars(self).items() if name not in ("_first_row", "kept")}
 
 
 def _size(owner: Any) -> int:

@@ -108,7 +108,7 @@ class LossSum(VectorSum):
         return isinstance(self.loss, QuadraticLoss) and self.loss.a == 0
 
     def at(self, values: Floats) -> float:
-        return float(np.sum(self.weights * self.loss.value(values)))
+        return float(np.sum(spread(self.weights * self.loss.value(values), self.vector.size)))
 
     def _expand(self) -> Scalar:
         return expansion.loss_sum(self.loss, self.vector, spread(self.weights, self.vector.size))

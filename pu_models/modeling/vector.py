@@ -233,7 +233,8 @@ def matmul(matrix: Any, v: Any, *, name: str = "the matrix") -> Vector:
     data = referenced.data
     if data.shape[1] != v.size:
         raise ModelError(
-            f"{name} has {data.shape[1]} columns, but multiplies a vector of length {v.size}. Make them agree."
+            f"{name} has {data.shape[1]} columns, but multiplies a vector of length {v.size}. "
+            "Make them agree."
         )
     offset = data.matvec(spread(v._offset, v.size).copy()) if np.any(v._offset) else 0.0
     parts = tuple(part.multiplied(data) for part in v._parts)

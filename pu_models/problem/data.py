@@ -16,6 +16,7 @@ from .memory import require_memory
 Entrywise = Callable[[Floats], Floats]
 
 _SLAB_ENTRIES = 2**18  # a temporary of 2 MB stays in the cache
+_SPARSE_VECTOR = 50  # reading one column of a matrix costs about this many times its share of a whole pass
 
 
 def slabs(shape: tuple[int, int], least: int = 1) -> Iterator[slice]:
@@ -126,6 +127,10 @@ class DenseData(Data):
         return (self.array.__array_interface__["data"][0], self.shape, self.array.strides)
 
     def matvec(self, v: Floats, entrywise: Entrywise | None = None) -> Floats:
+        if v.ndim == 1 and _SPARSE_VECTOR * np.count_nonzero(v) < len(v):
+            used = np.flatnonzero(v)  # as after feature selection
+            columns = self.array[:, used]
+            return (columns if entrywise is None else entrywise(columns)) @ v[used]
         if entrywise is None or not self.shape[0]:
             return self.array @ v
         return np.concatenate([entrywise(self.array[rows]) @ v for rows in slabs(self.shape)])

@@ -58,7 +58,8 @@ def composite_slope(loss: Loss) -> float:
         raise ModelError(
             f"The loss's composite ℓ(z) − ℓ(−z) is not linear, so it has no convex PU model: it is "
             f"{composite[worst]:.10g} at z = {points[worst]:g}, where the line through its value at 1 gives "
-            f"{-kappa * points[worst]:.10g}. Use a loss with a linear composite, such as pm.losses.double_hinge."
+            f"{-kappa * points[worst]:.10g}. Use a loss with a linear composite, "
+            "such as pm.losses.double_hinge."
         )
     if not kappa > 0:
         raise ModelError(

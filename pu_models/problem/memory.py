@@ -23,5 +23,6 @@ def require_memory(size: float, purpose: str, remedy: str = "Use fewer rows or c
     """Raise unless ``size`` more bytes are free for ``purpose``, a noun phrase."""
     if size > _ALWAYS_FITS and size > (available := available_memory()):
         raise TooLargeError(
-            f"{purpose} needs {size / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is free. {remedy}."
+            f"{purpose} needs {size / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is free. "
+            f"{remedy}."
         )

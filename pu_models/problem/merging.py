@@ -50,5 +50,7 @@ def _ratio(scale: PerRow, base: PerRow) -> float | None:
 
 def _mixing(block: DataBlock, columns: np.ndarray) -> Sparse:
     """The block's mixing matrix over a larger, sorted set of columns."""
-    placed = DiagonalBlock(np.searchsorted(columns, block.columns)).to_sparse(len(columns))
+    place_of = np.empty(columns.max(initial=-1) + 1, dtype=np.intp)
+    place_of[columns] = np.arange(len(columns))
+    placed = DiagonalBlock(place_of[block.columns]).to_sparse(len(columns))
     return placed if block.mixing is None else sp.csr_array(block.mixing @ placed)

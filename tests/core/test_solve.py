@@ -196,3 +196,17 @@ def test_a_path_reads_a_param_in_the_bounds_again():
     model = pm.psvm_dual([[1.0], [-1.0]], [1, -1], C=0.1)
     path = pm.solve_path(model, model.C, [0.25, 0.5, 2])
     assert [result.value(model.alpha)[0] for result in path] == approx([0.25, 0.5, 1])
+
+
+def test_a_path_reads_a_param_wherever_it_enters_a_vector():
+    A, target = np.array([[1.0, 2.0], [0.0, 1.0], [3.0, -1.0]]), np.array([1.0, -2.0, 0.5])
+    model = pyo.ConcreteModel()
+    model.t, model.x = pyo.Param(mutable=True, initialize=1), pyo.Var(range(2))
+    fit = A @ pm.vector(model.x)
+    model.objective = pm.Objective(
+        expr=pm.sum_squares(model.t * fit - target) / 2 + pm.total(model.t * fit + model.t) + pm.total(fit)
+    )
+    for t, result in zip([1, 2, -3], pm.solve_path(model, model.t, [1, 2, -3]), strict=True):
+        x = np.linalg.solve(t**2 * A.T @ A, A.T @ (t * target - t - 1))
+        expected = np.sum((t * A @ x - target) ** 2) / 2 + (t + 1) * np.sum(A @ x) + 3 * t
+        assert (result.value(model.x), result.objective) == (approx(x), approx(expected))

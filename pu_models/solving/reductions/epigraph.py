@@ -13,7 +13,7 @@ from .outcome import Outcome, Solver
 
 
 class Epigraph:
-    """``Σ wᵢ·maxₖ(sₖzᵢ + cₖ)`` becomes ``Σ wᵢtᵢ`` with ``tᵢ ≥ sₖzᵢ + cₖ``. A flat line is a bound on ``t``."""
+    """``Σ wᵢ·maxₖ(sₖzᵢ + cₖ)`` becomes ``Σ wᵢtᵢ`` with ``tᵢ ≥ sₖzᵢ + cₖ``. A flat line bounds ``t``."""
 
     def __init__(self, problem: Problem) -> None:
         self._original = problem
