@@ -28,9 +28,7 @@ monotone = pm.solve(model)
 
 for name, result in (("free", free), ("monotone", monotone)):
     accuracy = np.mean((result.value(model.scores(basis(X[~labelled]))) > 0) == positive[~labelled])
-    print(
-        f"{name:9} steepest fall {-result.value(rise).min():7.4f}   accuracy on hidden labels {accuracy:.1%}"
-    )
+    print(f"{name:9} steepest fall {-result.value(rise).min():7.4f}   accuracy {accuracy:.1%}")
 
 assert free.value(rise).min() < -0.01
 assert monotone.value(rise).min() > -1e-6

@@ -43,14 +43,13 @@ def compile_model(model: Any, earlier: Layout | None = None) -> tuple[Problem, L
     if earlier is None:
         for matrix in survey.matrices.values():
             matrix.require_unchanged()
-    sign = 1.0 if objective.is_minimizing() else -1.0
     owners = [row.constraint if isinstance(row, _ScalarRow) else row for row in rows]
-    layout = Layout(model, survey, owners, sign, earlier)
+    layout = Layout(model, survey, objective, owners, earlier)
     lb, ub = layout.bounds.values()
 
     assembler = Assembler(survey, layout.kept)
     problem = replace(
-        assembler.objective(form, objective, sign),
+        assembler.objective(form, objective, layout.sign),
         rows=tuple(_assemble_rows(rows, assembler)),
         lb=lb,
         ub=ub,
@@ -58,7 +57,7 @@ def compile_model(model: Any, earlier: Layout | None = None) -> tuple[Problem, L
         row_name=layout.row_name,
     )
     if "nonlinear" not in problem.needs:
-        problem = with_convex_quadratic(problem, objective.name, maximised=sign < 0)
+        problem = with_convex_quadratic(problem, objective.name, maximised=layout.sign < 0)
     for array in (problem.linear, problem.lb, problem.ub, problem.quadratic.data):
         array.flags.writeable = False
     return problem, layout

@@ -25,10 +25,11 @@ class Layout:
     """
 
     def __init__(
-        self, model: Any, survey: Survey, owners: list[Any], sign: float, earlier: Layout | None
+        self, model: Any, survey: Survey, objective: Any, owners: list[Any], earlier: Layout | None
     ) -> None:
         self.model = model
-        self.sign = sign
+        self.objective = objective
+        self.sign = 1.0 if objective.is_minimizing() else -1.0
         self.slots, self.used, self.substituted = survey.slots, survey.used, survey.substituted
         self.variables: list[Any] = earlier.variables if earlier else self.slots.chosen(self.used)
         self.kept: Kept = earlier.kept if earlier else Kept()

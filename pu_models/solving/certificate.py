@@ -14,6 +14,7 @@ Slopes: TypeAlias = dict[Term, Floats]
 """For a piecewise-linear term, a slope for each row: the multipliers of its epigraph rows, summed."""
 
 _LARGE = 10**6  # entries of a block, above which a pass over |A| is worth avoiding
+_ROUNDING = 8 * np.finfo(np.float64).eps
 
 
 @dataclass(frozen=True)
@@ -152,7 +153,10 @@ class _Point:
 
     def verdict(self, tol: float) -> Verdict:
         """The three residuals."""
-        problem, x, size = self.problem, self.x, np.abs(self.z)
+        problem, x = self.problem, self.x
+        # z is a difference from the linear cost, and cannot be known beyond that cost's last digits.
+        # Only the problem's data enters this allowance: a backend cannot widen it by a huge x or y.
+        size = np.maximum(np.abs(self.z) - _ROUNDING * np.abs(problem.linear), 0.0)
         scale = max(min(abs(self.objective), abs(self.objective - self.constant)), min(1.0, self.unit or 1.0))
         reach = 1 + np.abs(x)
         room = np.abs(np.where(self.z > 0, x - problem.lb, problem.ub - x))  # to the bound that z points at

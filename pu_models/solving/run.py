@@ -77,6 +77,9 @@ def run(model: Any, request: Request, start: Result | str | None, earlier: Layou
         verdict = judge_with_recovery(problem, outcome.x, outcome.y, options.tol, outcome.slopes)
         certificate, objective = verdict.certificate, layout.sign * verdict.objective
         solution = Solution(layout, outcome.x, verdict.y, verdict.z)
+        if abs(problem.constant) > 1e5 * max(abs(objective), 1e-3):
+            # A square such as (w − w₀)² was multiplied out, and its parts have cancelled.
+            objective = solution.value(layout.objective.expr)
     status, message = _conclusion(outcome, certificate, problem, solver, options.tol)
     history = tuple(layout.sign * value for value in outcome.history)
     seconds = time.perf_counter() - began

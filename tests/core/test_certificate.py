@@ -129,3 +129,13 @@ def test_certify_says_what_is_missing():
     pm.solve(model)
     with pytest.warns(UserWarning, match="'dual' suffix"):
         assert not pm.certify(model).ok
+
+
+def test_a_square_about_a_far_point_keeps_its_digits():
+    model = pyo.ConcreteModel()
+    model.w = pyo.Var(range(3))
+    far, w = np.array([1234.567, -987.654, 321.1]), pm.vector(model.w)
+    model.objective = pm.Objective(expr=pm.sum_squares(1e3 * (w - far)) + 0.123456789)
+    assert pm.solve(model).objective == pytest.approx(0.123456789, abs=1e-9)
+    model.w[0] = far[0] + 1e-6
+    assert not pm.certify(model).ok
