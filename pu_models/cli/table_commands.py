@@ -35,6 +35,7 @@ def _add_rank(commands: Any) -> None:
     parser.add_argument("--save", metavar="MODEL", type=Path, help="save the model, for predict")
     parser.add_argument("--report", metavar="HTML", type=Path, help="write a report as one web page")
     _add_scheduler(parser)
+    _add_type(parser)
     _add_shared(parser)
 
 
@@ -61,6 +62,7 @@ def _add_select(commands: Any) -> None:
         help="how many to select (default: those that stand out)",
     )
     _add_id_and_output(parser)
+    _add_type(parser)
     _add_shared(parser)
 
 
@@ -72,7 +74,7 @@ def _command(commands: Any, name: str, job: str) -> argparse.ArgumentParser:
     parser: argparse.ArgumentParser = commands.add_parser(
         name, help=job, description=f"{job[0].upper()}{job[1:]}."
     )
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, types=[])
     return parser
 
 
@@ -99,6 +101,18 @@ def _add_id_and_output(parser: argparse.ArgumentParser) -> None:
 
 def _add_scheduler(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="read and score Parquet on this Dask cluster")
+
+
+def _add_type(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--type",
+        dest="types",
+        metavar="COL=TYPE",
+        type=_typed_column,
+        action="append",
+        default=[],
+        help="take a column as a number, date or category, whatever it looks like; may be repeated",
+    )
 
 
 def _add_shared(parser: argparse.ArgumentParser) -> None:
@@ -130,6 +144,13 @@ def _prior(text: str) -> float:
     if not 0 < prior < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a share between 0 and 1, such as 0.2 or 20%")
     return prior
+
+
+def _typed_column(text: str) -> tuple[str, str]:
+    name, _, kind = text.rpartition("=")
+    if not name or kind.strip().lower() not in ("number", "date", "category"):
+        raise argparse.ArgumentTypeError(f"{text!r} is not COL=number, COL=date or COL=category")
+    return name, kind.strip().lower()
 
 
 def _at_least(least: int) -> Callable[[str], int]:

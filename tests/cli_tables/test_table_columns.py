@@ -153,6 +153,27 @@ def test_each_column_is_taken_for_what_it_is(prepared, name, cells, summary):
     assert prepared(with_column(name, cells)).training.summaries[name].startswith(summary)
 
 
+def test_serial_dates_draw_a_warning_that_type_settles(prepared):
+    def serial(cell):
+        return (datetime.date.fromisoformat(cell) - datetime.date(1899, 12, 30)).days
+
+    content = text(changed(serial, "joined"))
+    (warning,) = prepared(content).notes.warnings
+    assert "--type 'joined=date'" in warning
+    assert prepared(content, "--type", "joined=number").notes.warnings == []
+    settled = prepared(content, "--type", "Joined=date")
+    np.testing.assert_array_equal(settled.training.features, prepared(CLEAN).training.features)
+
+
+@pytest.mark.parametrize(
+    ("kind", "cells"), [("number", PLACES), ("category", [place % 3 + 5 for place in PLACES])]
+)
+def test_type_overrules_what_a_column_looks_like(prepared, kind, cells):
+    content = with_column("a=b", cells)
+    assert not prepared(content).training.summaries["a=b"].startswith(kind)
+    assert prepared(content, "--type", f"a=b={kind}").training.summaries["a=b"].startswith(kind)
+
+
 def test_an_absurd_value_leaves_the_rest_of_its_column_alone(prepared):
     richest = max(PLACES, key=lambda place: float(ROWS[place][3] or 0))
     clean = prepared(CLEAN).feature("income")

@@ -183,6 +183,8 @@ def test_select_says_how_many_rows_had_no_target(command, saved):
         ("rank clean.csv --label bought --id nr", "no column 'nr' for --id"),
         ("rank clean.csv --label bought --id bought", "both --label and --id"),
         ("rank clean.csv --label bought --drop aeg", "no column 'aeg' for --drop"),
+        ("rank clean.csv --label bought --type region=number", "its cells are not"),
+        ("select clean.csv --target age --type age=category", "'age' is not one"),
         ("rank clean.csv --label bought --solver hihgs", "highs"),
         ("rank clean.csv --label bought --sheet 1", "no sheets"),
         ("rank clean.csv --label bought --header-row 999", "Row 999"),
@@ -221,7 +223,16 @@ def test_bad_input_exits_2_with_one_message_before_any_fit(
 
 
 @pytest.mark.parametrize(
-    "flag", ["--prior 1", "--prior nan", "--seed -1", "--sep ab", "--encoding base64", "--header-row 0"]
+    "flag",
+    [
+        "--prior 1",
+        "--prior nan",
+        "--seed -1",
+        "--sep ab",
+        "--encoding base64",
+        "--header-row 0",
+        "--type age",
+    ],
 )
 def test_a_bad_flag_is_named(command, flag):
     run = command("rank", "table.csv", "--label", "bought", *flag.split())

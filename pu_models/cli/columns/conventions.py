@@ -25,6 +25,7 @@ class Clues:
     form: str  # as in Table
     decimal: str | None = None
     date_order: str | None = None
+    types: Mapping[str, str] = field(default_factory=dict)  # by column, from --type
     earlier: Mapping[str, str] = field(default_factory=dict)  # by column, in the file a model was fitted on
 
 

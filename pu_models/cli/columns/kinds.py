@@ -68,6 +68,8 @@ def _is_code(name: str, text: pa.Array) -> bool:
 
 def counts_rows(name: str, values: Floats, table_rows: int) -> bool:
     """Whether a column of numbers is a serial number: whole, never repeated, and dense or so named."""
+    if name.startswith("__index_level_"):  # pandas stores its index so, and it starts anew in each file
+        return True
     if len(values) < 10 or not np.array_equal(values, np.round(values)):  # a gap is unequal to itself
         return False
     # A whole table may hold a few rows twice; in a sample, so few repeats could be chance.
@@ -96,8 +98,8 @@ def cautions(name: str, cells: pa.Array, values: Floats, notation: Notation) -> 
         years = 1970 + (filled - SERIAL_1970) * DAY / YEAR
         if len(years) >= 20 and 2000 <= years.min() < years.max() <= 2040:
             return [
-                f"{quoted(name)} was read as numbers, but they may be a spreadsheet's serial dates. If so, "
-                "format the column as dates, or put the word date in its name."
+                f"{quoted(name)} was read as numbers, but they may be a spreadsheet's serial dates. "
+                f"Say which with --type {quoted(name + '=date', 200)} or {quoted(name + '=number', 200)}."
             ]
     elif (np.abs(1970 + filled / YEAR - 1995) > 40).any() and not _share_matching(as_text(cells), r"\d{4}"):
         return [

@@ -37,7 +37,7 @@ def learn(
     plain = [field.name for field in sample.schema if is_plain(field.type)]
     units = {name: unit_of(column(sample, name)) for name in plain}
     written, sample = sample, without_units(sample, units)
-    notations = {name: kinds.notation_of(name, column(sample, name)) for name in plain}
+    notations = {name: _notation(name, column(sample, name), clues.types.get(name)) for name in plain}
     conventions: dict[str, str | None] = {}
     for notation in (NUMBER, DATE):
         names = [name for name in plain if notations[name] is notation]
@@ -45,13 +45,17 @@ def learn(
 
     verdicts = dict.fromkeys(sample.column_names, _aside("lists, records or bytes"))
     for name, found in notations.items():
+        cells, declared = column(sample if found else written, name), name in clues.types
         if found is None:
-            verdicts[name] = _judge_text(name, column(written, name))
+            verdicts[name] = _judge_text(name, cells, declared)
             continue
-        cells = column(sample, name)
         values = found.read(cells, conventions[name] or found.conventions[0]).values
-        notes.warnings += kinds.cautions(name, cells, values, found)
-        verdicts[name] = _judge_values(name, values, found, conventions[name], units[name], table_rows)
+        if found is NUMBER and not (declared or units[name]) and kinds.counts_rows(name, values, table_rows):
+            verdicts[name] = _aside("looks like an id")
+            continue
+        if found is DATE or not declared:
+            notes.warnings += kinds.cautions(name, cells, values, found)
+        verdicts[name] = _judge_values(name, values, found, conventions[name], units[name])
 
     # In the order of their names, so that the order of a file's columns changes nothing.
     encoders = [verdict.encoder for verdict in verdicts.values() if verdict.encoder]
@@ -66,16 +70,21 @@ def learn(
     return preparation, {name: verdict.summary for name, verdict in verdicts.items()}
 
 
+def _notation(name: str, cells: pa.Array, declared: str | None) -> Notation | None:
+    if declared is None:
+        return kinds.notation_of(name, cells)
+    notation = {"number": NUMBER, "date": DATE}.get(declared)
+    if notation and not notation.share(cells):
+        raise InputError(f"--type takes {quoted(name)} for {declared}s, but its cells are not. Leave it out.")
+    return notation
+
+
 def _judge_values(
-    name: str, values: Floats, notation: Notation, convention: str | None, unit: str, table_rows: int
+    name: str, values: Floats, notation: Notation, convention: str | None, unit: str
 ) -> Verdict:
     gaps = np.isnan(values)
     if gaps.all():
         return _aside("empty")
-    if name.startswith("__index_level_"):  # pandas stores its index so, and it starts anew in each file
-        return _aside("looks like an id")
-    if notation is NUMBER and not unit and kinds.counts_rows(name, values, table_rows):
-        return _aside("looks like an id")
     is_flag = np.array_equal(np.unique(values[~gaps]), [0, 1])
     kind = Date if notation is DATE else Flag if is_flag else Number
     encoder = replace(kind.learn(name, values), unit=unit)
@@ -85,12 +94,12 @@ def _judge_values(
     return Verdict(encoder, encoder.summary + remark(convention) + filled)
 
 
-def _judge_text(name: str, cells: pa.Array) -> Verdict:
+def _judge_text(name: str, cells: pa.Array, declared: bool) -> Verdict:
     values, rows = coded(cells)
     if len(values) == 1:
         return _aside("constant" if values[0] else "empty")
     encoder: Encoder
-    if not kinds.seldom_repeats(values, rows):
+    if declared or not kinds.seldom_repeats(values, rows):
         encoder = Category.learn(name, values, rows)
     elif kinds.is_prose(values):
         encoder = Words.learn(name, values, rows)

@@ -1,7 +1,7 @@
 """A table's preparation: an encoder for each useful column, and where that column is in a given file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -131,7 +131,7 @@ class SavedPreparation:
         earlier = {
             source: self.conventions[each.name] for each, source in pairs if each.name in self.conventions
         }
-        clues = Clues(clues.form, clues.decimal, clues.date_order, earlier)
+        clues = replace(clues, earlier=earlier)
         conventions: dict[str, str | None] = {}
         for notation in (NUMBER, DATE):
             names = [

@@ -33,11 +33,12 @@ class Source:
         wanted = [*wanted, arguments.id] if arguments.id else wanted
         request = Request(wanted, arguments.sep, arguments.encoding, arguments.sheet, arguments.header_row)
         table = open_table(arguments.file, request, notes)
+        types = {single_column(table, name, "--type"): kind for name, kind in arguments.types}
         return cls(
             table,
             None if arguments.id is None else single_column(table, arguments.id, "--id"),
             [name for given in arguments.drop for name in _dropped(table, given)],
-            Clues(table.form, arguments.decimal, arguments.date_order),
+            Clues(table.form, arguments.decimal, arguments.date_order, types),
         )
 
     def describing(self, answer: str, flag: str) -> list[str]:
@@ -45,6 +46,8 @@ class Source:
         if answer == self.id or answer in self.dropped:
             raise InputError(f"{quoted(answer)} is given to both {flag} and --id or --drop. Give it to one.")
         spoken_for = {answer, self.id, *self.dropped}
+        if idle := [name for name in self.clues.types if name in spoken_for]:
+            raise InputError(f"--type is for columns that are learnt from, and {quoted(idle[0])} is not one.")
         return [name for name in self.table.columns if name not in spoken_for]
 
     def check_ids(self, sample: pa.Table, notes: Notes) -> None:
