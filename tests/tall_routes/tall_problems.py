@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import expit
 
-from pu_models import Problem, SmoothLoss
+from pu_models import Options, Problem, SmoothLoss
 from pu_models.problem import (
     DataBlock,
     DenseData,
@@ -18,6 +18,7 @@ from pu_models.problem import (
     Term,
     spread,
 )
+from pu_solvers.numpy_qp.tall import solve_tall
 
 SOFTPLUS = SmoothLoss(lambda z: np.logaddexp(0, z), expit, lambda z: expit(z) * expit(-z))
 
@@ -211,3 +212,18 @@ def kkt_error(problem, answer):
     distances = np.minimum(np.abs(values - np.where(multipliers > 0, lower, upper)), reach)
     violation = np.maximum(lower - values, values - upper) / reach
     return max(violation.max(), np.abs(multipliers) @ distances / size)
+
+
+def build(form, phi, y, lam=1e-3, weights=None, **keywords):
+    model = Builder(phi, lam)
+    form(model, y, np.full(len(y), 1 / len(y)) if weights is None else weights, **keywords)
+    return model
+
+
+def solved(problem, tol=1e-6, **options):
+    """The answer of a tall route, which may not leave the problem to the interior-point method."""
+    answer = solve_tall(problem, Options(tol=tol, **options))
+    assert answer is not None
+    assert answer.status == "optimal"
+    assert kkt_error(problem, answer) <= tol
+    return answer

@@ -7,6 +7,7 @@ from pu_models import Answer, Options, Problem, Status
 from ..interior import solve_qp
 from ..progress import Progress
 from .piecewise import solve_piecewise
+from .screening import solve_screened
 from .smooth import is_tall_least_squares, solve_smooth
 
 
@@ -14,13 +15,22 @@ def solve_tall(problem: Problem, options: Options) -> Answer | None:
     """Minimise ``problem``; None if it is a QP without tall structure, or one that a route gave up on."""
     progress = Progress(options)
     with np.errstate(all="ignore"):  # trial points may overflow; each route checks what it returns
-        if "smooth_loss" in problem.needs:
-            return solve_smooth(problem, progress, _solve_step)
-        answer = solve_piecewise(problem, progress)
-        if answer is None and is_tall_least_squares(problem):
-            answer = solve_smooth(problem, progress, _solve_step)
-            return None if answer.status in (Status.INACCURATE, Status.FAILED) else answer
-        return answer
+        return solve_screened(problem, progress, _solve_part) or _by_structure(problem, progress)
+
+
+def _by_structure(problem: Problem, progress: Progress) -> Answer | None:
+    if "smooth_loss" in problem.needs:
+        return solve_smooth(problem, progress, _solve_step)
+    answer = solve_piecewise(problem, progress)
+    if answer is None and is_tall_least_squares(problem):
+        answer = solve_smooth(problem, progress, _solve_step)
+        return None if answer.status in (Status.INACCURATE, Status.FAILED) else answer
+    return answer
+
+
+def _solve_part(problem: Problem, options: Options) -> Answer:
+    progress = Progress(options)
+    return _by_structure(problem, progress) or solve_qp(problem, progress.remaining())
 
 
 def _solve_step(problem: Problem, options: Options) -> Answer:

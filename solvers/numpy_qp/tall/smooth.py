@@ -14,7 +14,7 @@ from pu_models.problem import Floats
 
 from ..progress import Progress
 from .expansion import WIDEST, Expansion, expand, objective_size, term_columns
-from .steps import SolveQP, Step, Stepper, is_constrained
+from .steps import Solver, Step, Stepper, is_constrained
 
 _MOST_STEPS = 1000
 _FIRST_SAMPLE = 10  # rows for each coefficient
@@ -22,7 +22,7 @@ _FAST = 0.1  # a Hessian is kept while each step cuts the error to this fraction
 
 
 def is_tall_least_squares(problem: Problem) -> bool:
-    """Whether a QP's terms are best multiplied out. Bounds alone are left to the routes that meet them exactly."""
+    """Whether a QP's terms are best multiplied out. Bounds alone have a route that meets them exactly."""
     if not problem.terms or not all(term.matrix.in_memory for term in problem.terms):
         return bool(problem.terms)
     width, height = len(term_columns(problem)), sum(term.matrix.shape[0] for term in problem.terms)
@@ -31,7 +31,7 @@ def is_tall_least_squares(problem: Problem) -> bool:
     return problem.n_rows > 0 and 0 < 2 * width <= height and problem.n_variables <= WIDEST
 
 
-def solve_smooth(problem: Problem, progress: Progress, solve_qp: SolveQP) -> Answer:
+def solve_smooth(problem: Problem, progress: Progress, solve_qp: Solver) -> Answer:
     """Minimise a convex problem with smooth and quadratic terms. ``solve_qp`` takes the constrained steps."""
     if (problem.lb > problem.ub).any():
         return Answer(status=Status.INFEASIBLE, message="A variable's lower bound is above its upper bound.")
@@ -43,7 +43,9 @@ class _Newton:
         self.problem, self.progress, self.stepper = problem, progress, stepper
         self.tol = progress.remaining().tol
         self.quadratic = "smooth_loss" not in problem.needs
-        self.sample = max(_FIRST_SAMPLE * len(stepper.columns), 1000)
+        width = len(stepper.columns)
+        affordable = 10 * stepper.height // max(width, 40)  # a Hessian that costs no more than a pass
+        self.sample = max(_FIRST_SAMPLE * width, affordable, 1000)
         self.radius = np.inf if self.quadratic else 1e4  # the longest step, in units of 1 + ‖x‖∞
         self.caution = 0.0  # see `cautious_curvatures`; it rises when a step has to be shortened
         self.feasible = not problem.n_rows

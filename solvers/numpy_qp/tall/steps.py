@@ -16,7 +16,7 @@ from pu_models.problem import DataBlock, Floats, QuadraticLoss, SparseData, Term
 from ..dense import cholesky
 from .expansion import WIDEST, Expansion, cautious_curvatures, term_columns
 
-SolveQP: TypeAlias = Callable[[Problem, Options], Answer]
+Solver: TypeAlias = Callable[[Problem, Options], Answer]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ def is_constrained(problem: Problem) -> bool:
 class Stepper:
     """Takes each step in the cheapest way that the problem's shape allows."""
 
-    def __init__(self, problem: Problem, solve_qp: SolveQP) -> None:
+    def __init__(self, problem: Problem, solve_qp: Solver) -> None:
         self._problem, self._solve_qp = problem, solve_qp
         self.columns = term_columns(problem)
         self.height = sum(term.matrix.shape[0] for term in problem.terms)

@@ -1,7 +1,7 @@
 """Mehrotra's predictor-corrector method on the kinks. An iteration costs one weighted Gram matrix.
 
-Each finite limit on a slope ``u`` has its ``room`` (``u − low``, or ``high − u``) and its ``excess`` (how far ``r``
-lies below the kink, or above it). The method drives their products to zero.
+Each finite limit on a slope ``u`` has its ``room`` (``u − low``, or ``high − u``) and its ``excess`` (how
+far ``r`` lies below the kink, or above it). The method drives their products to zero.
 """
 
 from __future__ import annotations
@@ -84,7 +84,7 @@ class _Barrier:
         return problem.error(self.w, self.r, self.u, pull), gap
 
     def step(self, refinements: int) -> None:
-        """One iteration, from the point that was last measured. Refinement makes up for an ill-conditioned solve."""
+        """One iteration from the point last measured. Refinement makes up for an ill-conditioned solve."""
         problem, room, excess = self.problem, self.room, self.excess
         stiffness = 1 / (problem.kinks.softness + self._to_kinks(excess / room, sign=1))
         solve = problem.subspace.solver(problem.quadratic + problem.stack.gram(problem.by_row(stiffness)))

@@ -26,7 +26,7 @@ class _Limit:
 
 
 class Elimination:
-    """A `Slack` for each family. ``plain`` lists the row groups that hold one vector of slacks and nothing else."""
+    """A `Slack` for each family. ``plain`` lists the row groups that hold only one vector of slacks."""
 
     def __init__(self, problem: Problem, families: list[Family], plain: list[int]) -> None:
         self._problem, self._families = problem, families
@@ -87,7 +87,7 @@ class Elimination:
                 raise NotTall
 
     def _line(self, family: Family, sign: float, link: Link) -> Line:
-        """The rows as ``sign·slack ≥ line(score)``. Where one side pushes, a slack on the other side rests."""
+        """The rows as ``sign·slack ≥ line(score)``. Where one side pushes, a slack on the other rests."""
         side = self._side(link, sign)
         for other, other_sign in self._oriented():
             for other_link in other.links:

@@ -59,7 +59,7 @@ def envelope(lines: Sequence[Line]) -> list[Piece]:
 
 
 def _span(lines: Sequence[Line], index: int) -> tuple[Values, Values]:
-    """Whether a line is the highest on some interval, and where that starts. Of equal lines the first counts."""
+    """Whether a line is highest on some interval, and where that starts. Of equal lines the first is."""
     line = lines[index]
     live, start, end = np.isfinite(line.offset), np.array(-np.inf), np.array(np.inf)
     for place, other in enumerate(lines):

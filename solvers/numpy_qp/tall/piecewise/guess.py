@@ -17,6 +17,7 @@ from .rounding import Rounded, distance_of, draw
 
 _MOST_STEPS = 50
 _SAMPLE = 20  # rows for each coefficient
+_THIN = 80  # kinks for each degree of freedom, below which a sample errs by more than its band is wide
 _NARROWING = 3.5  # the least factor from one band to the next
 _SETTLED = 0.4  # a band has done its work once a step moves the scores by less than this part of it
 
@@ -39,32 +40,27 @@ class Guess:
 
 def guess(problem: Kinked, w: Floats, warm: bool, doubtful: int, progress: Progress) -> Guess:
     """Move from ``w`` until at most about ``doubtful`` kinks may still change side."""
-    size, rough = max(_SAMPLE * len(w), 2000), None
+    size, width, steps = max(_SAMPLE * len(w), 2000), 0.0, 0
     if not warm and problem.stack.height >= 2 * size:
-        rough = _Descent(_sample(problem, size), w, progress)
+        rough = _Descent(_sample(problem, size), w, progress, sampled=True)
         widest = rough.width
         rough.narrow(2 * doubtful, 1e-3 * widest)
-        if (
-            not rough.move < 10 * rough.width < 1e9 * widest
-        ):  # a sample can be unbounded where the whole is not
-            rough.point.w, rough.width = w, widest
-    descent = _Descent(problem, w if rough is None else rough.point.w, progress)
-    narrowest = _negligible(descent.point, progress.remaining().tol)
-    if rough is not None:
-        descent.width = rough.width
-    elif warm:
-        descent.width = max(distance_of(descent.point.r, 2 * doubtful), narrowest)
-    point, crowded = descent.point, descent.narrow(doubtful, narrowest)
-    if crowded:
+        steps = rough.steps
+        if rough.move < 10 * rough.width < 1e9 * widest:  # a sample can be unbounded where the whole is not
+            w, width = rough.point.w, rough.width
+    descent = _Descent(problem, w, progress, sampled=False)
+    point, narrowest = descent.point, _negligible(descent.point, progress.remaining().tol)
+    descent.width = max(distance_of(point.r, 2 * doubtful), narrowest) if warm else width or descent.width
+    if crowded := descent.narrow(doubtful, narrowest):
         descent.settle(doubtful)
-    slopes = point.slopes(point.r) if crowded else problem.kinks.slopes(point.r)
-    steps = descent.steps + (0 if rough is None else rough.steps)
-    crowd = descent.width if crowded else 0.0
-    return Guess(point.w, point.r, slopes, min(descent.doubtful, doubtful), crowd, steps)
+    slopes, crowd = (
+        (point.slopes(point.r), descent.width) if crowded else (problem.kinks.slopes(point.r), 0.0)
+    )
+    return Guess(point.w, point.r, slopes, min(descent.doubtful, doubtful), crowd, steps + descent.steps)
 
 
 def _negligible(point: Rounded, tol: float) -> float:
-    """A distance from its kink within which any slope will do for a row, as far as the duality gap can tell."""
+    """A distance from a kink within which the duality gap cannot tell one slope from another."""
     problem, ranges = point.problem, point.problem.kinks.high - point.problem.kinks.low
     size = problem.size(point.w, point.r, problem.kinks.slopes(point.r))
     return tol / 100 * size / (float(ranges[np.isfinite(ranges)].sum()) or size)
@@ -90,8 +86,8 @@ def _sample(problem: Kinked, size: int) -> Kinked:
 
 
 class _Descent:
-    def __init__(self, problem: Kinked, w: Floats, progress: Progress) -> None:
-        self.point, self._progress = Rounded(problem, w), progress
+    def __init__(self, problem: Kinked, w: Floats, progress: Progress, sampled: bool) -> None:
+        self.point, self._progress, self._sampled = Rounded(problem, w), progress, sampled
         self._sharp = len(problem.kinks.soft) + len(problem.kinks.walls) < len(problem.kinks)
         self.width = 1.5 * distance_of(self.point.r, len(problem.kinks) // 2) or 1.0
         self.steps, self.move, self._band, self.doubtful = 0, np.inf, 0, len(problem.kinks)
@@ -103,16 +99,18 @@ class _Descent:
             width, band, r = self.width, self._band, self.point.r
             if not self._sharp:
                 self.doubtful = int(np.count_nonzero(np.abs(r) < 3 * self.move))
+                if self.doubtful <= doubtful:
+                    break
             elif self.move < _SETTLED * width:
-                self.doubtful = self._doubt()
-                if self.doubtful > doubtful and width <= narrowest:
+                stuck, last_band = band > 0.7 * last_band, band
+                self.doubtful = band if stuck else self._doubt()
+                if band <= _THIN * self.point.freedom if self._sampled else self.doubtful <= doubtful:
+                    break
+                if width <= narrowest:
                     return True
-                if self.doubtful > doubtful:
-                    self.width, last_band = self._narrower(band > 0.7 * last_band, narrowest), band
+                self.width = self._narrower(stuck, narrowest)
             elif band < len(self.point.w):  # the scores have outgrown the band
                 self.width = max(width, min(self.move, distance_of(r, doubtful)))
-            if self.doubtful <= doubtful:
-                break
         return False
 
     def _doubt(self) -> int:

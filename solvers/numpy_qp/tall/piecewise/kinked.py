@@ -19,9 +19,11 @@ from .subspace import Subspace
 class Kinks:
     """The functions ``max {u·r − ½·softness·u² : low ≤ u ≤ high}`` of ``r = scores[row] − position``.
 
-    The best ``u`` is the slope. A *sharp* kink has two finite limits and no softness, as in the hinge. A *soft*
-    one is half a parabola, as in the squared hinge. A *wall* has one infinite limit and no softness: it is a
-    constraint, and ``u`` is its multiplier. The finite limit of a soft kink or a wall is 0.
+    The best ``u`` is the slope. A *sharp* kink has two finite limits and no softness, as in the hinge. A
+    *soft* one is half a parabola, as in the squared hinge. A *wall* has one infinite limit and no softness:
+    it is a constraint, and ``u`` is its multiplier. The finite limit of a soft kink or a wall is 0.
+
+    ``price`` matters only to `gaps`: the slope of a sharp kink that comes from the same slack as a soft one.
     """
 
     row: Indices
@@ -29,11 +31,20 @@ class Kinks:
     low: Floats
     high: Floats
     softness: Floats
+    price: Floats
 
     @classmethod
-    def of(cls, row: Indices, position: PerRow, low: PerRow, high: PerRow, softness: PerRow = 0.0) -> Kinks:
+    def of(
+        cls,
+        row: Indices,
+        position: PerRow,
+        low: PerRow,
+        high: PerRow,
+        softness: PerRow = 0.0,
+        price: PerRow = 0.0,
+    ) -> Kinks:
         """Kinks on some rows, which may share their other values."""
-        return cls(row, *(spread(values, len(row)) for values in (position, low, high, softness)))
+        return cls(row, *(spread(values, len(row)) for values in (position, low, high, softness, price)))
 
     @classmethod
     def join(cls, parts: Sequence[Kinks]) -> Kinks:
@@ -60,8 +71,8 @@ class Kinks:
     def slopes(self, r: Floats) -> Floats:
         """The slope of each kink; zero for a wall."""
         slopes = np.where(r > 0, self.high, self.low)
-        soft = self.soft
-        slopes[soft] = np.clip(r[soft] / self.softness[soft], self.low[soft], self.high[soft])
+        if len(soft := self.soft):
+            slopes[soft] = np.clip(r[soft] / self.softness[soft], self.low[soft], self.high[soft])
         slopes[self.walls] = 0.0
         return slopes
 
@@ -73,9 +84,15 @@ class Kinks:
         """What each kink adds to the duality gap, since ``u`` is not its slope at ``r``."""
         slopes, soft = self.slopes(r), self.soft
         gaps = np.abs((slopes - u) * r)
-        shortfall = np.maximum(np.abs(slopes[soft]) - np.abs(u[soft]), 0.0)
-        mismatch = np.abs(u[soft] * (self.softness[soft] * u[soft] - r[soft]))
-        gaps[soft] = mismatch + shortfall * (1 + np.abs(r[soft]))
+        if len(soft):
+            u, r, softness, excess = (
+                u[soft],
+                r[soft],
+                self.softness[soft],
+                np.abs(u[soft]) - np.abs(slopes[soft]),
+            )
+            unpaid = np.maximum(-excess * (1 + np.abs(r)), excess * softness * self.price[soft])
+            gaps[soft] = np.abs(u * (softness * u - r)) + unpaid
         return gaps
 
     def violation(self, r: Floats) -> float:
@@ -87,7 +104,7 @@ class Kinks:
 
 @dataclass(frozen=True, eq=False)
 class Kinked:
-    """``minimise constant + linear⊤w + ½w⊤·quadratic·w + Σ kinks`` in ``subspace``, with ``scores = stack·w``."""
+    """``minimise constant + linear⊤w + ½w⊤·quadratic·w + Σ kinks(stack·w)`` over ``subspace``."""
 
     quadratic: Floats
     linear: Floats

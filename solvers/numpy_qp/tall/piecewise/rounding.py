@@ -54,7 +54,7 @@ class Rounded:
         band, stiffness = self._band(slopes)
         curved, weights = self._sample(band, stiffness, effort)
         few = problem.only(curved)
-        solve = problem.subspace.solver(problem.quadratic + few.stack.gram(few.by_row(weights)))
+        solve = self._solver(few.stack.gram(few.by_row(weights)))
         direction = _within_walls(solve, smooth + pull, self._normals, self._room())
         probe = few.pull(np.sqrt(weights) * np.random.default_rng(0).choice((-1, 1), len(weights)))
         self.freedom = min(float(probe @ solve(probe)), len(self.w))  # Hutchinson's estimate of a trace
@@ -78,21 +78,27 @@ class Rounded:
     def contract(self, narrowest: float) -> float:
         """Take the band's kinks along into a far narrower band, if they can all come, and return its width.
 
-        Where a crowd of rows lies on a kink at the solution, their residuals shrink in proportion to the width.
-        A sample of them is enough to show the direction.
+        Where a crowd of rows lies on a kink at the solution, their residuals shrink in proportion to the
+        width. A sample of them is enough to show the direction.
         """
         problem, width = self.problem, self._width
         curved, weights = self._sample(*self._band(self.slopes(self.r)), effort=1)
         few, r, sharp = problem.only(curved), self.r[curved], problem.kinks.softness[curved] == 0
         gram = few.stack.gram(few.by_row(weights))
         for factor in (f for f in (1000, 100, 10) if f * narrowest <= 10 * width):
-            solve = problem.subspace.solver(problem.quadratic + factor * gram)
             gradient = few.pull((factor - 1) * sharp * weights * r)
-            direction = _within_walls(solve, gradient, self._normals, self._room())
+            direction = _within_walls(self._solver(factor * gram), gradient, self._normals, self._room())
             if np.mean(np.abs(r + few.moves(direction)) * factor < width) > 0.8:
                 self.w, self.r = self.w + direction, self.r + problem.moves(direction)
                 return width / factor
         return width
+
+    def _solver(self, gram: Floats) -> Solve:
+        """A variable that only walls hold, such as the ``t`` of ``|w| ≤ t``, is given a little curvature."""
+        hessian = self.problem.quadratic + gram
+        flat = np.flatnonzero(hessian.diagonal() == 0)
+        hessian[flat, flat] = 1e-5 * self.problem.quadratic.diagonal().max() + 1e-6 * gram.diagonal().max()
+        return self.problem.subspace.solver(hessian)
 
     def _room(self) -> Floats:
         return -self._sides * self.r[self.problem.kinks.walls]
@@ -125,7 +131,7 @@ class Rounded:
 
 
 def draw(weights: Floats, size: int) -> tuple[Indices, Floats]:
-    """About ``size`` entries, drawn in proportion to their weights, and factors that restore the total weight."""
+    """About ``size`` entries, drawn in proportion to their weights, and factors that restore the total."""
     totals = np.cumsum(weights)
     jitter = np.random.default_rng(0).random(size)  # keeps the draws out of step with any pattern in the rows
     places = np.arange(size) + jitter

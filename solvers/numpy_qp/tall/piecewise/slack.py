@@ -1,8 +1,8 @@
 """One vector of slacks, minimised out in closed form.
 
-For given scores ``t``, a slack ``ξ`` with the cost ``c·ξ + ½d·ξ²`` takes the value ``max(rest, lines(t))``, where
-``rest`` is its best value between its own limits. The cost above ``rest`` has a linear part, which makes sharp
-kinks, and a quadratic part, which makes soft ones. A ceiling on ``ξ`` makes walls.
+For given scores ``t``, a slack ``ξ`` with the cost ``c·ξ + ½d·ξ²`` takes the value ``max(rest, lines(t))``,
+where ``rest`` is its best value between its own limits. The cost above ``rest`` has a linear part, which
+makes sharp kinks, and a quadratic part, which makes soft ones. A ceiling on ``ξ`` makes walls.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from .envelope import Line, Piece, Values, envelope
 from .kinked import Kinks
 
 
-class NotTall(Exception):  # noqa: N818
+class NotTall(Exception):
     """The problem lacks the structure that this route needs."""
 
 
@@ -55,7 +55,7 @@ class Slack:
         self.kinks = [*self._sharp, *self._soft, *self._walls]
 
     def _sharp_kinks(self, piece: Piece) -> Kinks:
-        """Where a piece starts. A row's first kink carries its lowest slope, so that a sample of rows is fair."""
+        """Where a piece starts. A row's first kink carries its lowest slope, so that samples are fair."""
         first = piece.before == self._lowest
         low = np.where(first, self._price * piece.before, 0.0)
         high = low + self._price * (piece.slope - piece.before)
@@ -67,7 +67,8 @@ class Slack:
         """Where a line rises above ``level``."""
         position = (level - line.offset) / line.slope
         low, high = np.where(line.slope > 0, 0.0, -np.inf), np.where(line.slope > 0, np.inf, 0.0)
-        return self._kinks(np.isfinite(position) & np.isfinite(softness), position, low, high, softness)
+        present = np.isfinite(position) & np.isfinite(softness)
+        return self._kinks(present, position, low, high, softness, self._price * np.abs(line.slope))
 
     def _kinks(self, present: Values, *values: Values) -> Kinks:
         if np.all(present):

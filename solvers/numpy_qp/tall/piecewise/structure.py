@@ -51,7 +51,7 @@ def _is_mixed(group: Rows, slack: NDArray[np.bool_]) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """Data blocks up to a factor for each row, which is how ``half`` and ``full`` come to share one product."""
+    """Data blocks up to a factor for each row, which lets ``half`` and ``full`` share one product."""
 
     blocks: tuple[DataBlock, ...]
 

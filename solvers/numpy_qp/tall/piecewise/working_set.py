@@ -88,7 +88,7 @@ class _Search:
         return None
 
     def _over_all_rows(self, found: Solution, working: Mask, held: Floats) -> tuple[Solution, Indices]:
-        """The working set's solution as one of the whole problem, and the held kinks that it puts in the wrong."""
+        """The working set's solution as one of the whole problem, and the held kinks that it proves wrong."""
         problem, kinks, w = self.problem, self.problem.kinks, found.w
         r, u = problem.residuals(w), held.copy()
         curved = kinks.soft[held[kinks.soft] != 0]

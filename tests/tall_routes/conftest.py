@@ -1,0 +1,25 @@
+from collections import Counter
+
+import pytest
+
+from pu_models.problem import DenseData
+
+
+@pytest.fixture
+def rows_read(monkeypatch):
+    """How many rows of dense data the products have read: a measure of work that no clock disturbs."""
+    counts = Counter()
+
+    def count(method, kind):
+        original = getattr(DenseData, method)
+
+        def counted(self, *arguments):
+            counts[kind] += self.shape[0]
+            return original(self, *arguments)
+
+        monkeypatch.setattr(DenseData, method, counted)
+
+    count("matvec", "vector")
+    count("_rmatvec", "vector")
+    count("_gram", "gram")
+    return counts
