@@ -104,7 +104,9 @@ def main():
     problems = {name: load(arguments.folder / f"{name}.mat") for name in optima}
 
     results = {
-        solver: [attempt(name, qp, optima[name], solver, arguments.time_limit) for name, qp in problems.items()]
+        solver: [
+            attempt(name, qp, optima[name], solver, arguments.time_limit) for name, qp in problems.items()
+        ]
         for solver in arguments.solvers
     }
     print(table(HEADER, (summary(*item) for item in results.items())))

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pu_models.problem import Floats
 
 from ..dense import cholesky
 from ..progress import Progress
 
-_TRIALS = 8  # points tried along a projected path
+Mask = NDArray[np.bool_]
+
+_TRIALS = np.linspace(0, 1, 8)  # of the bounds that a projected path meets, number count**trial is tried
 _ROUNDING = 1e-14
 
 
@@ -34,7 +37,7 @@ def minimise_in_box(
         free = inside.copy()
         if settled or not inside.any():
             noise = _ROUNDING * (np.abs(gradient) + roots * (roots @ np.abs(x)))
-            urge = np.where(inside, 0.0, np.abs(unopposed(slope, x, lb, ub)))
+            urge = np.abs(slope) * (unopposed(slope, x, lb, ub) & ~inside)
             eager = np.flatnonzero(urge > noise)
             if not len(eager):
                 break
@@ -44,18 +47,17 @@ def minimise_in_box(
         if progress.expired:
             break
         chosen = np.flatnonzero(free)
-        curvature = hessian[chosen][:, chosen]
-        moved, settled = _step(curvature, slope[chosen], x[chosen], lb[chosen], ub[chosen])
-        change = np.zeros(len(x))
-        change[chosen], x[chosen] = moved - x[chosen], moved
-        slope += hessian @ change
+        rows = hessian.take(chosen, 0)
+        moved, settled = _step(rows.take(chosen, 1), slope[chosen], x[chosen], lb[chosen], ub[chosen])
+        slope += (moved - x[chosen]) @ rows
+        x[chosen] = moved
         steps += 1
     return x, steps
 
 
-def unopposed(slope: Floats, x: Floats, lb: Floats, ub: Floats) -> Floats:
-    """The gradient, without the entries that press against a bound."""
-    return np.where(x == np.where(slope > 0, lb, ub), 0.0, slope)
+def unopposed(slope: Floats, x: Floats, lb: Floats, ub: Floats) -> Mask:
+    """The variables that have a slope, and no bound that stops them from going down it."""
+    return ((slope > 0) & (x > lb)) | ((slope < 0) & (x < ub))
 
 
 def _step(hessian: Floats, slope: Floats, x: Floats, lb: Floats, ub: Floats) -> tuple[Floats, bool]:
@@ -71,7 +73,7 @@ def _step(hessian: Floats, slope: Floats, x: Floats, lb: Floats, ub: Floats) -> 
     breaks = np.sort(reach[(reach > 0) & (reach < 1)])
     bend = moving @ hessian @ moving
     safe = min(breaks[0] if len(breaks) else 1.0, max(-(slope @ moving) / bend, 0.0) if bend > 0 else 1.0)
-    picks = np.unique(np.geomspace(1, len(breaks), _TRIALS).astype(int)) - 1 if len(breaks) else []
+    picks = (len(breaks) ** _TRIALS).astype(int) - 1 if len(breaks) else []
     lengths = np.concatenate([[safe], breaks[picks], [1.0]])[:, None]
     points = np.where(lengths >= reach, ahead, np.clip(x + lengths * direction, lb, ub))
     changes = points - x

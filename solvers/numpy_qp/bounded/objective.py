@@ -6,14 +6,32 @@ import numpy as np
 import scipy.sparse as sp
 
 from pu_models import Problem
-from pu_models.problem import DataBlock, DenseData, Floats, Indices, Matrix, SparseData, Term, compact
+from pu_models.problem import (
+    Data,
+    DataBlock,
+    DenseData,
+    Floats,
+    Indices,
+    Matrix,
+    PerRow,
+    Sparse,
+    SparseData,
+    Term,
+    compact,
+)
 
 
 def value_and_gradient(problem: Problem, x: Floats) -> tuple[float, Floats]:
     """The objective and its gradient."""
-    pull = problem.quadratic @ x
-    value, gradient = problem.constant + float(x @ (problem.linear + pull / 2)), problem.linear + pull
+    value, gradient = problem.constant + float(x @ problem.linear), problem.linear.copy()
+    if problem.quadratic.nnz:
+        pull = problem.quadratic @ x
+        value += float(x @ pull) / 2
+        gradient += pull
     for term in problem.terms:
+        if not (x.any() or term.offset.any() or term.loss.derivative(term.offset).any()):
+            value += term.value(x)  # a plain sum of squares at the origin has no slope to compute
+            continue
         part, slope = term.value_and_gradient(x)
         value += part
         gradient += slope
@@ -30,16 +48,6 @@ def whole_hessian(problem: Problem) -> Floats:
     return hessian
 
 
-def partial_hessian(problem: Problem, variables: Indices) -> Floats:
-    """The Hessian over some variables, from their columns alone."""
-    hessian: Floats = problem.quadratic[variables][:, variables].toarray()
-    for term in problem.terms:
-        columns = _columns(term.matrix, variables)
-        data = SparseData(columns) if sp.issparse(columns) else DenseData(columns)
-        hessian += data.gram(compact(term.curvatures(term.offset)))
-    return hessian
-
-
 def rank_bound(problem: Problem) -> int:
     """A number that the Hessian's rank does not exceed."""
     return int(np.count_nonzero(problem.quadratic.diagonal())) + sum(map(_rank_bound, problem.terms))
@@ -53,27 +61,57 @@ def _rank_bound(term: Term) -> int:
     return min(term.matrix.shape[0], width)
 
 
-def _columns(matrix: Matrix, variables: Indices) -> Floats:
-    """Some columns of a matrix; sparse if all its data is."""
-    position = np.full(matrix.shape[1], -1)
-    position[variables] = np.arange(len(variables))
-    total = sp.csr_array((matrix.shape[0], len(variables)))
-    for block in matrix.blocks:
-        chosen = np.flatnonzero(position[block.columns] >= 0)
-        if not isinstance(block, DataBlock) or not isinstance(block.data, DenseData):
-            total = total + block.to_sparse(matrix.shape[1])[:, variables]
-        elif len(chosen):
-            part = np.zeros(total.shape)
-            part[:, position[block.columns[chosen]]] = _dense_columns(block, block.data.array, chosen)
-            total = total + part
-    return total  # type: ignore[no-any-return]
+class PartialHessians:
+    """The Hessian over some variables at a time, from their columns alone."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._quadratic = problem.quadratic
+        self._terms = [
+            (_Columns(term.matrix), compact(term.curvatures(term.offset))) for term in problem.terms
+        ]
+
+    def __call__(self, variables: Indices) -> Floats:
+        hessian = np.zeros((len(variables), len(variables)))
+        if self._quadratic.nnz:
+            hessian += self._quadratic[variables][:, variables].toarray()
+        for columns, curvatures in self._terms:
+            hessian += columns(variables).gram(curvatures)
+        return hessian
 
 
-def _dense_columns(block: DataBlock, array: Floats, chosen: Indices) -> Floats:
-    if block.mixing is None:
-        columns = array[:, chosen]
-    else:
-        mixing = sp.csr_array(block.mixing[:, chosen])
-        used = np.flatnonzero(np.diff(mixing.indptr))
-        columns = array[:, used] @ mixing[used]
-    return columns * np.reshape(block.scale, (-1, 1))
+class _Columns:
+    """Copies columns out of a matrix. They are sparse if all its data is."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self._height, width = matrix.shape
+        self._dense: list[tuple[Floats, PerRow, Sparse]] = []
+        others = []
+        for block in matrix.blocks:
+            if isinstance(block, DataBlock) and isinstance(block.data, DenseData):
+                mixing = (
+                    sp.eye_array(len(block.columns), format="csr") if block.mixing is None else block.mixing
+                )
+                mixing = sp.csr_array(mixing)
+                entries = mixing.data, block.columns[mixing.indices], mixing.indptr
+                sources = sp.csr_array(entries, (mixing.shape[0], width)).T.tocsr()  # a row for each variable
+                self._dense.append((block.data.array, block.scale, sources))
+            else:
+                others.append(block)
+        self._sparse = Matrix(matrix.shape, tuple(others)).to_sparse().tocsc() if others else None
+
+    def __call__(self, variables: Indices) -> Data:
+        if self._sparse is not None and not self._dense:
+            return SparseData(self._sparse[:, variables])
+        total = np.zeros((self._height, len(variables)))
+        if self._sparse is not None:
+            total += self._sparse[:, variables].toarray()
+        for array, scale, sources in self._dense:
+            mix = sources[variables]
+            columns = array[:, mix.indices] * mix.data
+            if (np.diff(mix.indptr) != 1).any():  # some variable enters through several columns, or none
+                sums = sp.csr_array(
+                    (np.ones(mix.nnz), np.arange(mix.nnz), mix.indptr), (len(variables), mix.nnz)
+                )
+                columns = columns @ sums.T
+            total += columns * np.reshape(scale, (-1, 1))
+        return DenseData(total)

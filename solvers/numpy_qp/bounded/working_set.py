@@ -8,8 +8,8 @@ from pu_models import Answer, Options, Problem, Status
 from pu_models.problem import DataBlock, Floats, Indices, Ones, SparseData, require_memory
 
 from ..progress import Progress
-from .active_set import minimise_in_box, unopposed
-from .objective import partial_hessian, rank_bound, value_and_gradient, whole_hessian
+from .active_set import Mask, minimise_in_box, unopposed
+from .objective import PartialHessians, rank_bound, value_and_gradient, whole_hessian
 
 _SMALL = 300  # variables
 _LARGEST = 4000  # variables in one dense Hessian
@@ -37,46 +37,52 @@ def _descend(problem: Problem, x: Floats, tol: float, progress: Progress) -> Ans
     wide = n > max(_SMALL, rank) and problem.in_memory
     if not wide and n > _SMALL and (n > _LARGEST or _mostly_zeros(problem)):
         return None
+    partial_hessian = PartialHessians(problem) if wide else None
     hessian, total, before = None, 0, np.inf
     for round_ in range(_ROUNDS):
         value, gradient = value_and_gradient(problem, x)
-        slope = unopposed(gradient, x, lb, ub)
-        error = _error(problem, x, value, gradient, slope)
+        sliding = np.flatnonzero(unopposed(gradient, x, lb, ub))
+        error = _error(problem, x, value, gradient, sliding)
         progress.report("active set", total, objective=value, error=error)
         stalled = round_ > 1 and not value < before
         if error <= min(tol, 1e-6) / 1e4 or (stalled and error <= tol / 10):
             return Answer(status=Status.OPTIMAL, x=x, iterations=total)
         if progress.expired:
             return Answer(status=Status.LIMIT, x=x, iterations=total, message="The time limit was reached.")
-        chosen = _working_set(slope, (lb < x) & (x < ub)) if wide else np.arange(n)
+        chosen = _working_set(gradient, sliding, (lb < x) & (x < ub)) if wide else np.arange(n)
         if stalled or len(chosen) > min(_LARGEST, 2 * rank + _SMALL):
             break
         if wide or hessian is None:
             require_memory(40.0 * len(chosen) ** 2, f"The Hessian of {len(chosen):,} variables")
-            hessian = partial_hessian(problem, chosen) if wide else whole_hessian(problem)
+            hessian = partial_hessian(chosen) if partial_hessian else whole_hessian(problem)
         box = lb[chosen], ub[chosen]
         x[chosen], steps = minimise_in_box(hessian, gradient[chosen], x[chosen], box, rank, progress)
         total, before = total + steps, value
     return None
 
 
-def _working_set(slope: Floats, inside: np.ndarray) -> Indices:
+def _working_set(gradient: Floats, sliding: Indices, inside: Mask) -> Indices:
     """The variables inside the box, and those on a bound that most want to leave it."""
-    urge = np.where(inside, 0.0, np.abs(slope))
-    eager = np.flatnonzero(urge)
-    batch = max(_BATCH, int(inside.sum()) // 2)
+    eager, kept = sliding[~inside[sliding]], np.flatnonzero(inside)
+    batch = max(_BATCH, len(kept) // 2)
     if len(eager) > batch:
-        eager = eager[np.argpartition(-urge[eager], batch)[:batch]]
-    return np.union1d(np.flatnonzero(inside), eager)
+        eager = eager[np.argpartition(-np.abs(gradient[eager]), batch)[:batch]]
+    return np.sort(np.concatenate([kept, eager]))
 
 
-def _error(problem: Problem, x: Floats, value: float, gradient: Floats, slope: Floats) -> float:
+def _error(problem: Problem, x: Floats, value: float, gradient: Floats, sliding: Indices) -> float:
     """What a move as large as ``x`` could gain, and each slope against its parts; both relative."""
-    parts = np.abs(problem.linear) + np.abs(gradient - problem.linear)
-    size = max(min(abs(value), abs(value - problem.constant)), min(1.0, float(parts.sum())), 1e-300)
-    room = np.minimum(np.abs(x - np.where(slope > 0, problem.lb, problem.ub)), 1 + np.abs(x))
-    stationarity = np.abs(slope) / (parts + 1e-3 * size)
-    return float(np.max([np.abs(slope) @ room / size, stationarity.max()]))
+    if not np.isfinite(value + gradient.sum()):
+        return np.inf
+    size = min(abs(value), abs(value - problem.constant))
+    if size < 1:
+        unit = np.abs(problem.linear).sum() + np.abs(gradient - problem.linear).sum()
+        size = max(size, min(1.0, float(unit)), 1e-300)
+    x, slope, linear = x[sliding], gradient[sliding], problem.linear[sliding]
+    ahead = np.where(slope > 0, problem.lb[sliding], problem.ub[sliding])
+    room = np.minimum(np.abs(x - ahead), 1 + np.abs(x))
+    stationarity = np.abs(slope) / (np.abs(linear) + np.abs(slope - linear) + 1e-3 * size)
+    return float(max(np.abs(slope) @ room / size, stationarity.max(initial=0.0)))
 
 
 def _mostly_zeros(problem: Problem) -> bool:

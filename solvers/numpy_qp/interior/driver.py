@@ -19,7 +19,7 @@ from .reduced import ReducedSystem
 from .run import Run
 from .systems import DenseSystem, PivotingSparseSystem, SparseSystem, System
 
-_DAMPINGS = (1e-11, 1e-7)
+_REMEDIES = ((1e6, 0.0), (1.0, 1e-11), (1e-3, 1e-8))  # boldness and damping
 _SMALL = 200  # equations; below this, finding structure costs more than it saves
 _DENSE_RETRY = 1500  # equations
 _SPARSE_RETRY = 3e6  # entries
@@ -33,8 +33,8 @@ def solve_qp(problem: Problem, options: Options) -> Answer:
 
 def _solve(problem: Problem, tol: float, progress: Progress, explain: bool) -> Answer:
     outline, runs = Outline.of(problem), []
-    for system in _attempts(outline):
-        runs.append(run := Run(system, tol, progress))
+    for system, boldness in _attempts(outline):
+        runs.append(run := Run(system, tol, progress, boldness))
         run.advance(patience=8)
         if explain and len(runs) == 1 and run.best.error > tol and not progress.expired:
             verdict = diagnose(problem, partial(_solve_auxiliary, progress=progress))
@@ -64,20 +64,19 @@ def _solve_auxiliary(problem: Problem, progress: Progress) -> Floats | None:
     return np.asarray(answer.x) if answer.status == Status.OPTIMAL else None
 
 
-def _attempts(outline: Outline) -> Iterator[System]:
-    """Each system in turn, and at last the first again with damped steps.
+def _attempts(outline: Outline) -> Iterator[tuple[System, float]]:
+    """Each system in turn, with the boldness of its start; then the remedies for two ways of stalling.
 
-    Where the solutions or the multipliers form an unbounded set, undamped iterates can drift along it
-    until rounding error drowns the gradient.
+    Steps jam against the boundary if the start is far smaller than the solution, as when nearly dependent
+    rows need huge multipliers. A bold start cures that. Where the solutions or the multipliers form an
+    unbounded set, iterates drift along it until rounding error drowns the gradient. Damping cures that.
     """
-    systems = _systems(outline)
-    first = next(systems)
-    scale = first.scale
-    yield first
-    yield from systems
-    for damping in _DAMPINGS:
-        first.scale, first.damping = scale, damping
-        yield first
+    for system in _systems(outline):
+        scale = system.scale
+        yield system, 1.0
+    for boldness, damping in _REMEDIES:
+        system.scale, system.damping = scale, damping
+        yield system, boldness
 
 
 def _systems(outline: Outline) -> Iterator[System]:

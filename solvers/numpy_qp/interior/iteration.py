@@ -10,6 +10,7 @@ import numpy as np
 from pu_models.problem import Floats
 
 from .program import Program
+from .scaling import IDLE, typical
 from .systems import System
 
 
@@ -31,10 +32,10 @@ class Residuals(NamedTuple):
     sides: Floats
 
 
-def iterates(system: System) -> Iterator[tuple[Point, Residuals, float]]:
+def iterates(system: System, boldness: float) -> Iterator[tuple[Point, Residuals, float]]:
     """Each point on the way, with the share of the first point's residuals that it still has."""
     program = system.program
-    point, remaining = _start(system), 1.0
+    point, remaining = _start(system, boldness), 1.0
     while True:
         residuals = _residuals(program, point)
         yield point, residuals, remaining
@@ -62,8 +63,11 @@ def iterates(system: System) -> Iterator[tuple[Point, Residuals, float]]:
         system.rebalance(point.x, point.y)
 
 
-def _start(system: System) -> Point:
-    """Minimise the objective plus a pull toward the sides, then move the slacks and multipliers inside."""
+def _start(system: System, boldness: float) -> Point:
+    """Minimise the objective plus a pull toward the sides, then move the slacks and multipliers inside.
+
+    ``boldness`` multiplies the multipliers, and its root the slacks.
+    """
     program, n, at, scale = system.program, system.program.n, system.program.at, system.scale
     unit = np.concatenate([scale[:n], 1 / scale[n:]])  # of each value
     nearest = np.clip(0.0, program.lower, program.upper)
@@ -76,12 +80,23 @@ def _start(system: System) -> Point:
 
     values = program.values(x)
     s = program.sign * (values[at] - program.side) / unit[at]
-    z = program.sign * (nearest - values)[at] / unit[at]
+    z = np.zeros(0)
     if len(at):
-        margin = max(-1.5 * s.min(), np.abs(z).mean(), np.abs(solution / scale).mean()) or 1.0
-        s, z = np.maximum(s, 0.0) + margin, np.maximum(z, 0.0) + margin
-        z *= np.minimum(1.0, 100 * margin / s)  # a distant side must not dominate the mean of s·z
+        strayed = np.abs((nearest - values)[at] / unit[at]).mean()
+        margin = max(-1.5 * s.min(), strayed, typical(x / scale[:n]), _spread(program, s)) or 1.0
+        force = typical((np.abs(program.linear) + np.abs(program.quadratic @ x)) * scale[:n])
+        force += typical((y / scale[n:])[program.soft])
+        s = np.maximum(s, 0.0) + margin
+        # A distant side must not dominate the mean of s·z.
+        z = boldness * (30 * force or margin) * np.minimum(1.0, 10 * margin / s)
+        s *= np.sqrt(boldness)
     return _point(program, x, y, s * unit[at], z / unit[at])
+
+
+def _spread(program: Program, slacks: Floats) -> float:
+    """How far the solution may be, to judge by the sides: a start that is too near one jams against it."""
+    distances = np.abs(slacks[np.abs(program.side) < IDLE])
+    return float(np.max(np.quantile(distances, [0.5, 0.9]) * [1.0, 1e-2])) if len(distances) else 0.0
 
 
 def _point(program: Program, x: Floats, y: Floats, s: Floats, z: Floats) -> Point:

@@ -33,7 +33,6 @@ class ReducedSystem(System):
     name = "reduced"
     regularisation = 1e-16
     polish_regularisation = 1e-7
-    sweeps = 2  # each is two passes over the data
 
     def __init__(self, program: Program, matrix: Factored, parts: Partition) -> None:
         require_memory(40.0 * parts.size**2, f"A dense system of {parts.size:,} equations")

@@ -17,11 +17,11 @@ _MOST_STEPS = 300
 class Run:
     """Follows the iterates on one system. It aims at a thousandth of the tolerance."""
 
-    def __init__(self, system: System, tol: float, progress: Progress) -> None:
+    def __init__(self, system: System, tol: float, progress: Progress, boldness: float = 1.0) -> None:
         program = system.program
         self._system, self._tol, self._progress = system, tol, progress
         self._aim = max(min(tol, 1e-6) / 1000, 1e-14)
-        self._judge, self._iterates = Judge(program), iterates(system)
+        self._judge, self._iterates = Judge(program), iterates(system, boldness)
         origin = np.clip(0.0, program.lower, program.upper)[: program.n]
         self.best = Candidate(origin, np.zeros(program.m), np.inf)
         self.steps = self._idle = 0

@@ -26,12 +26,11 @@ class System(ABC):
     name: str
     regularisation: float
     polish_regularisation = 1e-9
-    sweeps = 6
     damping = 0.0
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.scale = equilibrate(program, self.sweeps)
+        self.scale = equilibrate(program)
         self.signs = np.concatenate([np.ones(program.n), -np.ones(program.m)])
         self.curvature = np.concatenate([program.quadratic.diagonal(), np.zeros(program.m)])
 
@@ -40,12 +39,12 @@ class System(ABC):
         """A solver for the system with this diagonal, which is positive."""
 
     def rebalance(self, x: Floats, y: Floats) -> None:
-        """Trade the units of ``x`` against those of the gradient, so that neither is over-regularised."""
+        """Trade the units of ``x`` against those of the multipliers, so that neither is over-regularised."""
         program, scale = self.program, self.scale
-        columns, soft = scale[: program.n], program.soft
+        columns = scale[: program.n]
         primal = np.abs(x / columns).sum()
         dual = (np.abs(program.linear) + np.abs(program.quadratic @ x)) @ columns
-        dual += np.abs(y[soft] / scale[program.n + soft]).sum()
+        dual += np.abs(y / scale[program.n :]).sum()
         if primal > 0 and dual > 0:
             self.scale = scale * min(max(np.sqrt(primal / dual), 0.1), 10.0) ** self.signs
 
@@ -117,7 +116,7 @@ class SparseSystem(System):
     """The whole matrix, by sparse LU. Being quasi-definite, it can keep one order of pivots throughout."""
 
     name = "sparse"
-    regularisation = 1e-9
+    regularisation = 1e-8  # its square must not vanish beside 1, or pivots cancel
     pivot_threshold = 0.0
 
     def __init__(self, program: Program) -> None:
@@ -139,7 +138,8 @@ class SparseSystem(System):
         matrix.data[self._on_diagonal] = (self.curvature + self.signs * diagonal)[order]
         matrix.data *= weights[matrix.indices] * weights[self._columns]
         try:
-            factors = splu(matrix, "NATURAL", self.pivot_threshold, options={"SymmetricMode": True})
+            # SuperLU's default panels and padded supernodes double the time on these matrices.
+            factors = splu(matrix, "NATURAL", self.pivot_threshold, 1, 4, {"SymmetricMode": True})
         except RuntimeError as error:
             raise np.linalg.LinAlgError(str(error)) from error
 
