@@ -15,7 +15,7 @@ import pu_models as pm
 from ..problem.arrays import Floats, Indices
 from .basis import Basis
 from .checks import TABLE, check_labels, check_table
-from .fitting import Solver, Workers, weakest
+from .fitting import Model, Solver, Workers, weakest
 from .rows import Table, merge_repeats
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
@@ -34,6 +34,10 @@ class Solution(NamedTuple):
     alpha: Floats
     b: float
     certificate: pm.Certificate
+
+    @classmethod
+    def of(cls, model: Model, result: pm.Result) -> "Solution":
+        return cls(result.value(model.alpha), result.value(model.b), result.certificate)
 
 
 def fitted_attributes(estimator: Any) -> dict[str, Any]:
@@ -91,7 +95,8 @@ class ScoreModel(Estimator):
             self.coef_, self.gamma_ = coefficients, None
         else:
             self.dual_coef_, self.gamma_ = coefficients, basis.gamma
-            self.centers_, self.column_scale_ = basis.centers.copy(), basis.scale
+            self.centers_ = basis.centers.copy()
+            self.column_scale_, self.column_tails_ = basis.scale, basis.tails
 
     def _scores(self, X: Any) -> Table:
         """A column for each score."""
@@ -102,7 +107,7 @@ class ScoreModel(Estimator):
         intercepts = np.atleast_1d(self.intercept_)
         if self.kernel_ == "linear":
             return Basis().scores(X, np.atleast_2d(self.coef_), intercepts)
-        basis = Basis(self.centers_, self.gamma_, self.column_scale_)
+        basis = Basis(self.centers_, self.gamma_, self.column_scale_, self.column_tails_)
         return basis.scores(X, np.atleast_2d(self.dual_coef_), intercepts)
 
 

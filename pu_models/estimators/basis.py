@@ -1,6 +1,6 @@
 """The functions of a row that a score is linear in: its own columns, or Gaussian bumps around centres."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,19 +12,24 @@ from sklearn.utils import assert_all_finite
 import pu_models as pm
 
 from ..problem.arrays import Floats
-from .rows import Table, map_rows, take
+from .rows import Table, dense, map_rows, take
 
 # A centre is dropped once the others reproduce its bump to this squared error, which bounds the whitening.
 REDUNDANT = 1e-6
+HEAVY = 2  # a standard deviation over the one that the bulk of the column would have if it were normal
 
 
 @dataclass(frozen=True)
 class Basis:
-    """``x/scale`` without centres; otherwise ``exp(−gamma·‖(x − c)/scale‖²) @ mixing`` over the centres c."""
+    """``x/scale`` without centres; otherwise ``exp(−gamma·‖(t(x) − t(c))/scale‖²) @ mixing`` over centres c.
+
+    t is `tamed` by `tails`.
+    """
 
     centers: Table | None = None
     gamma: float | None = None
     scale: Floats | None = None
+    tails: Floats | None = None
     mixing: Floats | None = None
 
     @property
@@ -58,24 +63,23 @@ class Basis:
         return np.asarray(columns @ coefficients.T + intercepts)
 
     def _bumps(self, block: Table) -> Floats:
-        bumps: Floats = pm.gaussian_basis(
-            _divide(block, self.scale), _divide(self.centers, self.scale), self.gamma
-        )
+        rows, centers = (_divide(tamed(X, self.tails), self.scale) for X in (block, self.centers))
+        bumps: Floats = pm.gaussian_basis(rows, centers, self.gamma)
         return bumps
 
     def _mixed_bumps(self, block: Table) -> Floats:
         return self._bumps(block) if self.mixing is None else self._bumps(block) @ self.mixing
 
 
-def kernel_basis(centers: Table, gamma: float, scale: Floats | None = None) -> Basis:
-    """Bumps mixed so that ``‖α‖`` is the score's norm in the Gaussian kernel's space (Nyström's method).
+def kernel_basis(centers: Table, shape: Basis) -> Basis:
+    """Bumps of a `shape`, mixed so that ``‖α‖`` is the score's norm in the kernel's space (Nyström's method).
 
     The penalty is then that of a kernel SVM, and does not change with the number of centres.
     """
-    gram = Basis(centers, gamma, scale).features(centers)
+    gram = replace(shape, centers=centers, mixing=None).features(centers)
     factor, pivots, rank, _ = lapack.dpstrf(gram, tol=REDUNDANT)
     mixing, _ = lapack.dtrtri(np.triu(factor[:rank, :rank]))
-    return Basis(take(centers, pivots[:rank] - 1), gamma, scale, mixing)
+    return replace(shape, centers=take(centers, pivots[:rank] - 1), mixing=mixing)
 
 
 def column_variances(X: Table, weights: Floats | None = None) -> Floats:
@@ -88,6 +92,28 @@ def column_variances(X: Table, weights: Floats | None = None) -> Floats:
 def natural_gamma(variances: Floats) -> float:
     """The width at which two typical rows have a kernel value of ``exp(−2)``."""
     return 1 / (float(variances.sum()) or 1.0)
+
+
+def heavy_tails(X: Table) -> Floats | None:
+    """Each column's median and, below it, the spread of its bulk if its tails are heavy, or else 0."""
+    X = dense(X)
+    medians = np.median(X, axis=0)
+    # Rows at the median are left out, so that a column of mostly zeros has the spread of its other values.
+    spreads = 1.48 * np.array(
+        [np.median(each[each > 0]) if each.any() else 0 for each in np.abs(X - medians).T]
+    )
+    heavy = np.sqrt(column_variances(X)) > HEAVY * spreads
+    return np.array([medians, spreads * heavy]) if heavy.any() else None
+
+
+def tamed(X: Table, tails: Floats | None) -> Table:
+    """``spread·asinh((x − median)/spread)`` in each column that has a spread: only far values shrink."""
+    if tails is None:
+        return X
+    heavy = tails[1] > 0
+    (medians, spreads), X = tails[:, heavy], dense(X).copy()
+    X[:, heavy] = spreads * np.arcsinh((X[:, heavy] - medians) / spreads)
+    return X
 
 
 def _divide(X: Table, scale: Floats | None) -> Table:

@@ -7,13 +7,25 @@ that side. The prior and the share of positives that score below zero give both 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 
 from ..problem.arrays import Floats
 
 LOG_SLOPES = (-12.0, 12.0)  # for scores whose mean size is 1
-CERTAINTY = (
-    0.99  # Neither side is taken to be purer than this, as a sample's miss rate is often exactly zero.
-)
+CERTAINTY = 0.998  # Neither side is taken to be purer than this.
+
+
+def even_odds(scores: Floats, chances: Floats, weights: Floats) -> float:
+    """The score at which a logistic curve through the rows' `chances` passes ½."""
+    middle, spread = scores.mean(), scores.std()
+    if spread <= 1e-9 * abs(middle):
+        return float(middle - (np.average(chances, weights=weights) - 0.5))
+    unit = np.tile((scores - middle) / spread, 2)[:, None]
+    shares = np.concatenate([weights * chances, weights * (1 - chances)]) / weights.sum()
+    curve = LogisticRegression(C=1e6, tol=1e-9, max_iter=1000).fit(
+        unit, np.arange(len(unit)) < len(scores), shares
+    )
+    return float(middle - spread * curve.intercept_[0] / max(curve.coef_[0, 0], 0.01))
 
 
 def fit_slopes(scores: Floats, weights: Floats, prior: float, missed: float) -> Floats:
@@ -27,7 +39,9 @@ def fit_slopes(scores: Floats, weights: Floats, prior: float, missed: float) -> 
     mass_above = min(max(min(prior * (1 - missed), most), min(least, most)), share)
     slope_above = _slope(scores[above], weights[above], mass_above)
     mass_below = prior - weights[above] @ expit(slope_above * scores[above])
-    return np.array([_slope(scores[~above], weights[~above], max(mass_below, prior / 100)), slope_above])
+    return np.array(
+        [_slope(scores[~above], weights[~above], max(mass_below, (1 - CERTAINTY) * prior)), slope_above]
+    )
 
 
 def _slope(scores: Floats, weights: Floats, mass: float) -> float:

@@ -10,21 +10,24 @@ import pu_models as pm
 from ..problem.arrays import Floats, Indices
 from .basis import Basis
 from .fitting import Solver, Workers
-from .rows import Table
+from .rows import Mask, Table
 from .sample import Sample, Sides
 
 # Positives are the scarce side: further unlabelled rows cost time and hardly change a fold's model.
-TRAINING_UNLABELLED = 2_000
+UNLABELLED_PER_LABELLED = 5
+TRAINING_UNLABELLED = (1_000, 4_000)  # the least and the most
 
 
 @dataclass(frozen=True)
 class Path:
-    """The models of one loss and prior on one basis, for falling penalties."""
+    """The models of one loss on one basis, for falling penalties, with each row's weight in each class."""
 
     basis: Basis
     loss: Any
-    prior: float
     lams: Floats
+    positives: Floats
+    negatives: Floats
+    prior: float
 
 
 @dataclass(frozen=True)
@@ -36,21 +39,18 @@ class CrossFitter:
     workers: Workers
     label: Any
 
-    def training_sides(self, folds: Indices, fold: int, positive_weights: Floats) -> Sides:
-        """The rows outside a fold. Those that are labelled are always there, whatever else is positive."""
-        outside, labelled = folds != fold, self.sample.labelled
-        unlabelled = np.flatnonzero(outside & ~labelled)[:TRAINING_UNLABELLED]
-        used = np.concatenate([np.flatnonzero(outside & labelled), unlabelled])
-        positive = used[positive_weights[used] > 0]
-        return Sides(positive, positive_weights[positive], unlabelled, self.sample.weights[unlabelled])
+    @property
+    def most_unlabelled(self) -> int:
+        """How many unlabelled rows a fold trains on, if it has so many."""
+        return int(np.clip(UNLABELLED_PER_LABELLED * self.sample.labelled.sum(), *TRAINING_UNLABELLED))
 
     def scores(
-        self, stage: str, path: Path, phi: Table, folds: Indices, positive_weights: Floats
+        self, stage: str, path: Path, phi: Table, folds: Indices
     ) -> tuple[Floats, pm.NotSolvedError | None]:
         """A column of scores for each penalty, NaN where a model was not solved, and one such error."""
         tasks = []
         for fold in range(folds.max() + 1):
-            sides = self.training_sides(folds, fold, positive_weights)
+            sides = self._training_sides(path, folds != fold)
             rows = np.unique(self.sample.rows[sides.stacked])
             tasks.append((self.solver, self.label, rows, path, sides, phi, np.flatnonzero(folds == fold)))
         scores, failure = np.empty((len(folds), len(path.lams))), None
@@ -59,16 +59,21 @@ class CrossFitter:
             failure = failure or error
         return scores, failure
 
+    def _training_sides(self, path: Path, outside: Mask) -> Sides:
+        labelled = self.sample.labelled
+        used = outside & (labelled | (np.cumsum(outside & ~labelled) <= self.most_unlabelled))
+        return Sides.of_classes(path.positives * used, path.negatives * used, path.prior)
+
 
 def _fold_scores(
     solver: Solver, label: Any, rows: Indices, path: Path, sides: Sides, phi: Table, held_out: Indices
 ) -> tuple[Floats, pm.NotSolvedError | None]:
-    model = sides.model(phi[sides.stacked], path.loss, path.prior, path.lams[0])
+    model = sides.model(phi[sides.stacked], path.loss, path.lams[0])
     solver.constrain(model, rows, label, lambda X: model.scores(path.basis.features(X)))
     alpha, b = np.zeros((phi.shape[1], len(path.lams))), np.full(len(path.lams), np.nan)
     failure = None
     for step, result in enumerate(pm.solve_path(model, model.lam, path.lams, solver.name, strict=False)):
-        if result.status in ("optimal", "locally_optimal"):
+        if result.certificate.ok:
             alpha[:, step], b[step] = result.value(model.alpha), result.value(model.b)
         else:
             failure = pm.NotSolvedError(result)

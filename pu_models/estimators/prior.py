@@ -9,15 +9,17 @@ from sklearn.utils import check_array
 
 from ..problem.arrays import Floats
 from ..problem.inputs import is_dask
+from .chances import Curves
 from .checks import TABLE, check_labels, check_weights, generator, pu_labels
 from .crossfit import CrossFitter
 from .fitting import Solver, Workers
-from .sample import Sample, draw_sample, share_below
+from .sample import Sample, draw_sample, share_below, split_sides
 from .screening import CENTERS, screen
 
 WINDOWS = np.geomspace(1, 0.02, 41)  # the share of the positives, from the top, that a window reaches
 STANDARD_ERRORS = 2.5  # more than 1.96, because the ranking and the window are chosen on the same rows
-WIDEST_USEFUL_INTERVAL = 0.35
+EVEN_COUNT = 200  # labelled rows, at which the two estimates weigh the same
+WIDEST_USEFUL_INTERVAL = 0.3
 
 
 class PriorWarning(UserWarning):
@@ -35,9 +37,9 @@ class PriorEstimate:
 def estimate_prior(X: Any, y: Any, *, pos_label: Any = None, random_state: Any = None) -> PriorEstimate:
     """Estimate the share π of positives among the unlabelled rows.
 
-    Rows are ranked by cross-fitted models. Where only positives lie, at the top, a window that holds a share
-    ``q_P`` of the labelled rows holds ``q_U = π·q_P`` of the unlabelled ones. The estimate is ``q_U/q_P`` in
-    the windows where its upper confidence bound is lowest. It errs upward if no region is purely positive.
+    Rows are ranked by cross-fitted models. At the top, where only positives lie, a window that holds a share
+    ``q`` of the labelled rows holds ``π·q`` of the unlabelled ones. The estimate combines that ratio with
+    a logistic curve's fit to all the ranks. It errs upward if no region is purely positive.
 
     Parameters
     ----------
@@ -51,7 +53,7 @@ def estimate_prior(X: Any, y: Any, *, pos_label: Any = None, random_state: Any =
     Warns
     -----
     PriorWarning
-        If the interval is wider than 0.35.
+        If the interval is wider than 0.3.
 
     Examples
     --------
@@ -66,39 +68,49 @@ def estimate_prior(X: Any, y: Any, *, pos_label: Any = None, random_state: Any =
     elif np.isnan(X.shape).any():
         X = X.copy().compute_chunk_sizes()
     _, _, labelled = pu_labels(check_labels(y, X.shape[0]), pos_label)
-    sample = draw_sample(X, labelled, check_weights(None, len(labelled)), generator(random_state))
+    weights, random = check_weights(None, len(labelled)), generator(random_state)
+    sample = draw_sample(X, split_sides(labelled, weights, None, random), weights, random)
     fitter = CrossFitter(sample, Solver("auto", None, X.shape[1]), Workers(), None)
-    estimate = prior_from_ranks(screen(fitter, "auto", "auto", CENTERS).ranks, sample)
+    estimate = prior_from_scores(screen(fitter, "auto", "auto", CENTERS).scores, sample)
     warn_if_loose(estimate, stacklevel=3)
     return estimate
 
 
-def prior_from_ranks(ranks: Floats, sample: Sample) -> PriorEstimate:
-    """Best-bin estimation (Garg et al., 2021), with windows whose lower half fades out, for steadiness."""
-    above = 1 - share_below(ranks, sample.positive_weights)
+def prior_from_scores(scores: Floats, sample: Sample) -> PriorEstimate:
+    """A weighted mean of two estimates from out-of-fold scores, and an interval that covers both.
+
+    The curves use every row but assume a shape. The windows assume none but are noisy, so their weight grows
+    with the number of labelled rows.
+    """
+    curved, low, high = Curves(scores, sample).prior()
+    windowed, margin = _best_bin(scores, sample)
+    weight = 1 / (1 + EVEN_COUNT / sample.positive_weights.sum())
+    floor = min(0.5 / sample.unlabelled_weights.sum(), 0.25)
+    value = float(np.clip(weight * windowed + (1 - weight) * curved, floor, 1 - floor))
+    low, high = min(low, value - weight * margin), max(high, value + weight * margin)
+    return PriorEstimate(value, (float(max(low, 0)), float(min(high, 1))))
+
+
+def _best_bin(scores: Floats, sample: Sample) -> tuple[float, float]:
+    """Best-bin estimation (Garg et al., 2021), with windows whose lower half fades out, for steadiness.
+
+    Returns the estimate and its margin of error.
+    """
+    above = 1 - share_below(scores, sample.positive_weights)
     inside = np.clip(2 * (1 - above[:, None] / WINDOWS), 0, 1)  # rows × windows
     held_p, variance_p, count_p = _held(inside, sample.positive_weights)
     held_u, variance_u, count_u = _held(inside, sample.unlabelled_weights)
     held_p = np.maximum(held_p, 1e-12)
-    ratio = held_u / held_p
+    ratios = held_u / held_p
 
     # The noise is that of the widest window, so that a window which is empty by luck does not look certain.
-    widest = max(ratio[0], 1 / count_u)
-    bound = ratio / np.sqrt(widest**2 / count_p + widest / count_u) + 1 / held_p  # in standard errors
+    widest = max(ratios[0], 1 / count_u)
+    bound = ratios / np.sqrt(widest**2 / count_p + widest / count_u) + 1 / held_p  # in standard errors
     # The single lowest bound would favour lucky windows, so all those near it have a say.
     say = np.exp(bound.min() - bound) * held_p
     best = round(np.average(np.arange(len(WINDOWS)), weights=say))
-    floor = 0.5 / count_u if count_u > 2 else 0.25
-    value = float(np.clip(np.average(ratio, weights=say), floor, 1 - floor))
-    margin = STANDARD_ERRORS * np.sqrt(variance_u[best] + value**2 * variance_p[best]) / held_p[best]
-
-    # A ratio that falls toward the best window is likely to go on falling beyond it: the classes overlap.
-    overlap = max(0.0, ratio[best // 3] - value)
-    if value + margin >= 1 and ratio[0] + margin >= 1:
-        return PriorEstimate(
-            value, (0.0, 1.0)
-        )  # The labelled rows do not stand out, which any prior explains.
-    return PriorEstimate(value, (float(max(value - margin - overlap, 0)), float(min(value + margin, 1))))
+    value = min(float(np.average(ratios, weights=say)), 1.0)
+    return value, STANDARD_ERRORS * np.sqrt(variance_u[best] + value**2 * variance_p[best]) / held_p[best]
 
 
 def _held(inside: Floats, weights: Floats) -> tuple[Floats, Floats, float]:

@@ -10,9 +10,11 @@ from sklearn.base import ClassifierMixin
 import pu_models as pm
 
 from ..problem.arrays import Floats
+from ..problem.inputs import is_dask
 from .base import ScoreModel, Solution, all_or_nothing
 from .basis import Basis
-from .calibration import fit_slopes, probabilities
+from .calibration import even_odds, fit_slopes, probabilities
+from .chances import Curves
 from .checks import (
     check_choice,
     check_count,
@@ -25,11 +27,12 @@ from .checks import (
     pu_labels,
 )
 from .crossfit import CrossFitter
-from .final import final_basis, final_features, final_sides, with_likely_positives
-from .fitting import Constraints, Progress, Workers
-from .prior import PriorEstimate, prior_from_ranks, warn_if_loose
-from .rows import Table, gather, map_rows
-from .sample import UNBIASED_MODELS, Sample, Sides, draw_sample, share_below
+from .final import final_basis, final_features, nearest_allowed, without_repeats
+from .fitting import Constraints, Model, Progress, Workers
+from .lesson import Lesson
+from .prior import PriorEstimate, prior_from_scores, warn_if_loose
+from .rows import Mask, Table, map_rows, take
+from .sample import UNBIASED_MODELS, Sample, Sides, draw_sample, share_below, split_sides
 from .scoring import pu_risk, zero_one_risk
 from .screening import screen
 from .svm import WEIGHTED_MODELS
@@ -50,17 +53,16 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         The hinge and the ramp are fitted as weighted problems; the hinge's risk is biased.
     prior : float in (0, 1) or "auto"
     lam : float or "auto"
+        With a number, the model is exactly the one above. With "auto", unlabelled rows also count as positive
+        by their cross-validated chance of being so, which removes much of the noise of a few labels.
     kernel : {"auto", "linear", "rbf"}
-        "auto" compares both, and also tries standardised columns if their scales differ widely.
+        "auto" compares both. With `lam` and `gamma` at "auto", standardised columns are tried as well.
     gamma : float or "auto"
         The kernel is ``exp(−gamma·‖x − c‖²)``.
     n_centers : int
         The most training rows that serve as the kernel's centres.
-    self_training : bool
-        With ``lam="auto"``, also count as positives the top share π of the unlabelled rows, by their
-        out-of-fold rank. That removes much of the noise of a few labels.
     max_samples : int, None or "auto"
-        The most rows of each kind in the final model. "auto" is 100,000 with ``lam="auto"``, else all.
+        The most rows of each kind that are used. "auto" is 100,000 with ``lam="auto"``, else all.
     pos_label : optional
         The value of ``y`` that marks the positives. Of numbers and booleans it is the greater.
     solver : str
@@ -84,10 +86,8 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         The score is ``X @ coef_[0] + intercept_[0]`` when ``kernel_`` is "linear".
     certificate_ : Certificate
     cv_risk_, cv_auc_ : float
-        The error rate and the AUC against the true labels, estimated from out-of-fold ranks. These and the
-        next two exist when anything was tuned.
-    cv_rows_, cv_scores_ : ndarray
-        The rows that tuning used, and their out-of-fold ranks less the threshold for calling one positive.
+        The error rate and the AUC against the true labels, estimated from out-of-fold scores. They exist
+        when anything was tuned.
 
     Examples
     --------
@@ -107,7 +107,6 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         kernel: str = "auto",
         gamma: float | str = "auto",
         n_centers: int = 500,
-        self_training: bool = True,
         max_samples: int | str | None = "auto",
         pos_label: Any = None,
         solver: str = "auto",
@@ -122,7 +121,6 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         self.kernel = kernel
         self.gamma = gamma
         self.n_centers = n_centers
-        self.self_training = self_training
         self.max_samples = max_samples
         self.pos_label = pos_label
         self.solver = solver
@@ -144,20 +142,14 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         weights = check_weights(sample_weight, len(labelled))
         random, workers = generator(self.random_state), Workers(self.n_jobs, self.verbose)
 
-        sides = final_sides(X, labelled, weights, self._row_limit(), random, merge=self.constraints is None)
-        sample, training = None, sides
+        sides = split_sides(labelled, weights, self._row_limit(), random)
         if self._tunes():
-            sample = draw_sample(X, labelled, weights, random)
-            shape, training = self._tune(CrossFitter(sample, self._solver(), workers, self.pos_label_), sides)
+            sample = draw_sample(X, sides, weights, random)
+            self._fit_tuned(X, sides, CrossFitter(sample, self._solver(), workers, self.pos_label_))
         else:
             self._keep_prior(None)
-            self.lam_ = float(self.lam)
             shape = Basis(gamma=None if self.kernel == "linear" else float(self.gamma))
-
-        workers.report("fitting", 0, 1)
-        scores = self._fit_final(X, training, final_basis(X, sides, shape, self.n_centers))
-        self._calibrate(scores, training, sample)
-        workers.report("fitting", 1, 1)
+            self._fit_plain(X, sides, shape, workers)
         if is_auto(self.prior):
             warn_if_loose(PriorEstimate(self.prior_, self.prior_interval_), stacklevel=4)
         return self
@@ -185,48 +177,84 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         self.prior_ = estimate.value if estimate else float(self.prior)
         self.prior_interval_ = estimate.interval if estimate else (self.prior_, self.prior_)
 
-    def _tune(self, fitter: CrossFitter, sides: Sides) -> tuple[Basis, Sides]:
-        """Settle the prior and the penalty. Return the best basis, and the sides to train on."""
+    def _fit_tuned(self, X: Table, sides: Sides, fitter: CrossFitter) -> None:
+        """Settle the basis and the prior, then the penalty, and fit."""
         sample = fitter.sample
-        screening = screen(fitter, self.kernel, self.gamma, self.n_centers)
-        self._keep_prior(prior_from_ranks(screening.ranks, sample) if is_auto(self.prior) else None)
-        self._keep_quality(share_below(screening.ranks, sample.unlabelled_weights), sample)
-        if not is_auto(self.lam):
-            self.lam_ = float(self.lam)
-            return screening.best.basis, sides
-        likely = sample.unlabelled_weights * (self.cv_scores_ > 0) * bool(self.self_training)
-        sides = with_likely_positives(sides, sample.rows[likely > 0], likely[likely > 0])
-        positive_weights, count = sample.positive_weights + likely, sides.positive_weights.sum()
-        self.lam_ = choose_lam(fitter, screening.best, self.loss, self.prior_, positive_weights, count)
-        return screening.best.basis, sides
+        # A given penalty, width or constraint on the coefficients is in the units of the raw columns.
+        raw = self.constraints is not None and self.kernel == "linear"
+        rescale = is_auto(self.lam) and is_auto(self.gamma) and not raw
+        screening = screen(fitter, self.kernel, self.gamma, self.n_centers, rescale=rescale)
+        self._keep_prior(prior_from_scores(screening.scores, sample) if is_auto(self.prior) else None)
+        chances = Curves(screening.scores, sample).chances(self.prior_)
+        self._keep_quality(screening.scores, chances > 0.5, sample)
+        lesson = Lesson(sample, np.where(sample.labelled, 1.0, chances), self.prior_)
+        if is_auto(self.lam):
+            self.lam_ = choose_lam(fitter, screening.best, self.loss, lesson, lesson.size(sides))
+            self._fit_taught(X, sides, screening.best.basis, fitter.workers, lesson)
+        else:
+            self._fit_plain(X, sides, screening.best.basis, fitter.workers, lesson)
 
-    def _keep_quality(self, ranks: Floats, sample: Sample) -> None:
-        """Estimate the quality from each row's out-of-fold rank among the unlabelled rows."""
+    def _keep_quality(self, scores: Floats, called: Mask, sample: Sample) -> None:
         prior, weights_p, weights_u = self.prior_, sample.positive_weights, sample.unlabelled_weights
-        self.cv_rows_, self.cv_scores_ = sample.rows, ranks - (1 - prior)
-        self.cv_risk_ = float(np.clip(zero_one_risk(self.cv_scores_ > 0, weights_p, weights_u, prior), 0, 1))
+        self.cv_risk_ = float(np.clip(zero_one_risk(called, weights_p, weights_u, prior), 0, 1))
         # A labelled positive outranks a hidden one half of the time.
-        self.cv_auc_ = float(np.clip((np.average(ranks, weights=weights_p) - prior / 2) / (1 - prior), 0, 1))
+        rank = np.average(share_below(scores, weights_u), weights=weights_p)
+        self.cv_auc_ = float(np.clip((rank - prior / 2) / (1 - prior), 0, 1))
 
-    def _fit_final(self, X: Table, sides: Sides, basis: Basis) -> Floats:
-        """Solve the final model, and return the positive class's scores for its rows."""
-        solver, phi = self._solver(), final_features(X, sides, basis)
-        model = sides.model(phi, self.loss, self.prior_, self.lam_)
+    def _fit_plain(
+        self, X: Table, sides: Sides, shape: Basis, workers: Workers, lesson: Lesson | None = None
+    ) -> None:
+        """Minimise the PU risk of the rows as they are labelled."""
+        self.lam_ = float(self.lam)
+        sides = replace(sides, prior=self.prior_)
+        if self.constraints is None and not is_dask(X):
+            sides = without_repeats(X, sides)
+        basis = final_basis(X, sides, shape, self.n_centers)
+        _, solution = self._solve(X, sides, basis, workers)
+        self._finish(X, sides, basis, solution, lesson)
+
+    def _fit_taught(self, X: Table, sides: Sides, shape: Basis, workers: Workers, lesson: Lesson) -> None:
+        """Minimise the risk of the rows as the lesson labels them, then put zero where the odds are even."""
+        basis = final_basis(X, sides, shape, self.n_centers)
+        model, solution = self._solve(X, lesson.sides(sides), basis, workers)
+        sample = lesson.sample
+        scores = basis.scores(sample.X, basis.unmix(solution.alpha[None]), np.array([solution.b]))[:, 0]
+        threshold = even_odds(scores, lesson.chances, sample.unlabelled_weights)
+        if self.constraints is None:
+            solution = solution._replace(b=solution.b - threshold)
+        else:
+            solution = Solution.of(
+                model, nearest_allowed(self._solver(), model, basis.features(sample.X), scores - threshold)
+            )
+        self._finish(X, sides, basis, solution, lesson)
+
+    def _solve(self, X: Table, sides: Sides, basis: Basis, workers: Workers) -> tuple[Model, Solution]:
+        workers.report("fitting", 0, 1)
+        solver, model = self._solver(), sides.model(final_features(X, sides, basis), self.loss, self.lam_)
         if self.constraints is not None:
             rows = np.unique(sides.stacked)
             solver.constrain(model, rows, self.pos_label_, lambda X: model.scores(basis.features(X)))
-        result = solver.solve(model)
-        alpha, b = result.value(model.alpha), result.value(model.b)
-        self._keep(basis, [Solution(self._sign * alpha, self._sign * b, result.certificate)])
-        return np.asarray(gather(phi @ alpha) + b)
+        solution = Solution.of(model, solver.solve(model))
+        workers.report("fitting", 1, 1)
+        return model, solution
 
-    def _calibrate(self, scores: Floats, sides: Sides, sample: Sample | None) -> None:
-        positive, unlabelled = np.split(scores, [len(sides.positive)])
-        if sample is None:
-            missed = np.average(positive <= 0, weights=sides.positive_weights)
-        else:  # Training flatters the positives, so count the misses out of fold, at the same share of calls.
-            called = np.average(unlabelled > 0, weights=sides.unlabelled_weights)
-            missed = np.average(self.cv_scores_ <= self.prior_ - called, weights=sample.positive_weights)
+    def _finish(
+        self, X: Table, sides: Sides, basis: Basis, solution: Solution, lesson: Lesson | None
+    ) -> None:
+        """Keep the score, and calibrate it on the unlabelled rows."""
+        self._keep(
+            basis, [Solution(self._sign * solution.alpha, self._sign * solution.b, solution.certificate)]
+        )
+
+        def scores(table: Table) -> Floats:
+            return np.asarray(self._sign * self._checked_scores(table)[:, 0])
+
+        if lesson is None:
+            missed = np.average(scores(take(X, sides.positive)) <= 0, weights=sides.positive_weights)
+        else:  # Training flatters the labelled rows, so count the misses among the likely hidden positives.
+            hidden = lesson.chances * lesson.sample.unlabelled_weights
+            missed = np.average(scores(lesson.sample.X) <= 0, weights=hidden)
+        unlabelled = scores(take(X, sides.unlabelled))
         slopes = fit_slopes(unlabelled, sides.unlabelled_weights, self.prior_, float(missed))
         self.probability_slopes_ = slopes[:: self._sign].copy()
 

@@ -16,32 +16,46 @@ from .svm import WEIGHTED_MODELS
 UNBIASED_MODELS = {"double_hinge": pm.pu_double_hinge, "squared": pm.pu_squared, "logistic": pm.pu_logistic}
 
 SAMPLE_POSITIVES = 3_000
-SAMPLE_UNLABELLED = 10_000
+SAMPLE_UNLABELLED = 20_000
 
 
 @dataclass(frozen=True)
 class Sides:
-    """The rows that count as positive and as unlabelled, with their weights. A row may be on both sides."""
+    """A PU problem: the positive and the unlabelled rows, their weights, and the prior.
+
+    A row may be on both sides.
+    """
 
     positive: Indices
     positive_weights: Floats
     unlabelled: Indices
     unlabelled_weights: Floats
+    prior: float = 0.5
+
+    @classmethod
+    def of_classes(cls, positives: Floats, negatives: Floats, prior: float) -> "Sides":
+        """The problem whose risk is the supervised one (claim PU-2), from each row's weight in each class."""
+        positives = positives / positives.sum()
+        mixture = prior * positives + (1 - prior) * negatives / negatives.sum()
+        positive, unlabelled = np.flatnonzero(positives), np.flatnonzero(mixture)
+        return cls(positive, positives[positive], unlabelled, mixture[unlabelled], prior)
 
     @property
     def stacked(self) -> Indices:
         return np.concatenate([self.positive, self.unlabelled])
 
-    def model(self, phi: Table, loss: Any, prior: float, lam: float) -> Model:
+    def model(self, phi: Table, loss: Any, lam: float) -> Model:
         """The PU model on `phi`, the basis at the `stacked` rows."""
         count, weights_p, weights_u = len(self.positive), self.positive_weights, self.unlabelled_weights
         if isinstance(loss, str) and loss in WEIGHTED_MODELS:
             # Claim HR-6: positives against unlabelled rows, with costs 2π and 1.
             signs = np.repeat([1.0, -1.0], [count, len(self.unlabelled)])
-            shares = np.concatenate([2 * prior * weights_p / weights_p.sum(), weights_u / weights_u.sum()])
+            shares = np.concatenate(
+                [2 * self.prior * weights_p / weights_p.sum(), weights_u / weights_u.sum()]
+            )
             return WEIGHTED_MODELS[loss](phi, signs, lam=lam, weights=len(signs) * shares)
         settings: dict[str, Any] = {
-            "prior": prior,
+            "prior": self.prior,
             "lam": lam,
             "weights_p": weights_p,
             "weights_u": weights_u,
@@ -78,16 +92,18 @@ class Sample:
         return place % count
 
 
-def split_sides(labelled: Mask, weights: Floats) -> tuple[Indices, Indices]:
-    """The labelled and the unlabelled rows that have weight."""
-    sides = np.flatnonzero(labelled & (weights > 0)), np.flatnonzero(~labelled & (weights > 0))
-    if not all(map(len, sides)):
+def split_sides(labelled: Mask, weights: Floats, limit: int | None, random: np.random.Generator) -> Sides:
+    """The labelled and the unlabelled rows that have weight; at most `limit` of each."""
+    positive, unlabelled = (
+        thin(np.flatnonzero(side & (weights > 0)), limit, random) for side in (labelled, ~labelled)
+    )
+    if not (len(positive) and len(unlabelled)):
         raise pm.ModelError("Only one class has rows of positive sample_weight. Give weight to both.")
-    return sides
+    return Sides(positive, weights[positive], unlabelled, weights[unlabelled])
 
 
-def draw_sample(X: Table, labelled: Mask, weights: Floats, random: np.random.Generator) -> Sample:
-    positive, unlabelled = split_sides(labelled, weights)
+def draw_sample(X: Table, sides: Sides, weights: Floats, random: np.random.Generator) -> Sample:
+    positive, unlabelled = sides.positive, sides.unlabelled
     if min(len(positive), len(unlabelled)) < 2:
         raise pm.ModelError(
             f"y has {len(positive)} labelled and {len(unlabelled)} unlabelled rows. Tuning cannot "
@@ -98,10 +114,10 @@ def draw_sample(X: Table, labelled: Mask, weights: Floats, random: np.random.Gen
     order = random.permutation(len(rows))
     table, rows = gather(take(X, rows))[order], rows[order]
     assert_all_finite(table, input_name="X")
-    effective = np.empty(len(rows))
-    for side in (labelled[rows], ~labelled[rows]):
+    labelled, effective = np.isin(rows, drawn[0]), np.empty(len(rows))
+    for side in (labelled, ~labelled):
         effective[side] = as_counts(weights[rows[side]])
-    return Sample(table, rows, labelled[rows], effective)
+    return Sample(table, rows, labelled, effective)
 
 
 def as_counts(weights: Floats) -> Floats:

@@ -28,7 +28,6 @@ KINDS = {
     kind.__name__: kind
     for kind in (PUClassifier, WeightedSVC, PSVMClassifier, PSVMRegressor, PSVMSelector, WarmStartSVC)
 }
-ABOUT_TRAINING_ROWS = {"cv_rows_", "cv_scores_"}
 # What the zip, JSON and NumPy readers, and the decoder, raise on damaged bytes.
 DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
@@ -73,16 +72,13 @@ def save_with(estimator: Any, path: str | os.PathLike[str], attachment: Any) -> 
     parameters = {
         name: _savable(estimator, name, value) for name, value in estimator.get_params(False).items()
     }
-    fitted = {
-        name: value for name, value in fitted_attributes(estimator).items() if name not in ABOUT_TRAINING_ROWS
-    }
     arrays: list[NDArray[Any]] = []
     manifest = {
         "format": FORMAT,
         "version": VERSION,
         "estimator": type(estimator).__name__,
         "parameters": encode_fields(parameters, arrays),
-        "fitted": encode_fields(fitted, arrays),
+        "fitted": encode_fields(fitted_attributes(estimator), arrays),
         "attachment": encode(attachment, arrays),
         "arrays": len(arrays),
     }

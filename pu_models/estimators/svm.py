@@ -101,7 +101,9 @@ class WeightedSVC(OneAgainstRest):
         if self.kernel == "linear":
             return Basis()
         gamma = natural_gamma(column_variances(X, weights)) if is_auto(self.gamma) else float(self.gamma)
-        return kernel_basis(take(X, distinct_rows(X, np.arange(X.shape[0]), self.n_centers)), gamma)
+        return kernel_basis(
+            take(X, distinct_rows(X, np.arange(X.shape[0]), self.n_centers)), Basis(gamma=gamma)
+        )
 
     def _class_weights(self, codes: Indices, weights: Floats) -> Floats:
         if isinstance(self.class_weight, str):
@@ -128,5 +130,4 @@ def _fit_one(
 ) -> Solution:
     model = WEIGHTED_MODELS[loss](phi, signs, lam=lam, weights=costs)
     solver.constrain(model, rows, label, lambda X: model.scores(basis.features(X)))
-    result = solver.solve(model)
-    return Solution(result.value(model.alpha), result.value(model.b), result.certificate)
+    return Solution.of(model, solver.solve(model))

@@ -6,42 +6,38 @@ import numpy as np
 
 from ..problem.arrays import Floats
 from .basis import column_variances
+from .calibration import even_odds
 from .crossfit import CrossFitter, Path
+from .lesson import Lesson
 from .rows import Mask
 from .scoring import zero_one_risk
-from .screening import Candidate
+from .screening import PENALTIES, Candidate
 
 FOLDS = 3
-# Times the basis's total variance and the smaller class's share, which is what a margin's loss scales with.
-TYPICAL_PENALTY = 4e-3
-STEPS = np.array([5.0, 1.0, 0.2])
+# At one row, and times the basis's total variance and the smaller class's share, which a margin's loss
+# scales with. The noise that the penalty holds back shrinks with the root of the number of rows.
+TYPICAL_PENALTY = 0.06
+STEPS = np.array([4.0, 1.0, 0.25])
 STANDARD_ERRORS = 2
 
 
-def choose_lam(
-    fitter: CrossFitter,
-    best: Candidate,
-    loss: Any,
-    prior: float,
-    positive_weights: Floats,
-    final_count: float,
-) -> float:
-    """The penalty for a final model whose positives have a total weight of `final_count`."""
-    sample = fitter.sample
+def choose_lam(fitter: CrossFitter, best: Candidate, loss: Any, lesson: Lesson, final_size: float) -> float:
+    """The penalty for a final model that learns from `final_size` rows."""
+    sample, prior = fitter.sample, lesson.even_prior
     phi = best.basis.features(sample.X)
-    variance = column_variances(phi, sample.weights).sum() or 1.0
-    typical = min(prior, 1 - prior) * min(TYPICAL_PENALTY * variance, 10 * best.lam)
-    path, folds = Path(best.basis, loss, prior, typical * STEPS), sample.folds(FOLDS)
-    scores, failure = fitter.scores("choosing lam", path, phi, folds, positive_weights)
+    # Among raw columns in many units, only those count that the screening's penalty let through.
+    variance = min(column_variances(phi, sample.weights).sum() or 1.0, best.lam / PENALTIES[-1])
+    size = min(sample.weights.sum(), fitter.most_unlabelled + sample.positive_weights.sum())
+    typical = TYPICAL_PENALTY * variance * min(prior, 1 - prior) / np.sqrt(size)
+    path = Path(best.basis, loss, typical * STEPS, lesson.positives, lesson.negatives, prior)
+    scores, failure = fitter.scores("choosing lam", path, phi, sample.folds(FOLDS))
     solved = ~np.isnan(scores).any(axis=0)
     if failure and not solved.any():
         raise failure
-    lam = _clear_winner(
-        path.lams[solved], typical, scores[:, solved] > 0, positive_weights, sample.unlabelled_weights, prior
-    )
-    fold_count = fitter.training_sides(folds, 0, positive_weights).positive_weights.sum()
-    # The noise that the penalty holds back shrinks with the root of the number of positives.
-    return float(lam * min(1, np.sqrt(fold_count / final_count)))
+    weights_p, weights_u = sample.positive_weights, sample.unlabelled_weights
+    called = np.column_stack([each > even_odds(each, lesson.chances, weights_u) for each in scores.T[solved]])
+    lam = _clear_winner(path.lams[solved], typical, called, weights_p, weights_u, lesson.prior)
+    return float(lam * np.sqrt(size / final_size))
 
 
 def _clear_winner(
@@ -52,9 +48,7 @@ def _clear_winner(
     The risk is flat over a wide range of penalties, and its plain minimum there is mostly luck.
     """
     reference = np.argmin(np.abs(np.log(lams / typical)))
-    stakes = (
-        weights_u / weights_u.sum() - 2 * prior * weights_p / weights_p.sum()
-    )  # of calling a row positive
+    stakes = weights_u / weights_u.sum() - 2 * prior * weights_p / weights_p.sum()  # of calling a row
     noise = np.sqrt(stakes**2 @ (called != called[:, [reference]]))
     risks = zero_one_risk(called, weights_p, weights_u, prior) + STANDARD_ERRORS * noise
     return float(lams[np.argmin(risks) if risks.min() < risks[reference] else reference])

@@ -76,6 +76,19 @@ def test_tuning_is_constrained_too_and_every_fold_trains_on_positives():
     np.testing.assert_array_equal(seen[-1], np.arange(103))
 
 
+def test_a_constraint_that_does_not_bind_leaves_the_tuned_model_as_it_is():
+    X, y, _ = gaussians(prior=0.1, shift=1.5)
+    model = PUClassifier(kernel="linear", random_state=0)
+    slack = clone(model).set_params(constraints=lambda model, _: model.b.setub(100)).fit(X, y)
+    np.testing.assert_allclose(slack.decision_function(X), model.fit(X, y).decision_function(X), atol=1e-2)
+
+
+def test_a_constraint_on_the_intercept_outlasts_the_placing_of_the_threshold():
+    X, y, _ = gaussians(prior=0.1, shift=1.5)
+    model = PUClassifier(kernel="linear", constraints=lambda model, _: model.b.fix(0.25), random_state=0)
+    assert model.fit(X, y).intercept_.tolist() == [0.25]
+
+
 def test_the_final_model_has_at_most_max_samples_rows_of_each_kind():
     X, y, _ = gaussians()
     seen = []

@@ -21,12 +21,12 @@ def test_the_prior_is_found_behind_a_curved_boundary_and_with_text_labels():
     assert estimate.value == pytest.approx(0.4, abs=0.06)
 
 
-@pytest.mark.parametrize("shift", [0.0, 0.25])
+@pytest.mark.parametrize("shift", [0.0, 0.25, 0.5])
 def test_classes_that_hardly_differ_draw_a_warning(shift):
     X, y, _ = gaussians(300, 1000, shift=shift)
     with pytest.warns(PriorWarning):
         estimate = estimate_prior(X, y, random_state=0)
-    assert 0 < estimate.value < 1
+    assert estimate.interval[0] < 0.3 < estimate.value < 1
 
 
 def test_constant_columns_leave_the_prior_wholly_open():

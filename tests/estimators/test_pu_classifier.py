@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
 
 import pu_models as pm
-from pu_models.estimators import PriorWarning, PUClassifier
+from pu_models.estimators import PriorWarning, PUClassifier, sample
 from tests.estimators.tasks import gaussians, ring
 
 LOSSES = ["double_hinge", "squared", "logistic", "hinge", "ramp"]
@@ -41,11 +41,42 @@ def test_probabilities_average_to_the_prior_and_match_observed_shares(default_fi
 
 
 def test_the_cross_validated_figures_estimate_the_hidden_truth(default_fit):
-    model, _, y, truth = default_fit
-    hidden = y[model.cv_rows_] == 0
-    scores, labels = model.cv_scores_[hidden], truth[model.cv_rows_][hidden]
-    assert model.cv_auc_ == pytest.approx(roc_auc_score(labels, scores), abs=0.04)
-    assert model.cv_risk_ == pytest.approx(np.mean((scores > 0) != labels), abs=0.04)
+    model, *_ = default_fit
+    X, _, truth = gaussians(0, 5000, shift=1.5, seed=1)
+    assert model.cv_auc_ == pytest.approx(roc_auc_score(truth, model.decision_function(X)), abs=0.04)
+    assert model.cv_risk_ == pytest.approx(np.mean(model.predict(X) != truth), abs=0.04)
+
+
+def test_rare_positives_that_overlap_the_rest_are_ranked_well_and_seldom_called():
+    X, y, _ = gaussians(80, 3000, prior=0.02, shift=0.8)
+    model = PUClassifier(prior=0.02, random_state=0).fit(X, y)
+    X, _, truth = gaussians(0, 20_000, prior=0.02, shift=0.8, seed=1)
+    assert roc_auc_score(truth, model.decision_function(X)) > 0.871 - 0.03  # the best possible is Φ(1.6/√2)
+    assert np.mean(model.predict(X) != truth) < 0.025
+
+
+def test_separate_classes_are_split_in_the_gap_and_with_confidence():
+    X, y, truth = gaussians(50, 500, shift=5)
+    model = PUClassifier(random_state=0).fit(X, y)
+    np.testing.assert_array_equal(model.predict(X), truth)
+    assert np.abs(model.predict_proba(X)[:, 1] - truth).mean() < 0.03
+
+
+def test_heavy_tails_do_not_hide_a_curved_boundary():
+    X, y, truth = ring()
+    X = np.sinh(2 * X) * [1e4, 1]
+    X[:3] *= 1e4
+    model = PUClassifier(random_state=0).fit(X, y)
+    assert np.mean(model.predict(X) != truth) < 0.05
+    np.testing.assert_allclose(model.decision_function(sp.csr_array(X)), model.decision_function(X))
+
+
+def test_rows_beyond_the_tuning_sample_count_as_labels_grow_plentiful(monkeypatch):
+    monkeypatch.setattr(sample, "SAMPLE_POSITIVES", 10)
+    monkeypatch.setattr(sample, "SAMPLE_UNLABELLED", 100)
+    X, y, _ = gaussians(10_000, 5000, shift=1, columns=10)
+    model = PUClassifier(prior=0.3, kernel="linear", random_state=0).fit(X, y)
+    assert model.coef_.sum() / np.linalg.norm(model.coef_) / np.sqrt(10) > 0.98  # the cosine to the truth
 
 
 def test_a_seed_repeats_the_fit_whatever_the_number_of_jobs(default_fit):

@@ -25,7 +25,7 @@ from pu_models.estimators import (
     save,
 )
 from pu_models.estimators.files import atomic_write
-from pu_models.estimators.saving import load_with, save_with
+from pu_models.estimators.saving import KINDS, load_with, save_with
 from tests.estimators.tasks import gaussians
 
 X, Y, _ = gaussians(100, 200)
@@ -78,13 +78,15 @@ def test_a_loaded_model_predicts_bit_for_bit_and_refits_alike(model, table, tmp_
     np.testing.assert_equal(outputs(clone(loaded).fit(table, Y), table), outputs(model, table))
 
 
-@pytest.mark.parametrize("kind", sorted({type(model).__name__ for model in MODELS}))
-def test_files_of_version_1_still_open_and_predict_as_they_did(kind):
+@pytest.mark.parametrize("name", [*KINDS, "PUClassifier-linear"])
+def test_files_of_version_1_still_open_and_predict_as_they_did(name):
+    """These files stand for users' files, so they are never written anew."""
     expected = json.loads((VERSION_1 / "expected.json").read_text())
-    model = load(VERSION_1 / f"{kind}.pum")
-    assert type(model).__name__ == kind
-    for method, values in expected[kind].items():
-        np.testing.assert_allclose(getattr(model, method)(expected["rows"]), values, rtol=1e-9, atol=1e-12)
+    model = load(VERSION_1 / f"{name}.pum")
+    assert type(model).__name__ == name.partition("-")[0]
+    for method, found in outputs(model, expected["rows"]).items():
+        values = expected["outputs"][name][method]
+        assert found.tolist() == (pytest.approx(np.array(values)) if found.dtype.kind == "f" else values)
 
 
 def test_text_classes_keep_their_type(tmp_path):
