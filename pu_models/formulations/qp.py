@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
+import scipy.sparse as sp
 
 from ..modeling import Objective, VectorConstraint, matmul, quad_form, total, vector
 from ..problem import Floats, ModelError, spread
-from ..problem.inputs import as_matrix, as_number, as_per_row, as_vector
+from ..problem.inputs import as_matrix, as_number, as_per_row, as_vector, with_missing
 from .arguments import rows_of, table
 
 
@@ -27,7 +28,8 @@ def quadratic_program(
     """``minimise ½x⊤Px + q⊤x + constant`` subject to ``lower ≤ Ax ≤ upper`` and ``lb ≤ x ≤ ub``.
 
     The model has the variable ``x`` and, if ``A`` is given, the constraint ``rows``. ``P`` is the whole
-    matrix, not one triangle. Sides and bounds are numbers or vectors, with ``±inf`` or None for none.
+    matrix, not one triangle, or None in an LP. Sides and bounds are numbers or vectors, with ``±inf`` or
+    None for none.
 
     Examples
     --------
@@ -36,6 +38,8 @@ def quadratic_program(
     >>> pm.solve(model).value(model.x).round(6)
     array([1., 1.])
     """
+    if P is None:  # a linear program
+        P = sp.csr_array((len(as_vector("q", q)),) * 2)
     P = table("P", P)
     q = as_vector("q", q, like=rows_of("P", P))
     lb, ub = _sides(("lb", lb), ("ub", ub), rows_of("P", P))
@@ -59,9 +63,7 @@ def quadratic_program(
 def _sides(lower: tuple[str, Any], upper: tuple[str, Any], like: tuple[str, int]) -> list[Floats]:
     sides = []
     for (name, side), missing in ((lower, -np.inf), (upper, np.inf)):
-        if isinstance(side, list | tuple):
-            side = [missing if entry is None else entry for entry in side]
-        values = as_per_row(name, missing if side is None else side, like, allow_infinite=True)
+        values = as_per_row(name, with_missing(side, missing), like, allow_infinite=True)
         if np.any(values == -missing):
             raise ModelError(
                 f"{name} has the value {-missing}, which no point can meet. Pass {missing} for none."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import compress, pairwise
 from typing import Any
 
@@ -22,11 +22,10 @@ class Slots:
     def __init__(self, model: Any) -> None:
         self.variables: list[VarData] = []
         self.spans: list[tuple[Any, slice]] = []
-        for component in model.component_objects(pyo.Var, descend_into=True):
-            if not component.is_reference():
-                start = len(self.variables)
-                self.variables += entries(component)
-                self.spans.append((component, slice(start, len(self.variables))))
+        for component in _declared(model):
+            start = len(self.variables)
+            self.variables += entries(component)
+            self.spans.append((component, slice(start, len(self.variables))))
         self._index()
 
     def _index(self) -> None:
@@ -72,6 +71,16 @@ class Slots:
     def chosen(self, mask: Any) -> list[VarData]:
         """The variables of the slots that a boolean array marks."""
         return self.variables if mask.all() else list(compress(self.variables, mask.tolist()))
+
+
+def _declared(block: Any) -> Iterator[Any]:
+    """A block's Vars, then those of the blocks in it, of whatever kind: a Disjunct is one too."""
+    components = [c for c in block.component_objects(descend_into=False) if not c.is_reference()]
+    yield from (component for component in components if component.ctype is pyo.Var)
+    for component in components:
+        if isinstance(component, pyo.Block):
+            for inner in component.values():
+                yield from _declared(inner)
 
 
 def read_values(variables: Iterable[VarData]) -> Floats:

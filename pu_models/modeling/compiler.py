@@ -16,7 +16,7 @@ from ..problem import Matrix, ModelError, PerRow, Problem, Rows, compact, spread
 from ..problem.convexity import with_convex_quadratic
 from .assembly import Assembler, not_finite
 from .columns import Slots
-from .constraint import VectorConstraint
+from .constraint import VectorConstraint, VectorRow
 from .forms import Form, parameter_value
 from .layout import Layout
 from .survey import Survey
@@ -31,15 +31,19 @@ class _ScalarRow:
     upper: float
 
 
-def compile_model(model: Any, earlier: Layout | None = None) -> tuple[Problem, Layout]:
+def compile_model(
+    model: Any, earlier: Layout | None = None, *, keep_unused: bool = False
+) -> tuple[Problem, Layout]:
     """The minimisation problem that ``model`` states now, and the way back from it to the components.
 
     A caller that has changed nothing but Params since it got ``earlier`` is spared all that no Param enters.
+    A variable that no active component uses has no column, unless ``keep_unused``.
     """
     objective, constraints = _active_components(model)
     survey = Survey(earlier.slots if earlier else Slots(model.model()))
     form = survey.scalar(objective.expr, objective)
     rows = [row for constraint in constraints for row in _survey_rows(constraint, survey)]
+    survey.used |= keep_unused
     if earlier is None:
         for matrix in survey.matrices.values():
             matrix.require_unchanged()
@@ -63,27 +67,39 @@ def compile_model(model: Any, earlier: Layout | None = None) -> tuple[Problem, L
     return problem, layout
 
 
-def _active_components(model: Any) -> tuple[Any, list[Any]]:
-    """The one objective, and the constraint components."""
+def require_model(model: Any) -> None:
+    """Raise unless this is a concrete Pyomo model or one of its blocks."""
     if not isinstance(model, BlockData):
         raise ModelError(
             f"model is a {type(model).__name__}. Pass a pyo.ConcreteModel, or one of its Blocks."
         )
     if not model.parent_component().is_constructed():
         raise ModelError("The model is abstract. Pass model.create_instance(data).")
-    objectives, constraints = [], []
+
+
+def _active_components(model: Any) -> tuple[Any, list[Any]]:
+    """The one objective, and the vector constraints and scalar rows. A Reference repeats none of them."""
+    require_model(model)
+    found: dict[int, Any] = {}
     for block in model.block_data_objects(active=True):
         for component in block.component_objects(active=True, descend_into=False):
-            if component.ctype is pyo.Constraint:
-                constraints.append(component)
-            elif component.ctype is pyo.Objective:
-                objectives += [objective for objective in component.values() if objective.active]
+            if isinstance(component, VectorConstraint):
+                found[id(component)] = component
+            elif component.ctype in (pyo.Constraint, pyo.Objective):
+                found.update((id(entry), entry) for entry in component.values() if entry.active)
             elif isinstance(component, ActiveComponent) and component.ctype not in (pyo.Block, pyo.Suffix):
                 if any(entry.active for entry in component.values()):
                     raise ModelError(
                         f"'{component.name}' is a {component.ctype.__name__}, which no backend takes. "
                         "Deactivate it, or transform it into continuous constraints."
                     )
+    objectives = [entry for entry in found.values() if entry.ctype is pyo.Objective]
+    constraints = [
+        entry
+        for entry in found.values()
+        if entry.ctype is pyo.Constraint
+        and not (isinstance(entry, VectorRow) and id(entry.parent_component()) in found)
+    ]
     if not objectives:
         raise ModelError(
             "The model has no active objective. Add one; pyo.Objective(expr=0) asks for any feasible point."
@@ -103,7 +119,7 @@ def _survey_rows(component: Any, survey: Survey) -> Iterator[VectorConstraint | 
             survey.vector(component._comparison.body, component)
             yield component
     else:
-        constraints = [constraint for constraint in component.values() if constraint.active]
+        constraints = [component]
     for constraint in constraints:
         try:
             lower, body, upper = constraint.to_bounded_expression()

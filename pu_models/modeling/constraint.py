@@ -14,6 +14,7 @@ from pyomo.core.expr.numeric_expr import LinearExpression
 from pyomo.core.expr.relational_expr import EqualityExpression, InequalityExpression, RangedExpression
 
 from ..problem import Indices, ModelError
+from ..problem.inputs import with_missing
 from .parts import Scalar
 from .vector import Comparison, Side, Vector, as_side, vector
 
@@ -27,6 +28,10 @@ class VectorRow(ConstraintData):
         if self._expr is not None:
             return super().to_bounded_expression(evaluate_bounds)
         comparison = self.parent_component()._comparison
+        # A check costs a pass over the data, so it is made at one row: the first that was ever read.
+        if vars(self.parent_component()).setdefault("_checked_row", self._index) == self._index:
+            for matrix in comparison.body._matrices:
+                matrix.require_unchanged()
         lower, upper = self._sides()
         if evaluate_bounds:
             lower, upper = (_finite(pyo.value(side)) for side in (lower, upper))
@@ -135,7 +140,7 @@ def _as_comparison(expr: Any) -> Comparison:
         body: Vector = vector(expr[1])
         sides = []
         for name, side, missing in (("lower", expr[0], -np.inf), ("upper", expr[2], np.inf)):
-            sides.append(as_side(name, missing if side is None else side, len(body)))
+            sides.append(as_side(name, with_missing(side, missing), len(body)))
             if sides[-1] is None:
                 raise ModelError(f"The {name} side of a range has variables. Write two VectorConstraints.")
         expr = Comparison(sides[0], body, sides[1])

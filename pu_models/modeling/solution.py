@@ -75,10 +75,10 @@ class Solution:
         """Put the values, and the multipliers if a suffix asks for them, into the model: all or nothing."""
         layout = self.layout
         suffixes = []
-        if (duals := _suffix(layout.model, "dual")) is not None:
+        if (duals := _suffix(layout.model, "dual")) is not None and _takes_results(duals):
             y = (layout.sign * self.y).tolist()
             suffixes.append((duals, list(duals.items()), [(row, y[i]) for row, i in layout.constraints()]))
-        if (costs := _suffix(layout.model, "rc")) is not None:
+        if (costs := _suffix(layout.model, "rc")) is not None and _takes_results(costs):
             z = zip(layout.variables, (layout.sign * self.z).tolist(), strict=True)
             suffixes.append((costs, list(costs.items()), [pair for pair in z if not pair[0].fixed]))
         before = [variable._value for variable in layout.variables]
@@ -119,6 +119,10 @@ def _copy_if_alike(source: Floats, target: Floats) -> None:
 def _suffix(model: Any, name: str) -> Any:
     suffix = model.component(name)
     return suffix if isinstance(suffix, pyo.Suffix) and suffix.active else None
+
+
+def _takes_results(suffix: Any) -> bool:
+    return bool(suffix.import_enabled() or not suffix.export_enabled())
 
 
 def _fill(variables: list[VarData], values: list[Any], suffixes: list[tuple[Any, Any]]) -> None:

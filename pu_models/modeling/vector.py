@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, TypeAlias
 
@@ -156,6 +156,8 @@ class Vector:
                 f"A vector times {other} is not affine. Multiply by numbers, arrays or Params; for squares "
                 "use pm.sum_squares or pm.quad_form."
             )
+        if isinstance(other, pyo.Param) and not other.mutable:
+            other = [pyo.value(entry) for entry in other.values()]
         if _holds_pyomo(other):
             raise ModelError(
                 "An array that multiplies a vector must hold numbers. For a Param p, write p * (array * v)."
@@ -211,6 +213,8 @@ def vector(variables: Any) -> Vector:
         source = Source.of([variables])
     elif isinstance(variables, IndexedComponent) and _holds_pyomo(variables):
         source = Source.of_component(variables)
+        if not source.items and variables.index_set().isfinite() and len(variables.index_set()):
+            raise ModelError(f"'{variables.name}' has no entries yet. Declare it dense, or give it values.")
     else:
         source = Source.of(_scalars(variables))
     return Vector(len(source.items), (Part(source, DiagonalBlock(np.arange(len(source.items)))),))
@@ -268,6 +272,11 @@ def _holds_pyomo(values: Any) -> bool:
 
 
 def _scalars(values: Any) -> list[Scalar]:
+    if isinstance(values, Mapping | IndexedComponent):  # Iteration would give their keys.
+        raise ModelError(
+            f"A {type(values).__name__} is not a vector. Pass a Var, or a list of variables or linear "
+            "expressions, such as list(mapping.values()) or [row.body for row in constraint.values()]."
+        )
     try:
         items = [] if sp.issparse(values) else list(values)
         scalars = [item if _is_pyomo_scalar(item) else operator.mul(1.0, item) for item in items]

@@ -15,6 +15,7 @@ from .losses import QuadraticLoss
 from .problem import Problem
 
 _ROUNDING = 1e-9  # the negative curvature, relative to the diagonal, that counts as zero
+_NOISE = 8 * np.finfo(np.float64).eps  # what rounding leaves of a zero, relative to the largest entry
 
 
 def with_convex_quadratic(problem: Problem, name: str, *, maximised: bool) -> Problem:
@@ -64,7 +65,7 @@ def _semidefinite(matrix: Sparse) -> bool:
     diagonal = matrix.diagonal()
     if diagonal.max() <= 0:
         return not matrix.count_nonzero()
-    shifted = matrix + sp.diags_array(_ROUNDING * np.maximum(diagonal, 1e-4 * diagonal.max()))
+    shifted = matrix + sp.diags_array(np.maximum(_ROUNDING * diagonal, _NOISE * diagonal.max()))
     try:
         if len(diagonal) < 500 or matrix.nnz > len(diagonal) ** 2 / 20:
             np.linalg.cholesky(shifted.toarray())

@@ -89,6 +89,13 @@ def as_per_row(name: str, values: Any, like: tuple[str, int], *, allow_infinite:
     return float(array)
 
 
+def with_missing(side: Any, missing: float) -> Any:
+    """A side or bound, with ``missing`` in place of None, also inside a list."""
+    if isinstance(side, list | tuple):
+        return [missing if entry is None else entry for entry in side]
+    return missing if side is None else side
+
+
 def as_matrix(name: str, values: Any, *, allow_no_rows: bool = False) -> Floats | Sparse:
     """A float64 NumPy or CSR array, shared with ``values`` where it can be. Its entries are not read."""
     array = values if sp.issparse(values) else as_floats(name, values)

@@ -82,6 +82,8 @@ class PyomoSolver:
         result = run(model, request, "values" if warmstart else None)
         results = SolverResults()
         condition = _TERMINATION[result.status]
+        if result.status == Status.LIMIT and (timelimit is None or result.seconds < timelimit / 2):
+            condition = TerminationCondition.maxIterations
         results.solver.name, results.solver.termination_condition = f"pu.{result.solver}", condition
         results.solver.status = TerminationCondition.to_solver_status(condition)
         results.solver.message, results.solver.wallclock_time = result.message, result.seconds

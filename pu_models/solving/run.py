@@ -70,7 +70,8 @@ def run(model: Any, request: Request, start: Result | str | None, earlier: Layou
     deadline = (
         None if request.time_limit is None or request.time_limit == np.inf else began + request.time_limit
     )
-    outcome = _without_a_backend(problem) or solver_for(backend_class(solver), deadline)(problem, options)
+    plain = _without_a_backend(problem)
+    outcome = plain or solver_for(backend_class(solver), deadline)(problem, options)
 
     certificate, objective, solution = rejected(), np.nan, None
     if outcome.x is not None:
@@ -81,6 +82,8 @@ def run(model: Any, request: Request, start: Result | str | None, earlier: Layou
             # A square such as (w − w₀)² was multiplied out, and its parts have cancelled.
             objective = solution.value(layout.objective.expr)
     status, message = _conclusion(outcome, certificate, problem, solver, options.tol)
+    if plain and not certificate.ok:
+        message = f"The model is infeasible: {plain.message}. Correct its bounds and fixed values."
     history = tuple(layout.sign * value for value in outcome.history)
     seconds = time.perf_counter() - began
     result = Result(
@@ -122,7 +125,10 @@ def _without_a_backend(problem: Problem) -> Outcome | None:
             return Outcome(Status.INFEASIBLE, message=f"the lower side of '{where}' is above its upper side")
     if (problem.lb == problem.ub).all():
         return Outcome(
-            Status.INFEASIBLE, problem.lb.copy(), np.zeros(problem.n_rows), message="no variable is free"
+            Status.INFEASIBLE,
+            problem.lb.copy(),
+            np.zeros(problem.n_rows),
+            message="every variable is fixed, and a row is not met",
         )
     return None
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyomo.environ as pyo
 from pyomo.core.base.param import ParamData
 
-from ..modeling.compiler import compile_model
+from ..modeling.compiler import compile_model, require_model
 from ..modeling.solution import held_by_model
 from ..problem import ModelError
 from ..problem.inputs import as_number
@@ -102,6 +102,7 @@ def solve_path(
     [1.0, 2.0]
     """
     request = Request(solver, tol, time_limit, strict, verbose, options or {})
+    require_model(model)
     found = model.find_component(param) if isinstance(param, str) else param
     if not (
         isinstance(found, ParamData) and found.parent_component().mutable and found.model() is model.model()

@@ -39,7 +39,7 @@ def standard_form(model: Any) -> StandardForm:
     >>> form.L.toarray().ravel(), form.k
     (array([-3.,  1.]), array([-6.,  5.]))
     """
-    problem = Epigraph(compile_model(model)[0]).problem
+    problem = Epigraph(compile_model(model, keep_unused=True)[0]).problem
     for feature, name in problem.needs.items():
         if feature not in ("rows", "quadratic"):
             raise ModelError(

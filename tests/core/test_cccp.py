@@ -80,3 +80,16 @@ def test_a_margin_on_the_kink_cannot_make_it_cycle(noise, plugin):
     result = pm.solve(model, plugin(jittery))
     assert result.value(model.scores([[1]])) == approx([1], abs=1e-6)
     assert len(calls) <= 3
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize(
+    ("loss", "signs"),
+    [(pm.PiecewiseLinear([0, 1], [0, 0]), [[1]]), (pm.PiecewiseLinear([0, 1], [0, 0]), [[1], [-1]])],
+)
+def test_it_does_not_stop_on_a_kink_that_has_a_way_down(solver, loss, signs):
+    model = pyo.ConcreteModel()
+    model.x = pyo.Var([0])
+    x = pm.vector(model.x)
+    model.objective = pm.Objective(expr=pm.sum_squares(x) - pm.sum_loss(loss, pm.matmul(signs, x)))
+    assert pm.solve(model, solver).objective == approx(-0.25)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from hashlib import blake2b
+from itertools import islice
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from .outcome import Outcome, Solver
 
 _ON_KINK = 1e-7  # An argument this near a kink is on it, whichever way the solver rounded.
 _MAX_STEPS = 1000
+_SINGLE_TRIES = 8  # Each costs a solve, and the combinations are exponentially many.
 
 
 def with_cccp(solver: Solver) -> Solver:
@@ -38,35 +41,59 @@ def _iterate(
 
     history: list[float] = []
     iterations, seen = outcome.iterations, {_digest(slopes)}
-    while outcome.usable and (x := outcome.x) is not None:
-        history.append(problem.objective(x))
+
+    def step_from(x: Floats, y: Floats, tangents: Slopes) -> Outcome:
+        nonlocal iterations
+        seen.add(_digest(tangents))
+        step = solver(_step(convex_part, concave, tangents), replace(options, start=Start(x, y)))
+        iterations += step.iterations
+        return step
+
+    def way_on(x: Floats, y: Floats) -> tuple[Outcome, Slopes] | None:
+        """The next step and its slopes, or None at a fixed point that no other tangent leads down from."""
+        # No step raises the objective, so slopes that come round again differ only by ties at a kink.
+        if _digest(left := _tangent_slopes(concave, x)) not in seen:
+            return step_from(x, y, left), left
+        lower = history[-1] - options.tol * max(1.0, abs(history[-1]))
+        for other in _other_sides(left, _tangent_slopes(concave, x, side=1)):
+            if _digest(other) not in seen:
+                step = step_from(x, y, other)
+                descends = step.usable and step.x is not None and problem.objective(step.x) < lower
+                if descends or step.status in (Status.LIMIT, Status.UNBOUNDED):
+                    return step, other
+        return None
+
+    while outcome.usable and outcome.x is not None:
+        history.append(problem.objective(outcome.x))
         if options.verbose:
             print(f"CCCP step {len(history)}: objective {history[-1]:.10g}")
-        tightened = _tangent_slopes(concave, x)
-        # No step raises the objective, so slopes that come round again differ only by ties at a kink.
-        if (digest := _digest(tightened)) in seen:
+        if (found := way_on(outcome.x, outcome.y)) is None:
             break
-        if len(history) == _MAX_STEPS:
-            outcome = replace(
-                outcome, status=Status.LIMIT, message=f"no fixed point in {_MAX_STEPS} CCCP steps"
-            )
-            break
-        seen.add(digest)
-        warm = replace(options, start=Start(x, outcome.y))
-        following = solver(_step(convex_part, concave, tightened), warm)
-        iterations += following.iterations
-        if following.status == Status.LIMIT:  # The last full step is a better point than half of this one.
-            outcome = replace(outcome, status=Status.LIMIT, message=following.message)
+        if found[0].status == Status.LIMIT:  # The last full step is a better point than half of this one.
+            outcome = replace(outcome, status=Status.LIMIT, message=found[0].message)
+        elif len(history) == _MAX_STEPS:
+            outcome = replace(outcome, status=Status.LIMIT, message=f"no fixed point in {_MAX_STEPS} steps")
         else:
-            outcome, slopes = following, tightened
+            outcome, slopes = found
     return replace(outcome, slopes=outcome.slopes | slopes, iterations=iterations, history=tuple(history))
 
 
-def _tangent_slopes(concave: dict[Term, PiecewiseLinear], x: Floats) -> Slopes:
+def _other_sides(left: Slopes, right: Slopes) -> Iterator[Slopes]:
+    """Further tangents where rows lie on a kink: all from the right, then singly, as those may cancel."""
+    yield right
+    on_kinks = ((term, row) for term in left for row in np.flatnonzero(left[term] != right[term]))
+    for term, row in islice(on_kinks, _SINGLE_TRIES):
+        slopes = left[term].copy()
+        slopes[row] = right[term][row]
+        yield left | {term: slopes}
+
+
+def _tangent_slopes(concave: dict[Term, PiecewiseLinear], x: Floats, side: int = -1) -> Slopes:
     slopes = {}
     for term, loss in concave.items():
         arguments = term.arguments(x)
-        slopes[term] = loss.derivative(arguments - _ON_KINK * (1 + np.abs(arguments))) * (term.weights != 0)
+        beside = arguments + side * _ON_KINK * (1 + np.abs(arguments))
+        slopes[term] = loss.derivative(beside) * (term.weights != 0)
     return slopes
 
 
