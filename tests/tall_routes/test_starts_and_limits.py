@@ -2,6 +2,7 @@
 
 import itertools
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import scipy.sparse as sp
 import pu_models as pm
 from pu_models import Options, Start
 from pu_solvers.numpy_qp import NumpyBackend, progress
+from pu_solvers.numpy_qp.tall import solve_tall
 
 from . import tall_problems as tall
 from .tall_problems import build, labelled, solved
@@ -20,12 +22,12 @@ def test_a_start_from_a_nearby_penalty_saves_passes(form, rows_read):
     data = labelled(20_000, 30, kind="rbf")
     earlier, problem = solved(build(form, *data, lam=1.3e-3).problem()), build(form, *data).problem()
     rows_read.clear()
-    cold = solved(problem)
+    cold = solve_tall(problem, Options())
     cold_rows = rows_read.total()
     rows_read.clear()
-    warm = solved(problem, start=Start(earlier.x, earlier.row_duals))
-    assert problem.objective(warm.x) == pytest.approx(problem.objective(cold.x), abs=1e-7)
+    warm = solve_tall(problem, Options(start=Start(earlier.x, earlier.row_duals)))
     assert rows_read.total() < 0.75 * cold_rows
+    assert problem.objective(warm.x) == pytest.approx(problem.objective(cold.x), abs=1e-7)
 
 
 def test_later_cccp_steps_start_warm(capsys):
@@ -86,3 +88,19 @@ def test_a_sparse_basis_is_never_densified(builder):
     finally:
         tracemalloc.stop()
     assert peak < 8 * 30_000 * 500 / 3
+
+
+def test_a_second_solve_on_the_same_matrices_reuses_products_but_not_across_other_bounds(rows_read):
+    problem = build(tall.hinge, *labelled(20_000, 30, kind="rbf")).problem()
+    twin = build(tall.hinge, *labelled(20_000, 30, kind="rbf")).problem()
+    first, passes = solved(problem), []
+    start = Start(first.x, first.row_duals)
+    for earlier in (problem, twin):
+        rows_read.clear()
+        solved(replace(earlier, quadratic=1.2 * earlier.quadratic), start=start)
+        passes.append(rows_read["vector"] / 20_000)
+    assert passes[0] < passes[1] - 1.5
+
+    for column in np.argsort(first.x[:30])[-2:]:  # the same number of walls, in different places
+        ub = np.where(np.arange(problem.n_variables) == column, 0.0, np.inf)
+        assert solved(replace(problem, ub=ub), start=start).x[column] == pytest.approx(0, abs=1e-6)

@@ -78,13 +78,14 @@ class _Newton:
             if stalls >= (1 if error <= self.tol / 4 else 4):
                 return self._answer(Status.OPTIMAL if error <= self.tol else Status.INACCURATE)
             hessian = hessian if self.point.hessian is None else self.point.hessian
-            refresh = not self.quadratic and not error <= _FAST * last_error < np.inf
+            refresh = not self.quadratic and not error <= _FAST * min(last_error, _FAST)
             self._adapt(length, refresh)
         return self._answer(Status.LIMIT, f"No optimum was found in {_MOST_STEPS} Newton steps.")
 
     def _first_point(self) -> Expansion:
         problem, start = self.problem, self.progress.remaining().start
         if start is not None and not self.quadratic:
+            self.sample *= 4  # near the optimum, a good Hessian saves steps
             point = self._expand(np.clip(start.x, problem.lb, problem.ub), True)
             if point.finite:
                 return point

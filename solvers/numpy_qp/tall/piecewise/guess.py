@@ -24,14 +24,14 @@ _SETTLED = 0.4  # a band has done its work once a step moves the scores by less 
 
 @dataclass(frozen=True, eq=False)
 class Guess:
-    """Coefficients with their residuals, a slope for each kink, and about how many of those may be wrong.
+    """Coefficients with a margin and a slope for each kink, and about how many slopes may be wrong.
 
     Repeated rows, or a solution with no coefficients, put more rows on a kink than a working set can hold.
     Those within ``crowd`` of it then share the slopes that rounding gave them.
     """
 
     w: Floats
-    r: Floats
+    margins: Floats
     slopes: Floats
     doubtful: int
     crowd: float
@@ -56,7 +56,8 @@ def guess(problem: Kinked, w: Floats, warm: bool, doubtful: int, progress: Progr
     slopes, crowd = (
         (point.slopes(point.r), descent.width) if crowded else (problem.kinks.slopes(point.r), 0.0)
     )
-    return Guess(point.w, point.r, slopes, min(descent.doubtful, doubtful), crowd, steps + descent.steps)
+    margins = np.abs(point.r) if crowded else point.margins()
+    return Guess(point.w, margins, slopes, min(descent.doubtful, doubtful), crowd, steps + descent.steps)
 
 
 def _negligible(point: Rounded, tol: float) -> float:
@@ -117,7 +118,7 @@ class _Descent:
         """How many of the nearest kinks may be on the wrong side."""
         band, freedom, moved = self._band, self.point.freedom, self.move / self.width
         scatter = 1.5 * np.sqrt(freedom * band)  # each slope in the band is off by a random amount
-        unfinished = moved * (moved + np.sqrt(freedom / len(self.point.w)))  # the Hessian was only a sample's
+        unfinished = moved * (moved + 3 * self.point.noise)  # what a further step would do
         return int(scatter + band * (0.05 + unfinished))
 
     def _narrower(self, stuck: bool, narrowest: float) -> float:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from hashlib import blake2b
+from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 
-from pu_models.problem import Floats, Problem, spread
+from pu_models.problem import Floats, Indices, Matrix, Problem, spread
 
 from ..expansion import WIDEST, expand, term_columns
 from .barrier import Solution
@@ -14,11 +16,13 @@ from .elimination import Elimination
 from .kinked import Kinked, Kinks
 from .sides import Sides
 from .slack import NotTall
-from .stack import RememberingStack, Stack
+from .stack import Products, RememberingStack, Stack
 from .structure import diagonals, find_families, find_slacks
 
 FEWEST_ROWS = 64
 """With fewer slacks than this the general method is as quick."""
+
+_EARLIER: WeakKeyDictionary[Matrix, tuple[object, Products]] = WeakKeyDictionary()
 
 
 class Reduction:
@@ -43,7 +47,9 @@ class Reduction:
         starts = np.cumsum([0, *(matrix.shape[0] for matrix in matrices.values())])
         first_rows = dict(zip(matrices, starts[:-1], strict=True))
         self._spans = [slice(first_rows[f.scores], first_rows[f.scores] + len(f.columns)) for f in families]
-        stack = RememberingStack([*matrices.values(), self._sides.data], len(core))
+        stack = RememberingStack(
+            [*matrices.values(), self._sides.data], len(core), _last_products(problem, core, self._sides)
+        )
         self.kinked = self._kinked(stack, self._kinks(int(starts[-1])))
 
     def _kinks(self, first_side_row: int) -> Kinks:
@@ -88,3 +94,14 @@ class Reduction:
         self._elimination.restore(x, duals, [scores[span] for span in self._spans], slopes)
         self._sides.write_duals(duals, wall_slopes, solution.gradient)
         return x, y
+
+
+def _last_products(problem: Problem, core: Indices, sides: Sides) -> Products:
+    """Those of the last solve with the very same matrices: the step before, along a path or in CCCP."""
+    owner = max(problem.rows, key=len).matrix
+    identity: list[object] = [core.tobytes(), blake2b(sides.data.array.tobytes()).digest()]
+    identity += [ref(group.matrix) for group in problem.rows]
+    known, products = _EARLIER.get(owner, (None, Products()))
+    if known != identity:
+        _EARLIER[owner] = identity, (products := Products())
+    return products

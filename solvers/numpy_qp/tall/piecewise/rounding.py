@@ -22,6 +22,7 @@ class Rounded:
     """A point ``w`` with its residuals ``r``. The slopes are ``clip(middle + stiffness∘r, low, high)``.
 
     ``freedom`` is about the number of directions in which the kinks, and not the quadratic, hold the point.
+    ``noise`` is the relative error that sampling the Hessian has put into the last step.
     """
 
     def __init__(self, problem: Kinked, w: Floats) -> None:
@@ -29,7 +30,8 @@ class Rounded:
         self.problem, self.w, self.r = problem, w, problem.residuals(w)
         self._middle = (kinks.low + kinks.high) / 2
         self._middle[kinks.soft], self._middle[kinks.walls] = 0.0, 0.0
-        self._width, self._stiffness, self.freedom = np.nan, np.zeros(0), float(len(w))
+        self._width, self._stiffness = np.nan, np.zeros(0)
+        self.freedom, self.noise, self._moves = float(len(w)), 1.0, np.zeros(len(kinks))
         self._leverage, self._rows = np.ones(len(kinks)), max(_HESSIAN_SAMPLE * len(w), 500)
         self._sides = np.where(kinks.high[kinks.walls] > 0, 1.0, -1.0)
         walls = problem.only(kinks.walls)
@@ -58,22 +60,28 @@ class Rounded:
         direction = _within_walls(solve, smooth + pull, self._normals, self._room())
         probe = few.pull(np.sqrt(weights) * np.random.default_rng(0).choice((-1, 1), len(weights)))
         self.freedom = min(float(probe @ solve(probe)), len(self.w))  # Hutchinson's estimate of a trace
+        self.noise = np.sqrt(self.freedom * (1 / len(curved) - 1 / len(band)))
         moves = problem.moves(direction)
-        start, bend = smooth @ direction, direction @ problem.quadratic @ direction
+        start, bend = float(smooth @ direction), float(direction @ problem.quadratic @ direction)
         if stiffness @ moves[band] ** 2 > _MISSED * (weights @ moves[curved] ** 2 + bend):
             self._leverage += moves**2 / np.mean(moves[band] ** 2)  # outliers and rare columns move the most
             self._rows += self._rows // 2
         length, room = 1.0, self._room()  # from outside the walls, only the whole step is sure to end within
         if room.min(initial=0.0) >= -1e-6 * (1 + np.abs(self.w).max()):
             length = _root(
-                lambda t: start + t * bend + self.slopes(self.r + t * moves) @ moves,
-                first=start + pull @ direction,
+                lambda t: start + t * bend + float(self.slopes(self.r + t * moves) @ moves),
+                first=start + float(pull @ direction),
                 longest=1.0 if len(room) else 1e6,
             )
         move = max(length, 0.5) * float(np.linalg.norm(moves[curved]) / np.sqrt(len(curved)))
         if np.isfinite(move):
-            self.w, self.r = self.w + length * direction, self.r + length * moves
+            self.w, self.r, self._moves = self.w + length * direction, self.r + length * moves, moves
         return move
+
+    def margins(self) -> Floats:
+        """The distance to each kink, counted as less for rows that the last step moved unusually far."""
+        sizes = np.abs(self._moves)
+        return np.abs(self.r) / np.maximum(sizes / (2 * distance_of(sizes, len(sizes) // 2) or np.inf), 1.0)
 
     def contract(self, narrowest: float) -> float:
         """Take the band's kinks along into a far narrower band, if they can all come, and return its width.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -73,30 +74,42 @@ class Stack:
                 yield part.take(rows), values[rows]
 
 
-class RememberingStack(Stack):
-    """Saves passes over the rows: late in a solve, most slopes are those of the last product."""
+@dataclass
+class Products:
+    """The last product in each direction: ``(w, A·w)`` and ``(y, A⊤·y)``."""
 
-    def __init__(self, parts: Sequence[Part], width: int) -> None:
+    scores: tuple[Floats, Floats] | None = None
+    pull: tuple[Floats, Floats] | None = None
+
+
+class RememberingStack(Stack):
+    """Saves passes over the rows: late in a solve, or early in the next, most slopes are as they were.
+
+    Its products are not to be written to.
+    """
+
+    def __init__(self, parts: Sequence[Part], width: int, last: Products) -> None:
         super().__init__(parts, width)
-        self._w, self._pull = np.zeros((2, width))
-        self._scores, self._y = np.zeros((2, self.height))
+        self._last = last
 
     def matvec(self, w: Floats) -> Floats:
-        """``A·w``, not to be written to."""
-        if not np.array_equal(w, self._w):
-            self._w, self._scores = w, super().matvec(w)
-        return self._scores
+        last = self._last.scores
+        if last is None or not np.array_equal(w, last[0]):
+            last = self._last.scores = (w, super().matvec(w))
+        return last[1]
 
     def rmatvec(self, y: Floats) -> Floats:
-        """``A⊤·y``, not to be written to."""
-        change = y - self._y
+        if y.min() == y.max():  # the data keeps its column sums
+            return super().rmatvec(y)
+        last_y, last_pull = self._last.pull or (0.0, 0.0)
+        change = y - last_y
         few = np.count_nonzero(change != 0) * _FEW <= len(y)
         if few and np.abs(change).sum() <= np.abs(y).sum():  # a larger change would cancel digits
-            self._pull = self._pull + super().rmatvec(change)
+            pull = last_pull + super().rmatvec(change)
         else:
-            self._pull = super().rmatvec(y)
-        self._y = y
-        return self._pull
+            pull = super().rmatvec(y)
+        self._last.pull = (y, pull)
+        return pull
 
 
 def _copy(part: Part, rows: Indices) -> Data:

@@ -21,7 +21,8 @@ from .slack import NotTall
 Mask: TypeAlias = NDArray[np.bool_]
 
 _WORKING = 4  # kinks for each coefficient
-_SPARE = 100  # kinks beyond those in doubt
+_FEWEST = 300  # a smaller working set is no quicker
+_SPARE = 50  # kinks beyond those in doubt
 _MOST_ROUNDS = 8
 
 
@@ -52,12 +53,12 @@ class _Search:
         self.iterations = 0
 
     def run(self, w: Floats, warm: bool) -> Solution:
-        problem, size = self.problem, max(_WORKING * len(w), 300)
+        problem, size = self.problem, max(_WORKING * len(w), _FEWEST)
         solution = None
         if len(problem.kinks) > 3 * size:
             near = guess(problem, w, warm, size, self.progress)
             self.iterations += near.steps
-            solution = self._from_guess(near, min(size, near.doubtful + _SPARE))
+            solution = self._from_guess(near, min(size, max(near.doubtful + _SPARE, _FEWEST)))
         if solution is None:
             if problem.stack.height * len(w) < 2**20:
                 problem = problem.only(np.arange(len(problem.kinks)))
@@ -109,17 +110,18 @@ class _Search:
         constant = problem.constant + kinks.lagrangian(-kinks.position, slopes)
         if len(curved := kinks.soft[slopes[kinks.soft] != 0]):
             # Expanded about the guess, so that the Gram matrix's rounding acts only on the move from there.
-            stiffness = np.bincount(kinks.row[curved], 1 / kinks.softness[curved], problem.stack.height)
-            gram = problem.stack.gram(stiffness)
+            stiffness = np.zeros(len(kinks))
+            stiffness[curved] = 1 / kinks.softness[curved]
+            gram = problem.stack.gram(problem.by_row(stiffness))
             quadratic, linear = quadratic + gram, linear - gram @ near.w
-            constant += near.w @ gram @ near.w / 2
+            constant += float(near.w @ gram @ near.w) / 2
         few = problem.only(np.flatnonzero(working))
         return replace(few, quadratic=quadratic, linear=linear, constant=constant)
 
 
 def _nearest(near: Guess, size: int) -> Indices:
     """The kinks nearest to the guess; out of a crowd, some at random."""
-    distances = np.abs(near.r)
+    distances = near.margins.copy()
     crowd = np.flatnonzero(distances < near.crowd)
     distances[crowd] = near.crowd * np.random.default_rng(0).random(len(crowd))
     return np.argpartition(distances, min(size, len(distances) - 1))[:size]
