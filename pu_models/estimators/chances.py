@@ -6,6 +6,7 @@ That gives each curve a likelihood, without a single known negative.
 """
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from scipy.optimize import brentq
 from scipy.special import expit, ndtri
 
@@ -18,7 +19,10 @@ STEEP = 12  # Steeper curves are all nearly the same step, and share one part of
 LEAST_TELLING_SLOPE = 1.5
 LEAST_EVIDENCE = 3.0  # the log-likelihood over that of labels drawn blindly
 TAIL = 0.01  # less than 2.5%, because the ranking was chosen on the same rows
-MIDDLES = 200
+VALLEY = 4  # times a valley's squared depth, so that a shallow dip counts for little
+VALLEY_WIDTH = 0.15  # in standard deviations of the unlabelled rows' scores
+SCORE_RANGE = 30  # standard deviations
+MIDDLES = 300
 BINS = 400
 STRAYS = 0.005  # the share of labelled rows that may lie anywhere, so that one wrong label decides nothing
 
@@ -34,6 +38,13 @@ class Curves:
         self.unlabelled, edges = np.histogram(self.z, BINS, weights=self.weights)
         self.labelled, _ = np.histogram(self.z, edges, weights=sample.positive_weights)
         self.bins = (edges[1:] + edges[:-1]) / 2
+        places, depths = _valleys(scores, sample.unlabelled_weights)
+        order = np.argsort(scores)
+        valleys = np.zeros(BINS)
+        np.maximum.at(
+            valleys, np.digitize(np.interp(places, scores[order], self.z[order]), edges[1:-1]), depths
+        )
+        self.valleys = maximum_filter1d(valleys, 3)  # as wide as the step between two middles
 
     def prior(self) -> tuple[float, float, float]:
         """The prior's posterior mean and interval, when all priors were equally likely beforehand.
@@ -60,11 +71,28 @@ class Curves:
         return np.asarray(expit(slope * (self.z - _middle(self.z, self.weights, slope, prior))))
 
     def _fit(self, slopes: Floats, middles: Floats) -> tuple[Floats, Floats]:
-        """Each curve's prior and log-likelihood, less a charge for being steep."""
+        """Each curve's prior, and its log-likelihood with a reward for rising in a valley."""
         chances = expit(slopes[..., None] * (self.bins - middles[..., None]))
         priors = np.maximum(chances @ self.unlabelled, 1e-300)
         likelihood = np.log((1 - STRAYS) * chances / priors[..., None] + STRAYS) @ self.labelled
-        return priors, likelihood - np.log(np.maximum(slopes / STEEP, 1))
+        reward = VALLEY * np.interp(middles, self.bins, self.valleys) ** 2 * slopes / (slopes + STEEP)
+        return priors, likelihood + reward - np.log(np.maximum(slopes / STEEP, 1))
+
+
+def _valleys(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """A grid of scores, and at each the log of how much denser the rows are on both sides of it.
+
+    Ranks cannot see a gap between two clusters, which tells more about the boundary than a few labels do.
+    """
+    spread = np.sqrt(np.cov(scores, aweights=weights, ddof=0)) or 1.0
+    steps = np.arange(-SCORE_RANGE, SCORE_RANGE, VALLEY_WIDTH / 4)
+    counts, edges = np.histogram(
+        (scores - np.average(scores, weights=weights)) / spread, steps, weights=weights
+    )
+    # About the rows within a width, and a few more, so that a hole among stray rows is no valley.
+    counts = 10 * gaussian_filter1d(counts, 4) + 3
+    peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+    return np.average(scores, weights=weights) + spread * (edges[1:] + edges[:-1]) / 2, np.log(peaks / counts)
 
 
 def _belief(priors: Floats, fit: Floats) -> Floats:

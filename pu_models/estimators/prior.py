@@ -18,7 +18,7 @@ from .screening import CENTERS, screen
 
 WINDOWS = np.geomspace(1, 0.02, 41)  # the share of the positives, from the top, that a window reaches
 STANDARD_ERRORS = 2.5  # more than 1.96, because the ranking and the window are chosen on the same rows
-EVEN_COUNT = 200  # labelled rows, at which the two estimates weigh the same
+MANY_LABELS = 200
 WIDEST_USEFUL_INTERVAL = 0.3
 
 
@@ -77,16 +77,16 @@ def estimate_prior(X: Any, y: Any, *, pos_label: Any = None, random_state: Any =
 
 
 def prior_from_scores(scores: Floats, sample: Sample) -> PriorEstimate:
-    """A weighted mean of two estimates from out-of-fold scores, and an interval that covers both.
+    """The curves' estimate from out-of-fold scores, checked by that of the windows.
 
-    The curves use every row but assume a shape. The windows assume none but are noisy, so their weight grows
-    with the number of labelled rows.
+    The curves use every row but assume a shape, whose error outweighs their noise once labels are many. The
+    windows assume none but are noisy, so they count only then, and only as far as they clearly differ.
     """
     curved, low, high = Curves(scores, sample).prior()
     windowed, margin = _best_bin(scores, sample)
-    weight = 1 / (1 + EVEN_COUNT / sample.positive_weights.sum())
+    gap, weight = windowed - curved, 1 / (1 + MANY_LABELS / sample.positive_weights.sum())
     floor = min(0.5 / sample.unlabelled_weights.sum(), 0.25)
-    value = float(np.clip(weight * windowed + (1 - weight) * curved, floor, 1 - floor))
+    value = float(np.clip(curved + weight * gap**3 / (gap**2 + (2 * margin) ** 2), floor, 1 - floor))
     low, high = min(low, value - weight * margin), max(high, value + weight * margin)
     return PriorEstimate(value, (float(max(low, 0)), float(min(high, 1))))
 

@@ -94,7 +94,7 @@ def _savable(estimator: Any, name: str, value: Any) -> Any:
     """The parameter itself, data that does the same job, or a note that it was left out."""
     if name == "verbose" and callable(value):
         return False
-    if name == "loss" and value is pm.losses.logistic:
+    if name == "loss" and isinstance(value, pm.SmoothLoss) and value.value is pm.losses.logistic.value:
         return "logistic"
     if name == "w0" and hasattr(value, "coef_"):
         return estimator._weights_of(value)

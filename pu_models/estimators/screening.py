@@ -5,39 +5,45 @@ rows, with equal weight on both. That ranks as the true classes would, needs no 
 the PU risk, which rewards a labelled row's score without limit.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 import pu_models as pm
 
 from ..problem.arrays import Floats
 from .basis import Basis, column_variances, heavy_tails, kernel_basis, natural_gamma, tamed
+from .chances import Curves
 from .checks import is_auto
 from .crossfit import CrossFitter, Path
 from .rows import take
-from .sample import Sample, share_below
+from .sample import share_below
 
 FOLDS = 5
 CENTERS = 200
-WIDTHS = (0.5, 2.0, 8.0, 32.0)  # times the natural gamma; past the second, only while the last is the best
+# Times the natural gamma, and each one's handicap. Past the second, only while the last is the best.
+WIDTHS = {0.5: 0.0, 2.0: 0.5, 8.0: 2.0, 32.0: 3.0}
 PENALTIES = np.geomspace(0.06, 2e-4, 5)  # times the basis's total variance
 LINEAR_COLUMNS = 500  # A wider table is left to the broad bumps, whose Gram matrix is smaller.
 UNEVEN_SCALES = 5  # the largest standard deviation over the lower quartile
+SURE_SHARE = 0.8  # of the prior: the top share of the rows, within which the order does not matter
 PATIENCE = 1.2  # A candidate this many standard errors behind the best has 1/e of its vote.
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A basis and a penalty, with each row's out-of-fold score, at variance 1, and their risk."""
+    """A basis and a penalty, with each row's out-of-fold score, at variance 1, and the labelled rows' ranks.
+
+    The `handicap` is minus the log of its vote before any data. It makes smooth scores win among few labels.
+    """
 
     basis: Basis
     lam: float
+    handicap: float
     scores: Floats
-    risk: float
-    noise: float
+    ranks: Floats
 
 
 @dataclass(frozen=True)
@@ -71,17 +77,17 @@ def screen(
         if is_auto(gamma):
             _try_widths(trial, Basis(gamma=natural_gamma(variances)), WIDTHS, n_centers)
         else:
-            _try_widths(trial, Basis(gamma=float(gamma)), [1.0], n_centers)
+            _try_widths(trial, Basis(gamma=float(gamma)), {1.0: 0.0}, n_centers)
     return trial.outcome()
 
 
-def _try_widths(trial: "_Trial", shape: Basis, factors: Sequence[float], n_centers: int) -> None:
+def _try_widths(trial: "_Trial", shape: Basis, widths: dict[float, float], n_centers: int) -> None:
     sample = trial.fitter.sample
     # Chosen blind to the labels: a held-out positive must be no likelier a centre than a hidden one.
     centers = take(sample.X, np.arange(min(CENTERS, n_centers, len(sample.rows))))
-    for tried, factor in enumerate(factors, start=1):
+    for tried, (factor, handicap) in enumerate(widths.items(), start=1):
         basis = kernel_basis(centers, replace(shape, gamma=factor * (shape.gamma or 1.0)))
-        if not trial.add(basis) and tried >= 2:
+        if not trial.add(basis, handicap) and tried >= 2:
             break
 
 
@@ -103,7 +109,7 @@ class _Trial:
         self.candidates: list[Candidate] = []
         self.failure: pm.NotSolvedError | None = None
 
-    def add(self, basis: Basis) -> bool:
+    def add(self, basis: Basis, handicap: float = 0.0) -> bool:
         """Try a basis, and say whether it is the best so far."""
         sample = self.fitter.sample
         phi = basis.features(sample.X)
@@ -112,22 +118,38 @@ class _Trial:
         stage = "trying a linear basis" if basis.gamma is None else f"trying gamma={basis.gamma:.3g}"
         scores, failure = self.fitter.scores(stage, path, phi, sample.folds(FOLDS))
         self.failure = self.failure or failure
-        for lam, column in zip(lams, scores.T, strict=True):
+        handicaps = handicap + np.linspace(-0.5, 1.5, len(lams)).clip(0)
+        for lam, extra, column in zip(lams, handicaps, scores.T, strict=True):
             if not np.isnan(column).any():
                 standard = (column - column.mean()) / (column.std() or 1.0)
-                self.candidates.append(Candidate(basis, float(lam), standard, *_ranking_risk(column, sample)))
-        self.candidates.sort(key=lambda candidate: candidate.risk)
-        return bool(self.candidates) and self.candidates[0].basis is basis
+                ranks = share_below(column, sample.weights)[sample.labelled]
+                self.candidates.append(Candidate(basis, float(lam), extra, standard, ranks))
+        return bool(self.candidates) and self.candidates[self._votes(1).argmax()].basis is basis
 
     def outcome(self) -> Screening:
         if self.failure and not self.candidates:
             raise self.failure
-        risks = np.array([each.risk for each in self.candidates])
-        votes = np.exp((risks[0] - risks) / (PATIENCE * self.candidates[0].noise))
-        best = max(
-            self.candidates, key=lambda one: votes @ [one.basis is each.basis for each in self.candidates]
-        )
-        return Screening(best, np.average([each.scores for each in self.candidates], axis=0, weights=votes))
+        candidates = self.candidates
+        scores = np.array([each.scores for each in candidates])
+        # Vote twice: once a rough prior is known, the order among the surest positives is known to be luck.
+        prior, _, _ = Curves(self._votes(1) @ scores, self.fitter.sample).prior()
+        votes = self._votes(1 - SURE_SHARE * prior)
+        by_basis = np.array([[one.basis is each.basis for each in candidates] for one in candidates]) @ votes
+        return Screening(candidates[np.lexsort((votes, by_basis))[-1]], votes @ scores)
+
+    def _votes(self, highest: float) -> Floats:
+        """Shares that fall with the risk ``−mean_P log(rank)``, in which no rank counts above `highest`.
+
+        That is the zero-one PU risk summed over thresholds, less what all candidates share. The threshold
+        above a share t of the rows has weight 1/t, so that a positive ranked last costs most.
+        """
+        weights = self.fitter.sample.weights[self.fitter.sample.labelled]
+        losses = -np.log(np.minimum([each.ranks for each in self.candidates], highest))
+        risks = losses @ weights / weights.sum()
+        best = risks.argmin()
+        # One imagined positive of no loss keeps the standard error above zero.
+        noise = np.sqrt(weights @ (losses[best] - risks[best]) ** 2 + risks[best] ** 2) / weights.sum()
+        return np.asarray(softmax(-risks / (PATIENCE * noise) - [each.handicap for each in self.candidates]))
 
 
 def _penalties(basis: Basis, variances: Floats) -> Floats:
@@ -137,16 +159,3 @@ def _penalties(basis: Basis, variances: Floats) -> Floats:
     # Raw columns can differ by many powers of ten, and one counts only at a penalty below its variance.
     lowest = max(min(lams[-1], variances[variances > 0].min() / 10), lams[0] * 1e-12)
     return np.geomspace(lams[0], lowest, max(len(lams), int(np.log10(lams[0] / lowest)) + 1))
-
-
-def _ranking_risk(scores: Floats, sample: Sample) -> tuple[float, float]:
-    """``−mean_P log(rank)``, and its standard error.
-
-    It is the zero-one PU risk summed over thresholds, less what all candidates share. The threshold above a
-    share t of the rows has weight 1/t, so that a positive ranked last costs most.
-    """
-    weights = sample.weights[sample.labelled]
-    losses = -np.log(share_below(scores, sample.weights)[sample.labelled])
-    risk = np.average(losses, weights=weights)
-    # One imagined positive of no loss keeps the error above zero.
-    return float(risk), float(np.sqrt(weights @ (losses - risk) ** 2 + risk**2) / weights.sum())

@@ -69,7 +69,7 @@ def test_a_gap_in_a_dask_array_is_refused_by_fit_and_by_predictions():
 def test_tuning_runs_on_the_workers_of_joblibs_dask_backend():
     X, y, _ = gaussians()
     expected = PUClassifier(kernel="linear", random_state=0).fit(X, y)
-    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0, "processes": False}
+    local = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp", "processes": False}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
         distributed.Client(cluster),
