@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -39,7 +40,7 @@ def _solve(problem: Problem, tol: float, progress: Progress, explain: bool) -> A
         if explain and len(runs) == 1 and run.best.error > tol and not progress.expired:
             verdict = diagnose(problem, partial(_solve_auxiliary, progress=progress))
             if verdict is not None:
-                return verdict
+                return replace(verdict, iterations=run.steps)
         run.advance(patience=30)
         run.polish()
         if run.best.error <= tol / 4 or progress.expired:
@@ -94,7 +95,7 @@ def _systems(outline: Outline) -> Iterator[System]:
         yield ReducedSystem(program, matrix, parts)
         if not in_memory or entries > _SPARSE_RETRY:
             return
-        if size <= _DENSE_RETRY:
+        if size <= max(_DENSE_RETRY, min(4 * parts.size, 3 * _DENSE_RETRY)):
             yield _dense_system(outline)
             return
     program = Program(outline, outline.sparse(), quadratic)

@@ -141,7 +141,8 @@ class _Transposed:
         stacked = self._uses @ y
         for base, start in zip(self._bases, self._starts[:-1], strict=True):
             part = stacked[start : start + base.shape[0]]
-            product += (base.abs_rmatvec(part) if self._absolute else base.rmatvec(part))[self._variables]
+            if part.any():
+                product += (base.abs_rmatvec(part) if self._absolute else base.rmatvec(part))[self._variables]
         return product
 
 

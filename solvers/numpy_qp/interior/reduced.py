@@ -23,6 +23,8 @@ from .program import Program
 from .slacks import Slacks
 from .systems import System
 
+_BATCH_ENTRIES = 2**20
+
 
 class ReducedSystem(System):
     """Eliminates the slacks and their rows, and solves a dense system over the core and the kept rows.
@@ -131,11 +133,13 @@ class _Border:
         self._touching_slacks = np.flatnonzero(self.rows.abs_matvec(self._slack.astype(float)))
         self._edge = np.zeros((len(kept), parts.core.sum()))
         self._transposes: list[tuple[DenseData | SparseData, DataBlock]] = []
+        self._arrays: list[tuple[Floats | Sparse, Indices]] = []
         position = np.cumsum(parts.core) - 1
         for block in self.rows.blocks:
             assert isinstance(block, DataBlock)
             assert isinstance(block.data, DenseData | SparseData)
             array, in_core = block.data.array, np.flatnonzero(parts.core[block.columns])
+            self._arrays.append((array, block.columns))
             piece = array[:, in_core]
             self._edge[:, position[block.columns[in_core]]] = piece.toarray() if sp.issparse(piece) else piece
             if parts.apart[block.columns].any():
@@ -148,11 +152,17 @@ class _Border:
         weights = np.where(self._parts.apart, slacks.inverse_pivots, 0.0)
         for transpose, block in self._transposes:
             corner += transpose.gram(weights[block.columns])
-        for row in self._touching_slacks:
-            entries = self.rows.rmatvec(np.eye(1, size, row)[0])
-            x, v = slacks.solve(entries * self._slack, np.zeros(program.m))
-            edge[row] -= (program.transpose @ v)[self._parts.core]
-            corner[row] += self.rows.matvec(x)
+        batch = max(1, _BATCH_ENTRIES // program.n)
+        for start in range(0, len(self._touching_slacks), batch):
+            rows = self._touching_slacks[start : start + batch]
+            moves = np.zeros((len(rows), program.n))
+            moves[:, self.rows.columns] = self.rows.take(rows).to_dense()
+            for row, move in zip(rows, moves, strict=True):
+                move[:], v = slacks.solve(move * self._slack, np.zeros(program.m))
+                if edge.size:
+                    edge[row] -= (program.transpose @ v)[self._parts.core]
+            for array, columns in self._arrays:
+                corner[rows] += moves[:, columns] @ array.T
         return edge, corner
 
 

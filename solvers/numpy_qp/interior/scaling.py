@@ -28,6 +28,8 @@ def equilibrate(program: Program) -> Floats:
         (columns, rows), sweeps = _geometric(program, entries), 1
     for _ in range(sweeps):
         columns, rows = _evened(columns, magnitudes.T @ rows), _evened(rows, magnitudes @ columns)
+    # A penalised variable whose column all but vanishes is held by its penalty, and is not large.
+    columns = np.minimum(columns, np.maximum(1.0, 1e4 / np.sqrt(np.abs(program.quadratic.diagonal()))))
 
     per_unit = np.concatenate([1 / columns, rows])
     primal = typical(np.clip(0.0, program.lower, program.upper) * per_unit)

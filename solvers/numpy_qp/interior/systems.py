@@ -6,11 +6,12 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.linalg import spilu, splu
+from scipy.sparse.linalg import splu
 
-from pu_models.problem import Floats, Indices, Sparse, require_memory
+from pu_models.problem import Floats, require_memory
 
 from ..dense import Solve, pivoted_lu
+from .ordering import fill_reducing_order
 from .program import Program
 from .scaling import equilibrate
 
@@ -55,6 +56,7 @@ class System(ABC):
         self._diagonal = self.signs * diagonal
         self.weights = 1 / np.sqrt(unit + diagonal + self.curvature)
         shift = (regularisation or self.regularisation) * unit + 1e-15 * self.curvature
+        self.approximate: Solve = np.copy  # frees the last factors before the next are made
         self.approximate = self._factorise(diagonal + shift)
 
     def solve(self, rhs: Floats, accuracy: float = 1e-10) -> Floats:
@@ -126,7 +128,7 @@ class SparseSystem(System):
         entries = program.quadratic.nnz + 2 * program.matrix.nnz + size
         require_memory(80.0 * entries, f"A sparse system of {entries:,} entries")
         pattern = sp.csc_array(sp.block_array(blocks) + sp.diags_array(1 + np.abs(self.curvature)))
-        self._order = _fill_reducing_order(pattern)
+        self._order = fill_reducing_order(pattern)
         self._matrix = sp.csc_array(pattern[self._order][:, self._order])
         self._matrix.sort_indices()
         self._columns = np.repeat(np.arange(size), np.diff(self._matrix.indptr))
@@ -157,18 +159,3 @@ class PivotingSparseSystem(SparseSystem):
     name = "pivoting sparse"
     regularisation = 1e-14
     pivot_threshold = 0.01
-
-
-def _fill_reducing_order(matrix: Sparse) -> Indices:
-    """Minimum degree, with the dense rows last, because they would make its cost quadratic."""
-    degrees = np.diff(matrix.indptr)
-    crowded = degrees > max(50, 10 * np.sqrt(len(degrees)))
-    rest = np.flatnonzero(~crowded)
-    if len(rest):
-        pattern = sp.csc_array(matrix[rest][:, rest])
-        pattern.data[:] = 1.0
-        pattern = sp.csc_array(pattern + sp.diags_array(2.0 * degrees[rest]))
-        # SciPy offers the order only with a factorisation; an incomplete one that drops all is cheap.
-        sketch = spilu(pattern, 1.0, 1, permc_spec="MMD_AT_PLUS_A", options={"SymmetricMode": True})
-        rest = rest[np.argsort(sketch.perm_c)]
-    return np.concatenate([rest, np.flatnonzero(crowded)])

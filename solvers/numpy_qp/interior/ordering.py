@@ -1,0 +1,105 @@
+"""The order of the pivots in a sparse factorisation, and how many entries that order leads to."""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.sparse.linalg import spilu
+
+from pu_models.problem import Indices, Sparse, require_memory
+
+_ALWAYS_FITS = 3000  # equations
+_HEAVY = 1000  # entries in each row of the factor
+_ENTRY_BYTES = 40.0  # a value and an index in both triangles, in arrays that SuperLU grows by copying
+
+
+def fill_reducing_order(matrix: Sparse) -> Indices:
+    """A minimum-degree order for a symmetric matrix. Raises if its factors would not fit in memory."""
+    size = matrix.shape[0]
+    if size <= _ALWAYS_FITS:
+        return _order(matrix, "MMD_AT_PLUS_A")
+    # With heavy fill, minimum degree can run for hours and gain little; so quick orders are judged first.
+    entries = _entries(matrix, np.argsort(np.diff(matrix.indptr), kind="stable"))
+    if entries > _HEAVY * size:
+        entries = min(entries, _entries(matrix, _order(matrix, "COLAMD")))
+    if entries > _HEAVY * size:
+        require_memory(_ENTRY_BYTES * entries, f"A sparse factor of about {entries:,} entries")
+    order = _order(matrix, "MMD_AT_PLUS_A")
+    entries = _entries(matrix, order)
+    require_memory(_ENTRY_BYTES * entries, f"A sparse factor of {entries:,} entries")
+    return order
+
+
+def _order(matrix: Sparse, method: str) -> Indices:
+    """One of SuperLU's orders, with the dense rows last, because they would make its cost quadratic."""
+    degrees = np.diff(matrix.indptr)
+    crowded = degrees > max(50, 10 * np.sqrt(len(degrees)))
+    rest = np.flatnonzero(~crowded)
+    if len(rest):
+        pattern = sp.csc_array(matrix[rest][:, rest])
+        pattern.data[:] = 1.0
+        pattern = sp.csc_array(pattern + sp.diags_array(2.0 * degrees[rest]))
+        # SciPy offers the order only with a factorisation; an incomplete one that drops all is cheap.
+        sketch = spilu(pattern, 1.0, 1, permc_spec=method, options={"SymmetricMode": True})
+        rest = rest[np.argsort(sketch.perm_c)]
+    return np.concatenate([rest, np.flatnonzero(crowded)])
+
+
+def _entries(matrix: Sparse, order: Indices) -> int:
+    return factor_entries(matrix[order][:, order])
+
+
+def factor_entries(matrix: Sparse) -> int:
+    """The entries below the diagonal in the triangular factor of a symmetric matrix, without forming it.
+
+    Row ``i`` of the factor is the part of the elimination tree that joins ``i`` to the matrix's entries
+    left of it. A round trip through those nodes, in preorder, walks each of its edges twice.
+    """
+    size, lower = matrix.shape[0], sp.coo_array(sp.tril(matrix, -1))
+    place, depth = _preorder(_elimination_tree(lower))
+    rows, stops = np.append(lower.row, np.arange(size)), np.append(place[lower.col], place)
+    tours = sp.csr_array((np.ones(len(rows)), (rows, stops)), (size, size))
+    tours.sort_indices()
+    legs = np.ones(tours.nnz, bool)
+    legs[tours.indptr[:-1]] = False  # a tour begins at the row's own node, which is above all its others
+    starts, ends = tours.indices[np.flatnonzero(legs) - 1] + 1, tours.indices[legs] + 1
+    # Two nodes meet one level above the highest node after the first and up to the second.
+    return int((depth[ends - 1] - _range_minima(depth, starts, ends) + 1).sum())
+
+
+def _elimination_tree(lower: Sparse) -> list[int]:
+    """The parent of each pivot; a root's is one past the last. A spanning forest has the same tree."""
+    size = lower.shape[0]
+    forest = sp.coo_array(minimum_spanning_tree(sp.csr_matrix((lower.row * 1.0, lower.coords), lower.shape)))
+    later, earlier = np.maximum(*forest.coords), np.minimum(*forest.coords)
+    order = np.argsort(later)
+    parent, leader = [size] * size, list(range(size))
+    for pivot, node in zip(later[order].tolist(), earlier[order].tolist(), strict=True):
+        while (above := leader[node]) != node:
+            leader[node], node = pivot, above
+        parent[node] = leader[node] = pivot
+    return parent
+
+
+def _preorder(parent: list[int]) -> tuple[Indices, Indices]:
+    """Each node's place in a preorder, and the depth of the node in each place."""
+    size = len(parent)
+    count, place, free, depth = [1] * (size + 1), [0] * size, [0] * (size + 1), [0] * (size + 1)
+    for node, above in enumerate(parent):
+        count[above] += count[node]
+    for node in reversed(range(size)):
+        above = parent[node]
+        place[node], free[node], depth[node] = free[above], free[above] + 1, depth[above] + 1
+        free[above] += count[node]
+    return np.array(place), np.array(depth)[np.argsort(place)]
+
+
+def _range_minima(values: Indices, starts: Indices, ends: Indices) -> Indices:
+    """``values[start:end].min()`` for each range, from the minima over runs of 1, 2, 4, … values."""
+    minima, width = np.zeros(len(starts), np.intp), 1
+    while len(values):
+        now = np.flatnonzero((ends - starts) // width == 1)
+        minima[now] = np.minimum(values[starts[now]], values[ends[now] - width])
+        values, width = np.minimum(values[:-width], values[width:]), 2 * width
+    return minima
