@@ -84,6 +84,15 @@ FORMS = {
     "blank rows": "".join(LINES[:9]) + "\n  \n,,,,,,,,\n" + "".join(LINES[9:]) + "\n,,,,,,,,\n",
     "repeated header": "".join(LINES[:50] + LINES[:1] + LINES[50:]),
     "totals": CLEAN + "Total,,6900,8100000.5,120.25,,,,32\n",
+    "subtotals": "".join(
+        [
+            *LINES[:9],
+            "Subtotal,,400,90000.5,10,,,,2\n",
+            *LINES[9:70],
+            ",North Total,900,,5,,,,\n",
+            *LINES[70:],
+        ]
+    ),
     "footnote": CLEAN + ",,,,,,,,\nSource: the shop,,,,,,,,\n",
     "code fence": f"```csv\n{CLEAN}```\n",
     "names in capitals": text(header=[name.upper() for name in HEADER]),

@@ -171,6 +171,16 @@ def test_select_takes_classes_and_marks(command, planted, flags, feature):
     assert command("select", planted, "--target", *flags).rows[0]["feature"] == feature
 
 
+def test_type_makes_classes_of_a_numbered_target(command, saved):
+    values = np.random.default_rng(0).normal(size=(200, 5))
+    kinds = np.where(values[:, 3] < 0, 2, [1, 3] * 100)  # whose mean is 2 on both sides
+    path = saved(text(np.c_[values.round(4), kinds], [*"abcde", "kind"]))
+    assert "--type 'kind=category'" in command("select", path, "--target", "kind").err
+    run = command("select", path, "--target", "kind", "--type", "kind=category", "--n-features", 1)
+    assert "target 'kind': classes" in run.err
+    assert run.rows[0]["feature"] == "d"
+
+
 def test_select_says_how_many_rows_had_no_target(command, saved):
     assert "Left out 4 rows with no 'income'" in command("select", saved(CLEAN), "--target", "income").err
 
@@ -184,8 +194,10 @@ def test_select_says_how_many_rows_had_no_target(command, saved):
         ("rank clean.csv --label bought --id bought", "both --label and --id"),
         ("rank clean.csv --label bought --drop aeg", "no column 'aeg' for --drop"),
         ("rank clean.csv --label bought --type region=number", "its cells are not"),
-        ("select clean.csv --target age --type age=category", "'age' is not one"),
+        ("rank clean.csv --label bought --type bought=number", "does not apply to the label"),
+        ("select clean.csv --target joined --type joined=date", "takes numbers or classes"),
         ("rank clean.csv --label bought --solver hihgs", "highs"),
+        ("rank clean.csv --label bought --solver lbfgs", "cannot take constraints"),
         ("rank clean.csv --label bought --sheet 1", "no sheets"),
         ("rank clean.csv --label bought --header-row 999", "Row 999"),
         ("rank clean.csv --label bought --scheduler unused", "is for Parquet"),

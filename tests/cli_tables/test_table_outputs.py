@@ -91,6 +91,13 @@ def test_parquet_uuids_come_back_in_their_usual_spelling(command, fitted, tmp_pa
     assert [row["customer_id"] for row in rows] == list(map(str, ids))
 
 
+def test_ids_that_are_times_keep_their_nanoseconds(command, fitted, tmp_path):
+    columns = [pa.array(range(len(ROWS)), pa.timestamp("ns")), *list(zip(*ROWS, strict=True))[1:]]
+    pq.write_table(pa.table(columns, names=HEADER), tmp_path / "in.parquet")
+    rows = command("predict", fitted / "model.pum", tmp_path / "in.parquet", "--id", "customer_id").rows
+    assert [row["customer_id"] for row in rows[:2]] == [f"1970-01-01 00:00:00.00000000{n}" for n in (0, 1)]
+
+
 def test_an_id_column_named_like_a_result_does_not_hide_it(command, saved, fitted):
     run = command(
         "predict", fitted / "model.pum", saved(text(header=["score", *HEADER[1:]])), "--id", "score"

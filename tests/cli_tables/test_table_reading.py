@@ -27,6 +27,8 @@ REFUSED = {
     "empty": ("", "is empty"),
     "header only": (LINES[0], "no rows of data"),
     "picture": (bytes(range(256)) * 20, "is not a table"),
+    "web page saved as xls": ("<html><table><tr><td>bought</td></tr></table>", "HTML, XML or JSON"),
+    "json": ('[{"age": 1, "bought": 1}]', "HTML, XML or JSON"),
     "cut gzip": (FORMS["gzip"][:-200], "damaged or cut short"),
     "cut parquet": (FORMS["parquet"][:-200], "cannot be read as Parquet"),
     "cut xlsx": (FORMS["xlsx"][:-200], "damaged"),
@@ -81,6 +83,7 @@ def test_date_order_settles_an_ambiguous_date(prepared, order, days):
     ("form", "warning"),
     [
         ("totals", "line 162, a row of totals"),
+        ("subtotals", "2 subtotals, first line 10"),
         ("footnote", "notes below the table"),
         ("units below the header", "line 2, which holds units"),
         ("windows-1252", "cp1252, which gives 'José Müller 0'"),
@@ -96,6 +99,10 @@ def test_a_clean_file_draws_no_warning(prepared):
 
 def test_a_last_row_of_a_firm_called_total_is_data(saved):
     assert cells(saved("firm,size,x\nTotal,1,2\nShell,2,3\nTotal,3,4\n"), "size") == ["1", "2", "3"]
+
+
+def test_quotes_escaped_by_a_backslash_come_back_as_quotes(saved):
+    assert cells(saved('id,n\n"the \\"big\\" one",1\nC:\\x,2\n'), "id") == ['the "big" one', "C:\\x"]
 
 
 def test_a_last_row_with_only_its_id_is_data(saved):

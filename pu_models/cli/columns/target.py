@@ -40,8 +40,11 @@ def read_target(
     filled = {value: count for value, count in counts.items() if value not in GAPS}
     levels, places = coded(cells)
     classes = np.array(levels)[places]
+    declared = clues.types.get(name)
+    if declared == "date":
+        raise InputError(f"--type makes {quoted(name)} a date, but --target takes numbers or classes.")
     signed_numbers = {"-1", "0", "1"} <= set(filled)
-    if positive or (is_customary(counts) and not signed_numbers):
+    if positive or (not declared and is_customary(counts) and not signed_numbers):
         labels = Labels.choose(name, counts, positive)
         # Beside marks alone a blank means "no"; beside a written "no" it means "not known".
         known = (classes != "") | (set(filled) <= labels.positive)
@@ -49,12 +52,16 @@ def read_target(
         target = Target(
             signs, known, f"{value_list({each: counts[each] for each in labels.positive})} against the rest"
         )
-    elif NUMBER.share(cells) >= 0.8:
+    elif declared == "number" or (not declared and NUMBER.share(cells) >= 0.8):
         reading = NUMBER.read(cells, settle(sample, [name, *others], NUMBER, clues, notes)[name] or ".")
         doubts = Doubts()
         doubts.add(name, "not a number", reading.unreadable, cells, rows)
         doubts.add(name, "foreign", reading.foreign, cells, rows)
         notes.warnings += doubts.warnings()
+        if not declared and 2 < len(filled) <= 10 and all(map(str.isdecimal, filled)):
+            notes.remarks.append(
+                f"If the numbers in {quoted(name)} name classes, pass --type {quoted(name + '=category')}."
+            )
         target = Target(reading.values, ~np.isnan(reading.values), "numbers")
     elif len(filled) > min(_MOST_CLASSES, max(len(cells) / 3, 2)):
         raise InputError(

@@ -13,6 +13,7 @@ from .messages import InputError, Notes
 from .table import Request, Table
 
 _SEPARATORS = ",;\t|"
+_MARKUP = re.compile(r'\s*(<(!doctype|html|head|meta|table|\?xml)\b|\[?\s*\{\s*")', re.IGNORECASE)
 _LONGEST_CELL = 1 << 24  # characters
 
 
@@ -24,6 +25,8 @@ def read_delimited(data: bytes, name: str, request: Request, notes: Notes) -> Ta
     def lines() -> io.TextIOWrapper:
         return io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
 
+    if _MARKUP.match(lines().read(200)):
+        raise InputError(f"{name} holds HTML, XML or JSON. Save it as CSV, Parquet or xlsx.")
     declared = re.fullmatch(r'"?sep=(.)"?\s*', lines().readline(20), re.IGNORECASE)
     candidates = []
     for separator in request.sep or (declared[1] if declared else _SEPARATORS):
@@ -63,6 +66,9 @@ def _rows(lines: Iterator[str], separator: str, name: str) -> Iterator[Row]:
                     f'({error}). Close it, and write a quote inside a cell as "".'
                 ) from error
             # Text after a closing quote, as in "Big" Joe, harms no other cell.
-            cells = next(csv.reader([last_line], delimiter=separator, skipinitialspace=True))
+            # Databases write such a quote as \".
+            mended = re.sub(r'\\(["\\])', lambda escape: escape[1].replace('"', '""'), last_line)
+            text = mended if '\\"' in last_line else last_line
+            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
         if "".join(cells).strip(" \t\xa0\x1a\x00"):
             yield Row(line, cells)

@@ -19,6 +19,7 @@ HEAD = 60  # the header is sought among this many rows, and notes among as many 
 _NUMBER = re.compile(r"\W*\d[\d\s.,'’]*(e[+-]?\d+)?\W*", re.IGNORECASE)
 _NO_VALUE = re.compile(r"\W*(na|n/a|nan|null|none|nil|missing|#.*)?\W*", re.IGNORECASE)
 _TOTAL = re.compile(r"((grand |sub)?totals?|totale|totaal|sum|summe|gesamt\w*|合计|合計|итого)\W*")
+_SUBTOTAL = re.compile(r"(.* )?(sub-?|zwischen|teil)?(total|summe|ergebnis)\W*|(sub-?)?total .*")
 
 
 class Row(NamedTuple):
@@ -102,7 +103,9 @@ class _Body:
     def __init__(self, header: Row, names: list[str], file: str, notes: Notes) -> None:
         self.header, self.names, self.file, self.notes = header, names, file, notes
         self.numeric: list[int] = []  # the places of the columns whose first rows hold numbers
+        self.worded: list[int] = []  # and of those whose first rows nearly all hold text
         self.usual_length = len(names)
+        self.subtotals: list[int] = []  # lines
         self.uneven: list[int] = []  # lines
         self.repeats = 0
 
@@ -135,6 +138,8 @@ class _Body:
             numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
             if numbers > 4 * sum(map(_is_word, cells)):
                 self.numeric.append(place)
+            elif sum(map(_is_word, cells)) >= 0.8 * len(rows):
+                self.worded.append(place)
 
     def _over_numbers(self, row: Row) -> list[str]:
         return [row.cells[place].strip() for place in self.numeric if place < len(row.cells)]
@@ -170,10 +175,20 @@ class _Body:
                 f"Skipped line {rows.pop().line:,}, a row of totals ({quoted(first)})."
             )
 
+    def _is_subtotal(self, row: Row) -> bool:
+        """A name like "North Total" beside numbers alone, where rows of data have more text."""
+        if "" not in row.cells or all(row.cells[place] for place in self.worded if place < len(row.cells)):
+            return False
+        first, *rest = _filled(row)
+        return bool(rest and _SUBTOTAL.fullmatch(first.casefold()) and not any(map(_is_word, rest)))
+
     def _block(self, rows: list[Row]) -> pa.Table:
         width = len(self.names)
         data = [row for row in rows if row.cells != self.header.cells]
         self.repeats += len(rows) - len(data)
+        if subtotals := {row.line for row in data if self._is_subtotal(row)}:
+            self.subtotals += sorted(subtotals)
+            data = [row for row in data if row.line not in subtotals]
         even = (row.cells if len(row.cells) == width else self._evened(row) for row in data)
         cells = pa.array(list(chain.from_iterable(even)), pa.string())
         firsts = np.arange(len(data)) * width
@@ -195,6 +210,10 @@ class _Body:
     def _own_up(self) -> None:
         if self.repeats:
             self.notes.remarks.append(f"Skipped {counted(self.repeats, 'repeat')} of the header.")
+        if self.subtotals:
+            self.notes.warnings.append(
+                f"Skipped {counted(len(self.subtotals), 'subtotal')}, first line {self.subtotals[0]:,}."
+            )
         if self.uneven:
             self.notes.warnings.append(
                 f"{counted(len(self.uneven), 'row')} had more or fewer cells than the header, first line "

@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pu_models as pm
 from pu_models.estimators import PUClassifier
 from pu_models.estimators.saving import save_with
 
@@ -22,6 +23,7 @@ def run(arguments: Namespace) -> None:
     """Rank the unmarked rows of ``arguments.file``."""
     outputs = {"-o": arguments.output, "--save": arguments.save, "--report": arguments.report}
     check_outputs(outputs, [arguments.file])
+    _check_solver(arguments.solver)
     with Console() as console, TemporaryDirectory(prefix="pu-models-") as scratch:
         source = Source.open(arguments, [arguments.label], console.notes)
         with workers_for(source.table, arguments.scheduler, console.notes) as workers:
@@ -45,6 +47,12 @@ def run(arguments: Namespace) -> None:
 
                 write_report(arguments.report, source, training, findings, ranking, workers, console.warned)
         _finish(ranking, source, findings, arguments, console)
+
+
+def _check_solver(solver: str) -> None:
+    """A solver that cannot take the model says so on the smallest one, before the table is read."""
+    if solver != "auto":
+        pm.solve(pm.pu_double_hinge([[1.0]], [[0.0]], prior=0.5, lam=1), solver, strict=False)
 
 
 def _introduce(source: Source, training: Training, console: Console) -> None:

@@ -68,7 +68,12 @@ class Scorer:
             "score": scores,
             "predicted": (scores > 0).astype(np.int8),
         }
-        return pa.table(result | ({"id": column(block, self.id).take(kept)} if self.id else {}))
+        return pa.table(result | ({"id": _ids(column(block, self.id)).take(kept)} if self.id else {}))
+
+
+def _ids(cells: pa.Array) -> pa.Array:
+    """Python's times stop at microseconds, so finer ones go on as text."""
+    return cells.cast(pa.string()) if getattr(cells.type, "unit", None) == "ns" else cells
 
 
 def for_output(block: pa.Table, id_name: str | None) -> pa.Table:

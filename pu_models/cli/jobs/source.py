@@ -46,8 +46,6 @@ class Source:
         if answer == self.id or answer in self.dropped:
             raise InputError(f"{quoted(answer)} is given to both {flag} and --id or --drop. Give it to one.")
         spoken_for = {answer, self.id, *self.dropped}
-        if idle := [name for name in self.clues.types if name in spoken_for]:
-            raise InputError(f"--type is for columns that are learnt from, and {quoted(idle[0])} is not one.")
         return [name for name in self.table.columns if name not in spoken_for]
 
     def check_ids(self, sample: pa.Table, notes: Notes) -> None:

@@ -36,6 +36,8 @@ def prepare(source: Source, arguments: Namespace, workers: Workers) -> Training:
     table, notes = source.table, workers.notes
     label = single_column(table, arguments.label, "--label")
     columns = source.describing(label, "--label")
+    if label in source.clues.types:
+        raise InputError("--type does not apply to the label. Name its mark with --positive.")
     limits.check_columns(len(columns), limits.RANK_COLUMNS, table.name)
     labels = Labels.choose(label, count_labels(table, label, workers), arguments.positive)
     _check_counts(labels)
