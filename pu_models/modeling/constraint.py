@@ -108,6 +108,9 @@ class VectorConstraint(IndexedConstraint):
         self._data = rows
         return rows
 
+    def is_reference(self) -> bool:
+        return False  # Pyomo would look at _data, and so make the rows.
+
     def __len__(self) -> int:
         return len(self._data if "_data" in vars(self) else self._comparison.body)
 

@@ -7,8 +7,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..problem import DataBlock, Floats, Matrix, Ones, PiecewiseLinear, Problem, Rows, Term, compact
+from ..problem import DataBlock, Floats, Matrix, Ones, PerRow, PiecewiseLinear, Problem, Term, compact
 from ..problem.arrays import concatenate
+from .products import products, transposed_sum
 
 Slopes: TypeAlias = dict[Term, Floats]
 """For a piecewise-linear term, a slope for each row: the multipliers of its epigraph rows, summed."""
@@ -105,8 +106,7 @@ class _Point:
             self.curvature[function.columns] += np.abs(function.hessian(x).diagonal())
         self.unit += float(self.curvature.sum())
 
-        rows = [self._add_rows(*pair) for pair in zip(problem.rows, problem.split_rows(y), strict=True)]
-        self.y, self.violations, self.row_gaps = (concatenate([row[i] for row in rows]) for i in range(3))
+        self._add_rows(y)
 
     def _add_loss(self, value: float, gradient: Floats, sizes: Floats) -> None:
         self.objective += value
@@ -129,18 +129,29 @@ class _Point:
             float(term.weights @ values), gradient, _sizes(term.matrix, forces, gradient, self.quick)
         )
 
-    def _add_rows(self, group: Rows, y: Floats) -> tuple[Floats, Floats, Floats]:
-        """Add a group to ``z``. Return its multipliers, relative violations and ``|y|·s``."""
-        lower, upper = compact(group.lower), compact(group.upper)
-        y = np.where(np.where(y > 0, lower == -np.inf, upper == np.inf), 0.0, y)
-        values, jacobian = group.values(self.x), group.jacobian(self.x)
-        gaps = np.abs(y * np.where(y == 0, 0.0, values - np.where(y > 0, lower, upper)))
-        if y.any():
-            pull = jacobian.rmatvec(y)
-            self.z -= pull
-            self.terms += _sizes(jacobian, y, pull, self.quick)
+    def _add_rows(self, y: Floats) -> None:
+        """Add the rows to ``z``, and note their multipliers, relative violations and ``|y|·s``."""
+        groups, x = self.problem.rows, self.x
+        jacobians = [group.jacobian(x) for group in groups]
+        ys, violations, gaps, sizes = [], [], [], np.zeros(len(x))
+        bodies = products([group.matrix for group in groups], x)
+        parts = zip(groups, jacobians, bodies, self.problem.split_rows(y), strict=True)
+        for group, jacobian, values, y in parts:
+            if group.function is not None:
+                values += group.function.value(x)
+            lower, upper = compact(group.lower), compact(group.upper)
+            ys.append(y := np.where(np.where(y > 0, lower == -np.inf, upper == np.inf), 0.0, y))
+            gaps.append(np.abs(y * np.where(y == 0, 0.0, values - np.where(y > 0, lower, upper))))
+            violations.append(self._violations(jacobian, lower, values, upper))
+            if y.any():
+                sizes += (_without_large_blocks(jacobian) if self.quick else jacobian).abs_rmatvec(np.abs(y))
+        pull = transposed_sum(jacobians, ys, len(x))
+        self.z -= pull
+        self.terms += np.maximum(sizes, np.abs(pull))
+        self.y, self.violations, self.row_gaps = concatenate(ys), concatenate(violations), concatenate(gaps)
 
-        violations = np.maximum(np.maximum(lower - values, values - upper), 0.0)
+    def _violations(self, jacobian: Matrix, lower: PerRow, values: Floats, upper: PerRow) -> Floats:
+        violations: Floats = np.maximum(np.maximum(lower - values, values - upper), 0.0)
         if violations.any():
             matrix = _without_large_blocks(jacobian) if self.quick else jacobian
             scale = matrix.abs_matvec(np.abs(self.x)) + np.minimum(1, matrix.abs_matvec(np.ones(len(self.x))))
@@ -149,7 +160,7 @@ class _Point:
             else:
                 np.maximum(scale, np.abs(values), out=scale)
             np.divide(violations, scale, out=violations, where=violations != 0)
-        return y, violations, gaps
+        return violations
 
     def verdict(self, tol: float) -> Verdict:
         """The three residuals."""

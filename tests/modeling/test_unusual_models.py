@@ -84,3 +84,10 @@ def test_a_suffix_for_export_is_left_alone(m):
 
 def test_a_linear_program_needs_no_hessian():
     assert pm.solve(pm.quadratic_program(None, [1, -1], lb=0, ub=2)).objective == approx(-2)
+
+
+def test_a_solve_makes_no_object_for_a_row(m):
+    m.rows = pm.VectorConstraint(pm.vector(m.x) >= 2)
+    assert pm.solve(m.clone()).objective == approx(3)
+    assert pm.solve(m).dual(m.rows) == approx([2, 2, 2])
+    assert "_data" not in vars(m.rows)
