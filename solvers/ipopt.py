@@ -50,7 +50,9 @@ class IpoptBackend(Backend):
         def run(scaling: Scaling, limit: int | None) -> Run:
             bold = scaling is first and _is_qp(problem) and "mu_strategy" not in options.extra
             limits = {} if limit is None else {"max_iter": limit}
-            return ipopt.solve(scaling, start, settings | (_PREDICTOR_CORRECTOR if bold else {}) | limits)
+            # Ipopt shrinks the objective by its slope at the start, so a run near the answer starts there.
+            x = scaling.origin if isinstance(scaling.origin, np.ndarray) else start
+            return ipopt.solve(scaling, x, settings | (_PREDICTOR_CORRECTOR if bold else {}) | limits)
 
         return watch.run(lambda: attempts.answer(run, first))
 

@@ -13,6 +13,8 @@ import numpy as np
 from pu_models import Problem
 from pu_models.problem import Floats, Term
 
+_ROUNDING = 4 * np.finfo(float).eps  # the share of a cost that may be left when other terms cancel it
+
 
 @dataclass(frozen=True, eq=False)
 class Point:
@@ -65,7 +67,8 @@ def stationarity_error(
     problem: Problem, x: Floats, reduced_costs: Floats, summands: Floats, diagonal: Floats, size: float
 ) -> float:
     """The relative gain that the reduced costs still promise. They are sums of sizes ``summands``."""
-    slopes, reach = np.abs(reduced_costs), 1 + np.abs(x)
+    slopes = np.maximum(np.abs(reduced_costs) - _ROUNDING * np.abs(problem.linear), 0)
+    reach = 1 + np.abs(x)
     room = np.where(reduced_costs > 0, x - problem.lb, problem.ub - x)
     newton_steps = np.divide(slopes, diagonal, out=np.zeros_like(x), where=diagonal > 0)
     gain = slopes @ np.minimum(room, np.maximum(reach, newton_steps)) / size

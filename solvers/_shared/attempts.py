@@ -15,7 +15,7 @@ from .accuracy import Point, measure
 from .control import Watch
 from .diagnosis import diagnose
 from .polish import polish
-from .scaling import Scaling, power_of_two
+from .scaling import Scaling, equilibrate, power_of_two
 
 _MARGIN = 0.01  # the share of the tolerance to aim for
 _SMALL = 500  # variables and rows, up to which a polish costs too little to be worth sparing
@@ -38,7 +38,7 @@ class Run:
 
 
 class Attempts:
-    """One solve. An easy problem takes one run, and a badly scaled one up to six."""
+    """One solve. An easy problem takes one run, and a badly scaled one up to seven."""
 
     def __init__(self, problem: Problem, tol: float, watch: Watch, max_iterations: int | None) -> None:
         self._problem, self._tol, self._watch, self._max_iterations = problem, tol, watch, max_iterations
@@ -84,10 +84,18 @@ class Attempts:
             value = self._problem.objective(self._best.x)
             size = max(min(abs(value), abs(value - self._problem.constant)), 1e-6)
             yield replace(first, cost=float(power_of_two(max(len(first.columns), 1) / size)))
+            yield self._centred_on(self._best)
         for factor in (_STRIDE, 1 / _STRIDE):
             yield Scaling(first.columns * factor, first.rows / factor, first.cost / factor)
         if not self._problem.convex and not self._feasible:
             yield replace(first, cost=_NEGLIGIBLE)
+
+    def _centred_on(self, point: Point) -> Scaling:
+        """Far from zero, as in ``‖w − w₀‖²``, the objective is a small difference of huge terms."""
+        program, x = self.program, point.x
+        with np.errstate(all="ignore"):
+            scaling = equilibrate(program.hessian(x, point.y), program.gradient(x), program.jacobian(x))
+        return replace(scaling, origin=x)
 
     def _keep(self, run: Run) -> None:
         self._runs.append(run)

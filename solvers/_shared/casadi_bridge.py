@@ -116,9 +116,9 @@ class Ipopt:
         nlp = {"x": x, "f": functions.pop("f")(x), "g": functions.pop("g")(x)}
         solver = casadi.nlpsol("ipopt", "ipopt", nlp, {**_QUIET, **functions, "ipopt": dict(settings)})
         found = solver(
-            x0=self._padded(start / scaling.columns, 0),
-            lbx=self._padded(program.lb / scaling.columns, -1),
-            ubx=self._padded(program.ub / scaling.columns, 1),
+            x0=self._padded(scaling.inward(start), 0),
+            lbx=self._padded(scaling.inward(program.lb), -1),
+            ubx=self._padded(scaling.inward(program.ub), 1),
             lbg=program.lower * scaling.rows,
             ubg=program.upper * scaling.rows,
         )
@@ -147,7 +147,7 @@ class Ipopt:
         return np.concatenate([values, np.full(self._width - self._size, spare)])
 
     def _point(self, x: Floats) -> Floats:
-        return self._scaling.columns * x[: self._size]
+        return self._scaling.outward(x[: self._size])
 
     def _objective(self, x: Floats) -> list[float]:
         return [self._scaling.cost * self._program.objective(self._point(x))]

@@ -14,28 +14,39 @@ _PASSES = 6
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """The solver sees ``x / columns``, ``rows ∘ c(x)`` and ``cost · f(x)``. All are powers of two."""
+    """The solver sees ``(x − origin) / columns``, ``rows ∘ c(x)`` and ``cost · f(x)``: powers of two each."""
 
     columns: Floats
     rows: Floats
     cost: float
+    origin: Floats | float = 0.0
 
     def apply(self, qp: SparseQP) -> SparseQP:
-        """The QP in these units."""
+        """The QP in these units, without its constant."""
+        origin = np.broadcast_to(self.origin, len(qp.q))
+        bodies = qp.A @ origin
         return SparseQP(
             P=scaled(qp.P, self.cost * self.columns, self.columns),
-            q=self.cost * self.columns * qp.q,
-            constant=self.cost * qp.constant,
+            q=self.cost * self.columns * (qp.q + qp.P @ origin),
+            constant=0.0,
             A=scaled(qp.A, self.rows, self.columns),
-            lower=self.rows * qp.lower,
-            upper=self.rows * qp.upper,
-            lb=qp.lb / self.columns,
-            ub=qp.ub / self.columns,
+            lower=self.rows * (qp.lower - bodies),
+            upper=self.rows * (qp.upper - bodies),
+            lb=self.inward(qp.lb),
+            ub=self.inward(qp.ub),
         )
+
+    def inward(self, x: Floats) -> Floats:
+        """A point, or bounds, as the solver sees them."""
+        return (x - self.origin) / self.columns
+
+    def outward(self, x: Floats) -> Floats:
+        """A solver's point in the problem's own units."""
+        return self.origin + self.columns * x
 
     def restore(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """A solver's point and multipliers in the problem's own units."""
-        return self.columns * x, self.rows * y / self.cost
+        return self.outward(x), self.rows * y / self.cost
 
 
 def equilibrate(hessian: Sparse, gradient: Floats, jacobian: Sparse) -> Scaling:

@@ -74,6 +74,16 @@ def test_a_pu_model_without_penalty_is_unbounded_if_only_positives_have_a_featur
     assert pm.solve(model, solver, strict=False).status == "unbounded"
 
 
+@pytest.mark.parametrize("solver", WITH_ROWS)
+def test_a_stiff_pull_to_large_weights_does_not_drown_the_losses(solver):
+    """Expanded, the penalty has a constant of 1e13. It holds w at w0, which leaves a median for b."""
+    X, y = np.random.default_rng(0).normal(size=(21, 3)) / 1000, np.resize([1, -1], 21)
+    w0 = np.array([-200.0, -1500.0, 400.0])
+    model = pm.warm_start_svm(X, y, w0=w0, lam=1e6, loss="hinge", scale=2)
+    least = min(np.maximum(0, 1 - y * (X @ w0 + b)).sum() for b in y - X @ w0)
+    assert pm.solve(model, solver).value(model.e).sum() == pytest.approx(least)
+
+
 @pytest.mark.parametrize("solver", ALL)
 def test_a_tolerance_of_1e_9_is_reached(solver):
     phi = np.random.default_rng(0).random((200, 10))
