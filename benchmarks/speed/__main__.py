@@ -4,6 +4,7 @@ import argparse
 
 from ..harness import hardware, table, table_row
 from . import workloads
+from .edited import edited
 from .measure import HEADER
 from .scaling import scaling
 
@@ -23,6 +24,8 @@ WORKLOADS = {
     "epsilon-path": workloads.epsilon_path,
     "sparse": workloads.sparse,
     "tight": workloads.tight,
+    "lam-range": workloads.lam_range,
+    "edited": edited,
 }
 
 

@@ -56,18 +56,19 @@ class Comparison:
     peer: str
     theirs: Timed
 
-    def faster(self, target):
-        """The row for a target of being ``target`` times as fast."""
+    def faster(self, target=None):
+        """The row that says how many times as fast we are, which should be at least ``target``."""
         ratio = self.theirs.seconds / self.mine.seconds
-        return self.row(f"{ratio:.1f}× as fast", f"≥ {target:g}", verdict(ratio >= target))
+        judged = ("", "") if target is None else (f"≥ {target:g}", verdict(ratio >= target))
+        return self._row(f"{ratio:.1f}× as fast", *judged)
 
-    def within(self, target):
-        """The row for a target of taking at most ``target`` times as long."""
+    def within(self, target=None):
+        """The row that says how many times as long we take, which should be at most ``target``."""
         ratio = self.mine.seconds / self.theirs.seconds
-        return self.row(f"{ratio:.2f}× the time", f"≤ {target:g}", verdict(ratio <= target))
+        judged = ("", "") if target is None else (f"≤ {target:g}", verdict(ratio <= target))
+        return self._row(f"{ratio:.2f}× the time", *judged)
 
-    def row(self, *outcome):
-        """The row that ends in a result, a target and a verdict."""
+    def _row(self, *outcome):
         return (self.workload, *_cells(self.mine), self.peer, *_cells(self.theirs), *outcome)
 
 

@@ -48,9 +48,8 @@ def dh_large():
     build, gram = pu_model(pm.pu_double_hinge, LARGE), _gram(LARGE)
     ClockedBackend.seconds.clear()
     yield Comparison("DH-large", ours(build), GRAM, gram).within(16)
-    yield Comparison("DH-large, backend alone", Timed(min(ClockedBackend.seconds), None), GRAM, gram).within(
-        5
-    )
+    backend = Timed(min(ClockedBackend.seconds), None)
+    yield Comparison("DH-large, backend alone", backend, GRAM, gram).within(5)
     used = peak_memory(partial(certified, build))
     yield memory_row("DH-large, extra memory", used, "`Φ_U`", pu_basis(*LARGE)[1].nbytes, 0.6)
 
@@ -64,9 +63,8 @@ def dh_hard():
 
 def logistic():
     mine = ours(pu_model(pm.pu_logistic, MID))
-    yield Comparison("LL", mine, "L-BFGS-B", best_of(partial(peers.lbfgs_logistic, *pu_basis(*MID)))).faster(
-        4
-    )
+    theirs = best_of(partial(peers.lbfgs_logistic, *pu_basis(*MID)))
+    yield Comparison("LL", mine, "L-BFGS-B", theirs).faster(4)
 
 
 def squared():
@@ -157,6 +155,12 @@ def tight():
     cases = [("DH-small", hinge, SMALL), ("DH-mid", hinge, MID), ("LL", pm.pu_logistic, MID)]
     for name, builder, shape in (*cases, ("DH-large", hinge, LARGE), ("SQ", pm.pu_squared, LARGE)):
         build = pu_model(builder, shape)
-        mine, default = ours(build, tol=1e-9), ours(build)
-        result = f"{mine.seconds / default.seconds:.2f}× the time"
-        yield Comparison(f"{name}, `tol=1e-9`", mine, "`tol=1e-6`", default).row(result, "certified", "met")
+        yield Comparison(f"{name}, `tol=1e-9`", ours(build, tol=1e-9), "`tol=1e-6`", ours(build)).within()
+
+
+def lam_range():
+    for name, builder in (("DH-mid", pm.pu_double_hinge), ("LL", pm.pu_logistic)):
+        usual = ours(pu_model(builder, MID))
+        for lam in ("1e-8", "1e4"):
+            mine = ours(pu_model(builder, MID, lam=float(lam)))
+            yield Comparison(f"{name}, `lam={lam}`", mine, name, usual).within()
