@@ -33,7 +33,7 @@ class Reduction:
         slack = find_slacks(problem)
         self.core = core = np.flatnonzero(~slack)
         height = len(slack) - len(core)
-        tall = height >= max(FEWEST_ROWS, len(core) / 2) or not problem.in_memory
+        tall = height >= max(FEWEST_ROWS, 0.75 * len(core)) or not problem.in_memory
         if not (tall and 0 < len(core) <= WIDEST):
             raise NotTall
         families = find_families(problem, slack)
