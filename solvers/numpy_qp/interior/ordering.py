@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.sparse.csgraph import minimum_spanning_tree, reverse_cuthill_mckee
 from scipy.sparse.linalg import spilu
 
 from pu_models.problem import Indices, Sparse, require_memory
 
 _ALWAYS_FITS = 3000  # equations
 _HEAVY = 1000  # entries in each row of the factor
+_HOPELESS = 0.04  # share of all entries; random patterns fill in this much, and large meshes do not
 _ENTRY_BYTES = 40.0  # a value and an index in both triangles, in arrays that SuperLU grows by copying
 
 
@@ -22,6 +23,8 @@ def fill_reducing_order(matrix: Sparse) -> Indices:
     # With heavy fill, minimum degree can run for hours and gain little; so quick orders are judged first.
     entries = _entries(matrix, np.argsort(np.diff(matrix.indptr), kind="stable"))
     if entries > _HEAVY * size:
+        entries = min(entries, _entries(matrix, _order(matrix, "banded")))
+    if _HEAVY * size < entries < _HOPELESS * size**2:
         entries = min(entries, _entries(matrix, _order(matrix, "COLAMD")))
     if entries > _HEAVY * size:
         require_memory(_ENTRY_BYTES * entries, f"A sparse factor of about {entries:,} entries")
@@ -32,11 +35,13 @@ def fill_reducing_order(matrix: Sparse) -> Indices:
 
 
 def _order(matrix: Sparse, method: str) -> Indices:
-    """One of SuperLU's orders, with the dense rows last, because they would make its cost quadratic."""
+    """A banded order, or one of SuperLU's. Dense rows come last: they would make its cost quadratic."""
     degrees = np.diff(matrix.indptr)
     crowded = degrees > max(50, 10 * np.sqrt(len(degrees)))
     rest = np.flatnonzero(~crowded)
-    if len(rest):
+    if len(rest) and method == "banded":
+        rest = rest[reverse_cuthill_mckee(sp.csc_matrix(matrix[rest][:, rest]), symmetric_mode=True)]
+    elif len(rest):
         pattern = sp.csc_array(matrix[rest][:, rest])
         pattern.data[:] = 1.0
         pattern = sp.csc_array(pattern + sp.diags_array(2.0 * degrees[rest]))

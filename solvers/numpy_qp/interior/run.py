@@ -49,7 +49,9 @@ class Run:
         point, residuals, remaining = next(self._iterates)
         objective, products = self._system.program.objective(residuals.values), float(point.s @ point.z)
         gap = products / self._judge.objective_size(objective)
-        self._progress.report("interior", self.steps, objective=objective, gap=gap, residual=remaining)
+        self._progress.report(
+            f"interior, {self._system.name}", self.steps, objective=objective, gap=gap, residual=remaining
+        )
         expired = self._progress.expired
         if gap < max(self._tol, 1e-7) or self._idle > 3 or expired:  # judging costs passes over the data
             self._consider(point)
