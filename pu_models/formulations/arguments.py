@@ -29,6 +29,13 @@ def table(name: str, values: Any, *, columns_of: tuple[str, Any] | None = None) 
     return values
 
 
+def require_same_names(**frames: Any) -> None:
+    """Raise if two DataFrames have the same columns in another order. Columns are matched by place."""
+    (left, first), (right, second) = ((name, list(getattr(f, "columns", ()))) for name, f in frames.items())
+    if first != second and set(first) == set(second):
+        raise ModelError(f"{right} has the columns of {left} in another order. Pass {right}[{left}.columns].")
+
+
 def dense(matrix: Any) -> Floats:
     """A NumPy array, from a `table`."""
     return np.asarray(matrix.toarray() if sp.issparse(matrix) else matrix, dtype=np.float64)
@@ -65,7 +72,10 @@ def shares(name: str, weights: Any, like: tuple[str, int]) -> PerRow:
         raise ModelError(
             f"{name} is zero in every row, so there is no mean. Give some row a positive weight."
         )
-    return values / values.sum() if isinstance(values, np.ndarray) else 1 / like[1]
+    if not isinstance(values, np.ndarray):
+        return 1 / like[1]
+    scaled: Floats = values / values.max()  # so that the sum cannot overflow
+    return scaled / float(scaled.sum())
 
 
 _RANGES: dict[str, tuple[Callable[[float], bool], str]] = {

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 
-from ..modeling import VectorConstraint, matmul, variables, vector
+from ..modeling import Objective, VectorConstraint, matmul, variables, vector
 from ..modeling.compiler import compile_model
 from ..modeling.substitution import EXPRESSION_TYPES, Substitution, switched_off_rows
 from ..problem import Floats, ModelError, spread
@@ -31,7 +31,8 @@ class WarmStartTransform:
             raise ModelError("The transformed model has no solution yet. Call pm.solve on its .model first.")
         for component in original.component_objects(pyo.Var):
             if component is not original.w and component is not original.e:
-                if (twin := self.model.find_component(component.name)) is not None:
+                name = component.getname(fully_qualified=True, relative_to=original)
+                if (twin := self.model.find_component(name)) is not None:
                     component.set_values(
                         {index: twin[index].value for index in component}, skip_validation=True
                     )
@@ -94,7 +95,7 @@ def _require_transformable(model: pyo.ConcreteModel) -> None:
     if (
         model.component("objective") is None
         or model.objective.expr is not objective
-        or not model.objective.active
+        or not (model.objective.active and model.objective.is_minimizing())
     ):
         raise _edited("'objective' has been changed")
     if any(entry.fixed or entry.bounds != slack_bounds for entry in model.e.values()):
@@ -142,7 +143,7 @@ def _centre(model: pyo.ConcreteModel) -> None:
             v.fix(s * (w.value - w0), skip_validation=True)
     for install in _rewrites(model, images):
         install()
-    for name in ("w", "e", "margin", "_warm_start"):
+    for name in ("w", "e", "margin", "objective", "_warm_start"):
         delattr(model, name)
     if b is not None:  # declared again, so that the order is v, b, o
         model.del_component(b)
@@ -158,7 +159,7 @@ def _centre(model: pyo.ConcreteModel) -> None:
     model.margin = VectorConstraint(k * data.y * shift >= d - o)
     for row in switched_off:
         model.margin[row].deactivate()
-    model.objective.expr = data.objective(model.lam, v, o, 1.0)
+    model.objective = Objective(expr=data.objective(model.lam, v, o, 1.0))
 
 
 def _product(X: Any, w: Floats) -> Floats:

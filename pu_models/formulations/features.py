@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from ..problem import Floats, Indices, ModelError, require_memory
 from ..problem.inputs import as_number, as_vector, is_dask, require_finite
-from .arguments import dense, rows_of, table
+from .arguments import dense, require_same_names, rows_of, table
 
 
 def gaussian_basis(X: Any, centers: Any, gamma: float) -> Any:
@@ -24,6 +24,7 @@ def gaussian_basis(X: Any, centers: Any, gamma: float) -> Any:
     array([[1.   ],
            [0.368]])
     """
+    require_same_names(X=X, centers=centers)
     X = table("X", X)
     centers = dense(table("centers", centers, columns_of=("X", X)))
     require_finite("centers", centers)

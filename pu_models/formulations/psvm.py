@@ -8,7 +8,7 @@ import pyomo.environ as pyo
 
 from ..modeling import Objective, Vector, VectorConstraint, matmul, sum_squares, total, variables, vector
 from ..problem import ModelError
-from ..problem.inputs import as_vector, require_finite
+from ..problem.inputs import as_vector, is_dask, require_finite
 from .arguments import Scores, dense, parameter, rows_of, table
 
 
@@ -111,6 +111,8 @@ def _dual_fit(model: pyo.ConcreteModel, K: Any, y: Any) -> Any:
 
 def _primal(X: Any, Z: Any, y: Any) -> tuple[pyo.ConcreteModel, Vector]:
     """The model of ``½‖Xw‖²``, and ``r``."""
+    if is_dask(X) or is_dask(Z):
+        raise ModelError("The P-SVM primal forms K = X @ Z in memory. Pass X and Z as NumPy arrays.")
     X, Z = table("X", X), table("Z", Z)
     if X.shape[1] != Z.shape[0]:
         raise ModelError(

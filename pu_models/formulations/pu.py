@@ -10,7 +10,7 @@ from .. import losses
 from ..modeling import Objective, Vector, VectorConstraint, sum_loss, sum_squares, total, variables, vector
 from ..problem import Loss, PiecewiseLinear
 from ..problem.loss_checks import composite_slope
-from .arguments import Scores, parameter, rows_of, shares, table
+from .arguments import Scores, parameter, require_same_names, rows_of, shares, table
 
 
 def pu_model(
@@ -125,6 +125,7 @@ def _without_unlabelled_loss(
 ) -> tuple[pyo.ConcreteModel, Vector, Any]:
     """The model of ``−κπ·mean(g_P) + λ/2·‖α‖²``, with ``g_U`` and the weights of its mean."""
     kappa = composite_slope(loss)
+    require_same_names(phi_p=phi_p, phi_u=phi_u)
     phi_p = table("phi_p", phi_p)
     phi_u = table("phi_u", phi_u, columns_of=("phi_p", phi_p))
     mean_p = shares("weights_p", weights_p, rows_of("phi_p", phi_p))

@@ -93,6 +93,9 @@ class Assembler:
         if not all(np.isfinite(values).all() for values in (offset, *(block.scale for block in blocks))):
             raise not_finite(owner)
         matrix = Matrix((v.size, self.width), merged(blocks))
+        for array in (array for block in matrix.blocks for array in (block.columns, block.scale)):
+            if isinstance(array, np.ndarray):
+                array.flags.writeable = False  # The certificate reads what the backend was given.
         if all(part.source.distinct_variables and isinstance(part.coefficient, int) for part in v._parts):
             self._kept.vectors[id(v)] = v, matrix, offset
         return matrix, offset

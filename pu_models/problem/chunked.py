@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -91,8 +92,8 @@ class DaskData(Data):
 
     def to_dense(self) -> Floats:
         raise BackendError(
-            f"This backend would have to gather a {self} Dask array on the client. "
-            "Use solver='numpy', which works on the chunks where they are."
+            f"This would have to gather a {self} Dask array on the client. Solve with solver='numpy', which "
+            "works on the chunks where they are, or pass the array's compute() if it fits in memory."
         )
 
     to_sparse = to_dense
@@ -164,7 +165,9 @@ def _total(tasks: list[Any]) -> Any:
 
 def _compute(tasks: list[Any]) -> list[Any]:
     # Per-row vectors travel inside the graph on purpose: scattered data would die with its worker.
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+    # Before distributed has loaded its defaults, setting and resetting one would delete them all.
+    quiet = {"distributed.admin.large-graph-warning-threshold": "1TB"} if "distributed" in sys.modules else {}
+    with dask.config.set(quiet):
         return list(dask.compute(*tasks, optimize_graph=False))
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -69,15 +68,15 @@ class Data(ABC):
         y = compact(y)
         if isinstance(y, np.ndarray):
             return self._rmatvec(y, entrywise)
-        if entrywise not in self._column_sums:
-            self._column_sums[entrywise] = self._rmatvec(spread(1.0, self.shape[0]), entrywise)
-        return y * self._column_sums[entrywise]
+        return y * self._once(
+            ("sums", entrywise), lambda: self._rmatvec(spread(1.0, self.shape[0]), entrywise)
+        )
 
     def gram(self, d: PerRow = 1.0) -> Floats:
         """``A⊤·diag(d)·A``, dense. The product with a repeated value is computed once."""
         require_memory(24.0 * self.shape[1] ** 2, f"The Gram matrix of a {self} matrix")
         d = compact(d)
-        return self._gram(d) if isinstance(d, np.ndarray) else d * self._plain_gram
+        return self._gram(d) if isinstance(d, np.ndarray) else d * self._once("gram", lambda: self._gram(1.0))
 
     def cross(self, other: Data, d: PerRow) -> Floats:
         """``A⊤·diag(d)·B``, dense, for another array ``B`` with the same rows."""
@@ -93,13 +92,12 @@ class Data(ABC):
             product += (self.take(rows).to_dense().T * d[rows]) @ other.take(rows).to_dense()
         return product
 
-    @cached_property
-    def _plain_gram(self) -> Floats:
-        return self._gram(1.0)
-
-    @cached_property
-    def _column_sums(self) -> dict[Entrywise | None, Floats]:
-        return {}
+    def _once(self, key: Hashable, compute: Callable[[], Floats]) -> Floats:
+        # Not cached_property: on Python 3.11 it holds one lock for all objects, which Dask's threads need.
+        results: dict[Hashable, Floats] = vars(self).setdefault("_results", {})
+        if key not in results:
+            results[key] = compute()
+        return results[key]
 
     def __str__(self) -> str:
         return f"{self.shape[0]:,}×{self.shape[1]:,}"

@@ -20,6 +20,8 @@ def is_dask(values: Any) -> bool:
 
 def as_floats(name: str, values: Any) -> Floats:
     """A float64 array of any shape. It shares memory with ``values`` where it can."""
+    if values is None or isinstance(values, str):
+        raise ModelError(f"{name} is {values!r}. Pass a number, or an array of numbers.")
     if np.ma.is_masked(values):
         raise ModelError(f"{name} has masked entries. Fill them, or drop their rows.")
     try:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import chain
+from math import isnan
 from typing import Any
 
 from ..problem import BackendError, Problem
@@ -41,18 +43,19 @@ def require_able(solver: str, problem: Problem) -> None:
         )
 
 
-def automatic_choice(problem: Problem) -> str:
-    """The installed backend that gives the problem the highest priority."""
+def automatic_choices(problem: Problem) -> Iterator[str]:
+    """The installed backends that offer to take the problem, from the highest priority down; at least one."""
     priorities = {}
     for name in _able(problem):
         with suppress(Exception, SystemExit):  # One plugin's fault must not stop the others.
-            if (priority := backend_class(name).priority(problem)) is not None:
+            if (priority := backend_class(name).priority(problem)) is not None and not isnan(priority):
                 priorities[name] = float(priority)
-    for name in sorted(priorities, key=lambda name: -priorities[name]):
-        if why_unavailable(name) is None:
-            return name
-    needs = "; ".join(f"'{name}' has {_IN_WORDS[feature]}" for feature, name in problem.needs.items())
-    raise BackendError(f"No installed solver offers to take this model ({needs}). {_advice(problem)}")
+    ranked = sorted(priorities, key=lambda name: -priorities[name])
+    ready = (name for name in ranked if why_unavailable(name) is None)  # Asking loads the solver's library.
+    if (first := next(ready, None)) is None:
+        needs = "; ".join(f"'{name}' has {_IN_WORDS[feature]}" for feature, name in problem.needs.items())
+        raise BackendError(f"No installed solver offers to take this model ({needs}). {_advice(problem)}")
+    return chain([first], ready)
 
 
 def _able(problem: Problem) -> list[str]:

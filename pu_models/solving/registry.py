@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -95,4 +95,7 @@ def _entry_points() -> dict[str, EntryPoint]:
 def _require_backend(backend: object) -> type[Backend]:
     if not (isinstance(backend, type) and issubclass(backend, Backend)):
         raise BackendError(f"backend is {backend!r}. Pass a subclass of pm.Backend, not an instance.")
+    for member in ("accepts", "option_names"):
+        if isinstance(names := getattr(backend, member), str) or not isinstance(names, Collection):
+            raise BackendError(f"{backend.__name__}.{member} is {names!r}. Make it a set of names.")
     return backend

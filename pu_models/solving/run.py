@@ -16,7 +16,7 @@ from ..problem import BackendError, ModelError, Problem
 from ..problem.inputs import as_number
 from .backend import Options, Start, Status
 from .certificate import Certificate, rejected
-from .choice import automatic_choice, require_able, require_runnable
+from .choice import automatic_choices, require_able, require_runnable
 from .kinks import judge_with_recovery
 from .reductions import Outcome, solver_for
 from .registry import backend_class
@@ -54,24 +54,17 @@ def run(model: Any, request: Request, start: Result | str | None, earlier: Layou
     """Compile, solve and certify. ``earlier`` is as in `compile_model`."""
     began = time.perf_counter()
     problem, layout = compile_model(model, earlier)
-    solver = request.solver
-    if solver == "auto":
-        solver = automatic_choice(problem)
-        require_runnable(solver, request.options)
-    require_able(solver, problem)
     options = Options(
         tol=float(request.tol),
         start=_start(start, problem, layout),
         verbose=bool(request.verbose),
         extra=dict(request.options),
     )
-    if request.verbose:
-        print(f"Solving {problem.n_variables:,} variables and {problem.n_rows:,} rows with '{solver}'.")
     deadline = (
         None if request.time_limit is None or request.time_limit == np.inf else began + request.time_limit
     )
     plain = _without_a_backend(problem)
-    outcome = plain or solver_for(backend_class(solver), deadline)(problem, options)
+    solver, outcome, note = _attempt(request.solver, problem, options, deadline, plain)
 
     certificate, objective, solution = rejected(), np.nan, None
     if outcome.x is not None:
@@ -84,6 +77,7 @@ def run(model: Any, request: Request, start: Result | str | None, earlier: Layou
     status, message = _conclusion(outcome, certificate, problem, solver, options.tol)
     if plain and not certificate.ok:
         message = f"The model is infeasible: {plain.message}. Correct its bounds and fixed values."
+    message += note
     history = tuple(layout.sign * value for value in outcome.history)
     seconds = time.perf_counter() - began
     result = Result(
@@ -94,6 +88,29 @@ def run(model: Any, request: Request, start: Result | str | None, earlier: Layou
     if request.strict and not certificate.ok:
         raise NotSolvedError(result) from outcome.error
     return result
+
+
+def _attempt(
+    asked: str, problem: Problem, options: Options, deadline: float | None, plain: Outcome | None
+) -> tuple[str, Outcome, str]:
+    """The backend that ran, its outcome, and a note. If one that ``auto`` took raises, the next has a turn."""
+    crashes: list[tuple[str, Outcome]] = []
+    for solver in automatic_choices(problem) if asked == "auto" else [asked]:
+        require_runnable(solver, options.extra)
+        require_able(solver, problem)
+        if options.verbose:
+            print(f"Solving {problem.n_variables:,} variables and {problem.n_rows:,} rows with '{solver}'.")
+        outcome = plain or solver_for(backend_class(solver), deadline)(problem, options)
+        if outcome.error is None:
+            return (
+                solver,
+                outcome,
+                "".join(f" '{name}' had raised {crash.message}." for name, crash in crashes),
+            )
+        crashes.append((solver, outcome))
+        if options.extra or not problem.in_memory or isinstance(outcome.error, MemoryError):
+            break  # The next would refuse, and hide the cause.
+    return *crashes[0], ""
 
 
 def _start(start: Result | str | None, problem: Problem, layout: Layout) -> Start | None:

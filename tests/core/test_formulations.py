@@ -255,3 +255,16 @@ def test_the_gaussian_basis_is_accurate_far_from_the_origin():
     np.testing.assert_allclose(
         pm.gaussian_basis(far, far[:2], 0.5), np.exp(-((far[:, None] - far[:2]) ** 2).sum(2) / 2)
     )
+
+
+def test_the_transform_restores_a_block_of_a_larger_model(caplog):
+    X, y, _ = labelled_data()
+    outer = pyo.ConcreteModel()
+    outer.svm = pm.warm_start_svm(X, y, w0=np.ones(3), lam=1)
+    expected = pm.solve(outer.clone()).objective
+    transform = pm.warm_start_transform(outer.svm)
+    pm.solve(transform.model)
+    transform.restore()
+    assert pyo.value(outer.svm.objective) == pytest.approx(expected)
+    assert pm.solve(transform.model.clone()).objective == pytest.approx(expected)
+    assert not caplog.records

@@ -138,3 +138,9 @@ def test_a_loss_without_a_convex_pu_model_is_refused_with_a_witness(loss, messag
 def test_what_would_not_fit_in_memory_is_refused_with_its_size():
     with pytest.raises(pm.ModelError, match=r"needs 8,000\.0 GB"):
         pm.gaussian_basis(np.zeros((10**6, 1)), np.zeros((10**6, 1)), 1)
+
+
+def test_frames_with_their_columns_in_another_order_are_refused():
+    frame = pd.DataFrame({"a": [1.0, 2.0], "b": [0.0, 1.0]})
+    with pytest.raises(pm.ModelError, match="phi_u has the columns of phi_p in another order"):
+        pm.pu_squared(frame, frame[["b", "a"]], prior=0.4, lam=1)

@@ -84,3 +84,17 @@ for solver in ("ipopt", "auto"):
 def test_only_a_backend_class_can_be_registered():
     with pytest.raises(pm.BackendError, match="subclass"):
         pm.register_solver("mine", object())
+
+
+def test_auto_goes_on_to_the_next_backend_after_a_crash(model, plugin):
+    plugin(fail, "eager", priority=classmethod(lambda cls, problem: 1e9))
+    plugin(fail, "undecided", priority=classmethod(lambda cls, problem: float("nan")))
+    result = pm.solve(model)
+    assert (result.solver, result.status) == ("numpy", "optimal")
+    assert "'eager' had raised ZeroDivisionError" in result.message
+    assert "undecided" not in result.message
+
+
+def test_a_malformed_declaration_is_named(plugin):
+    with pytest.raises(pm.BackendError, match=r"Mock\.accepts"):
+        plugin(fail, accepts="rows")

@@ -1,6 +1,9 @@
 """Row-chunked Dask arrays on the local scheduler."""
 
 import pickle
+import subprocess
+import sys
+from pathlib import Path
 
 import dask
 import dask.array as da
@@ -105,3 +108,16 @@ def test_the_gaussian_basis_stays_lazy():
     basis = pm.gaussian_basis(da.from_array(X, chunks=(20, 3)), X[:5], gamma=0.3)
     assert basis.chunks == ((20, 20, 10), (5,))
     np.testing.assert_allclose(basis.compute(), np.exp(-0.3 * ((X[:, None] - X[:5]) ** 2).sum(axis=2)))
+
+
+def test_a_fresh_process_solves_on_the_default_threads():
+    """In this process distributed is already imported, and the scheduler is another."""
+    program = """
+import dask.array as da, pu_models as pm
+from tests.reference import PU_BUILDERS, pu_data
+phi_p, phi_u = pu_data(n_u=300)
+for build in PU_BUILDERS.values():
+    pm.solve(build(phi_p, da.from_array(phi_u, chunks=70), prior=0.4, lam=0.1))
+assert da.ones(3).sum().compute() == 3
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=Path(__file__).parents[2], check=True, timeout=300)

@@ -63,7 +63,7 @@ def _checked(answer: Answer, problem: Problem) -> Outcome:
         raise ValueError(f"the status {answer.status!r} is not one of {', '.join(Status)}")
     outcome = Outcome(
         Status(answer.status),
-        iterations=int(answer.iterations),
+        iterations=int(answer.iterations or 0),
         message=str(answer.message),
         history=tuple(map(float, answer.history)),
     )
