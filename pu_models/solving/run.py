@@ -93,7 +93,7 @@ def run(model: Any, request: Request, start: Result | str | None, earlier: Layou
 def _attempt(
     asked: str, problem: Problem, options: Options, deadline: float | None, plain: Outcome | None
 ) -> tuple[str, Outcome, str]:
-    """The backend that ran, its outcome, and a note. If one that ``auto`` took raises, the next has a turn."""
+    """The backend that ran, its outcome, and a note. If ``auto`` meets a crash, the next has a turn."""
     crashes: list[tuple[str, Outcome]] = []
     for solver in automatic_choices(problem) if asked == "auto" else [asked]:
         require_runnable(solver, options.extra)
