@@ -27,7 +27,7 @@ class Judge:
         self._program = program
         self._transposed_magnitudes = program.magnitudes.T
         self._quadratic_magnitudes = abs(program.quadratic)
-        widths = program.magnitudes @ np.ones(program.n) + program.fixed_part
+        widths = program.widths + program.fixed_part
         self._row_floor = np.where(widths > 0, np.minimum(widths, 1.0), 1.0) + program.fixed_part
         slopes = np.abs(program.linear).sum() + program.quadratic.diagonal().sum()
         soft = program.soft

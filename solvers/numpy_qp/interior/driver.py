@@ -20,7 +20,7 @@ from .reduced import ReducedSystem
 from .run import Run
 from .systems import DenseSystem, PivotingSparseSystem, SparseSystem, System
 
-_REMEDIES = ((1e6, 0.0), (1.0, 1e-11), (1e-3, 1e-8))  # boldness and damping
+_REMEDIES = ((1e3, 0.0), (1.0, 1e-11), (1.0, 1e-8))  # boldness and damping
 _SMALL = 200  # equations; below this, finding structure costs more than it saves
 _DENSE_RETRY = 1500  # equations
 _SPARSE_RETRY = 3e6  # entries

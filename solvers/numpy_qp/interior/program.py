@@ -121,6 +121,13 @@ class Program:
         self.lower = np.concatenate([problem.lb[variables], outline.lower - shift])
         self.upper = np.concatenate([problem.ub[variables], outline.upper - shift])
 
+        # A row without a free variable is met, or not, already. Rounding error must not give it a multiplier.
+        self.widths = self.magnitudes @ np.ones(self.n)
+        lower, upper = self.lower[self.n :], self.upper[self.n :]
+        met = np.maximum(lower, -upper) <= 1e-9 * (1 + self.fixed_part)
+        settled = (self.widths == 0) & (self.compliance == 0) & met
+        lower[settled] = upper[settled] = 0.0
+
         loose = self.lower != self.upper
         self.tied = np.flatnonzero(~loose[self.n :])
         self.target = self.lower[self.n + self.tied]
