@@ -13,7 +13,7 @@ from .objective import PartialHessians, rank_bound, value_and_gradient, whole_he
 
 _SMALL = 300  # variables
 _LARGEST = 4000  # variables in one dense Hessian
-_BATCH = 100  # variables that join a working set at once, at least
+_BATCH = 64  # variables that join a working set at once, at least
 _ROUNDS = 40
 
 

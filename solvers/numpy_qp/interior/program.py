@@ -147,7 +147,7 @@ class Program:
 
     def gather(self, per_side: Floats) -> Floats:
         """For each value, the sum over its sides."""
-        return np.bincount(self.at, per_side, self.n + self.m).astype(np.float64, copy=False)
+        return sums(self.at, per_side, self.n + self.m)
 
     def objective(self, values: Floats) -> float:
         """The objective, from `values`."""
@@ -155,6 +155,11 @@ class Program:
         misfit = values[soft] - self.lower[soft]
         squares = misfit @ (misfit / self.compliance[self.soft])
         return float(self.constant + x @ (self.linear + self.quadratic @ x / 2) + squares / 2)
+
+
+def sums(places: Indices, values: Floats, size: int) -> Floats:
+    """For each of ``size`` places, the sum of the values that go there."""
+    return np.bincount(places, values, size).astype(np.float64, copy=False)
 
 
 def quadratic_loss(term: Term) -> QuadraticLoss:

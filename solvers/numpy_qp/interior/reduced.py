@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-import scipy.sparse as sp
 
 from pu_models.problem import (
     DataBlock,
@@ -19,7 +18,7 @@ from pu_models.problem import (
 from ..dense import Solve, cholesky, pivoted_lu
 from .factored import Factored
 from .partition import Mask, Partition
-from .program import Program
+from .program import Program, sums
 from .slacks import Slacks
 from .systems import System
 
@@ -116,7 +115,7 @@ class _CoreGram:
             self._copy_places = _square(position[self._copy.columns])
 
     def add_to(self, total: Floats, weights: Floats) -> None:
-        base_weights = np.bincount(self._base_rows, self._squares * weights[self._multiples], self._total)
+        base_weights = sums(self._base_rows, self._squares * weights[self._multiples], self._total)
         for base, rows, present, places in self._bases:
             total[places] += base.dense_gram(base_weights[rows])[present]
         if len(self._others):
@@ -141,7 +140,7 @@ class _Border:
             array, in_core = block.data.array, np.flatnonzero(parts.core[block.columns])
             self._arrays.append((array, block.columns))
             piece = array[:, in_core]
-            self._edge[:, position[block.columns[in_core]]] = piece.toarray() if sp.issparse(piece) else piece
+            self._edge[:, position[block.columns[in_core]]] = type(block.data)(piece).to_dense()
             if parts.apart[block.columns].any():
                 self._transposes.append((type(block.data)(array.T), block))
 

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from pu_models.problem import Floats, Indices, Sparse
 
 from .partition import Mask, Partition
+from .program import sums
 
 
 class Slacks:
@@ -77,10 +78,10 @@ class _Entries:
         )
 
     def product(self, x: Floats, squared: bool = False) -> Floats:
-        return np.bincount(self.rows, (self.values**2 if squared else self.values) * x[self.columns], self._m)
+        return sums(self.rows, (self.values**2 if squared else self.values) * x[self.columns], self._m)
 
     def transposed(self, v: Floats, squared: bool = False) -> Floats:
-        return np.bincount(self.columns, (self.values**2 if squared else self.values) * v[self.rows], self._n)
+        return sums(self.columns, (self.values**2 if squared else self.values) * v[self.rows], self._n)
 
 
 def _pairs(ordered: Indices) -> tuple[Indices, Indices]:
