@@ -176,10 +176,11 @@ def _normalised(matrix: Matrix, blocks: list[DataBlock]) -> tuple[Matrix, PerRow
 
 
 def _same(left: Matrix, right: Matrix) -> bool:
-    return len(left.blocks) == len(right.blocks) and all(map(_same_block, left.blocks, right.blocks))
+    return len(left.blocks) == len(right.blocks) and all(map(same_block, left.blocks, right.blocks))
 
 
-def _same_block(left: Block, right: Block) -> bool:
+def same_block(left: Block, right: Block) -> bool:
+    """Whether two data blocks are the same map, but for rounding in their scales."""
     assert isinstance(left, DataBlock)
     assert isinstance(right, DataBlock)
     if left.data.key != right.data.key or not np.array_equal(left.columns, right.columns):
@@ -188,4 +189,4 @@ def _same_block(left: Block, right: Block) -> bool:
         same_mixing = left.mixing is right.mixing
     else:
         same_mixing = not (left.mixing != right.mixing).nnz
-    return same_mixing and bool(np.all(left.scale == right.scale))
+    return same_mixing and bool(np.all(np.abs(left.scale - right.scale) <= 1e-15 * np.abs(left.scale)))
