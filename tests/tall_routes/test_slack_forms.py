@@ -86,3 +86,16 @@ def test_contradictory_side_rows_are_infeasible(form):
 def test_a_reward_that_no_loss_can_match_is_unbounded(form):
     problem = build(form, *labelled(1500, 5), prior=1.5).problem()
     assert NumpyBackend().solve(problem, Options()).status == "unbounded"
+
+
+@pytest.mark.parametrize("rows", [1500, 3000])
+@pytest.mark.parametrize("ceiling", [0, 1.5])
+def test_a_ceiling_on_every_slack(rows, ceiling):
+    """The route copies each such row, so it takes only a few; and none if nothing else is left."""
+    phi, y = labelled(rows, 6)
+    phi[:, 0] += 2 * y * (ceiling == 0) * np.abs(phi[:, 0]).max()
+    model = build(tall.hinge, phi, y, weights=ceiling / rows)
+    model.ub[7:] = ceiling
+    problem = model.problem()
+    assert (solve_tall(problem, Options()) is not None) == (rows < 2000 and ceiling > 0)
+    assert kkt_error(problem, NumpyBackend().solve(problem, Options())) < 1e-6

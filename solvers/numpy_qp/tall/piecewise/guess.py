@@ -51,12 +51,11 @@ def guess(problem: Kinked, w: Floats, warm: bool, doubtful: int, progress: Progr
     descent = _Descent(problem, w, progress, sampled=False)
     point, narrowest = descent.point, _negligible(descent.point, progress.remaining().tol)
     descent.width = max(distance_of(point.r, 2 * doubtful), narrowest) if warm else width or descent.width
-    if crowded := descent.narrow(doubtful, narrowest):
+    if descent.narrow(doubtful, narrowest):
         descent.settle(doubtful)
-    slopes, crowd = (
-        (point.slopes(point.r), descent.width) if crowded else (problem.kinks.slopes(point.r), 0.0)
-    )
-    margins = np.abs(point.r) if crowded else point.margins()
+        margins, slopes, crowd = np.abs(point.r), point.slopes(point.r), descent.width
+    else:
+        margins, slopes, crowd = point.margins(), problem.kinks.slopes(point.r), 0.0
     return Guess(point.w, margins, slopes, min(descent.doubtful, doubtful), crowd, steps + descent.steps)
 
 
@@ -105,7 +104,10 @@ class _Descent:
             elif self.move < _SETTLED * width:
                 stuck, last_band = band > 0.7 * last_band, band
                 self.doubtful = band if stuck else self._doubt()
-                if band <= _THIN * self.point.freedom if self._sampled else self.doubtful <= doubtful:
+                enough = (
+                    (band <= _THIN * self.point.freedom) if self._sampled else (self.doubtful <= doubtful)
+                )
+                if enough:
                     break
                 if width <= narrowest:
                     return True

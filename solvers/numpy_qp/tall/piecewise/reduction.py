@@ -14,7 +14,7 @@ from ..expansion import WIDEST, expand, term_columns
 from .barrier import Solution
 from .elimination import Elimination
 from .kinked import Kinked, Kinks
-from .sides import Sides
+from .sides import MOST_WALLS, Sides
 from .slack import NotTall
 from .stack import Products, RememberingStack, Stack
 from .structure import diagonals, find_families, find_slacks
@@ -61,7 +61,8 @@ class Reduction:
 
     def _kinked(self, stack: Stack, kinks: Kinks) -> Kinked:
         problem, core = self._problem, self.core
-        if not len(kinks):
+        ceilings = len(kinks.walls) - len(self._sides.kinks)
+        if len(kinks) == len(kinks.walls) or ceilings > MOST_WALLS:
             raise NotTall
         quadratic, linear, constant = (
             problem.quadratic[core][:, core].toarray(),

@@ -59,7 +59,7 @@ class Rounded:
         solve = self._solver(few.stack.gram(few.by_row(weights)))
         direction = _within_walls(solve, smooth + pull, self._normals, self._room())
         probe = few.pull(np.sqrt(weights) * np.random.default_rng(0).choice((-1, 1), len(weights)))
-        self.freedom = min(float(probe @ solve(probe)), len(self.w))  # Hutchinson's estimate of a trace
+        self.freedom = min(float(len(self.w)), abs(float(probe @ solve(probe))))  # Hutchinson's estimate
         self.noise = np.sqrt(self.freedom * (1 / len(curved) - 1 / len(band)))
         moves = problem.moves(direction)
         start, bend = float(smooth @ direction), float(direction @ problem.quadratic @ direction)
@@ -192,5 +192,8 @@ def _within_walls(solve: Solve, gradient: Floats, normals: Floats, room: Floats)
         coupling.flat[:: len(met) + 1] += 1e-9 * coupling.diagonal() + 1e-14 * coupling.max()
         factor = np.linalg.cholesky(coupling)
         overshoot = np.linalg.solve(factor, normals[met] @ free - room[met])
-        direction = free - nnls(factor.T, overshoot, maxiter=30 * len(met))[0] @ responses
+        try:
+            direction = free - nnls(factor.T, overshoot, maxiter=30 * len(met))[0] @ responses
+        except (RuntimeError, ValueError) as error:  # its iteration limit, or an overflow
+            raise np.linalg.LinAlgError from error
     return direction

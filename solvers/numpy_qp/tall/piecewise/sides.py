@@ -10,7 +10,8 @@ from .kinked import Kinks
 from .slack import NotTall
 from .subspace import Subspace
 
-_MOST_ROWS = 2000  # beyond the bounds; each is in every working set
+MOST_WALLS = 2000
+"""The limit on constraints other than bounds. Each is copied, dense, into every working set."""
 
 
 class Sides:
@@ -22,7 +23,7 @@ class Sides:
         self._rows = {
             index: _in_force(problem.rows[index].lower, problem.rows[index].upper) for index in groups
         }
-        if sum(map(len, self._rows.values())) > _MOST_ROWS + 2 * len(core):
+        if sum(map(len, self._rows.values())) > MOST_WALLS + 2 * len(core):
             raise NotTall
         normals, lower, upper = self._gather(problem, core, np.flatnonzero(~fixed))
         self._norms = np.linalg.norm(normals * ~fixed, axis=1)
