@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pu_models.problem import DataBlock, DiagonalBlock, Indices, Matrix, Problem, Rows
 
+from ...interior.factored import same_block
 from .envelope import Values, shared
 from .slack import NotTall
 
@@ -72,22 +73,12 @@ class Scores:
 
     def matches(self, other: Scores) -> bool:
         """Whether both give the same score to each row, but for rounding."""
-        return len(self.blocks) == len(other.blocks) and all(map(_same, self.blocks, other.blocks))
+        return len(self.blocks) == len(other.blocks) and all(map(same_block, self.blocks, other.blocks))
 
     def over(self, core: Indices) -> Matrix:
         """The matrix whose columns are the variables ``core``."""
         blocks = tuple(replace(block, columns=np.searchsorted(core, block.columns)) for block in self.blocks)
         return Matrix((blocks[0].data.shape[0], len(core)), blocks)
-
-
-def _same(left: DataBlock, right: DataBlock) -> bool:
-    if left.data.key != right.data.key or not np.array_equal(left.columns, right.columns):
-        return False
-    if left.mixing is None or right.mixing is None:
-        same_mixing = left.mixing is right.mixing
-    else:
-        same_mixing = not (left.mixing != right.mixing).nnz
-    return same_mixing and bool(np.all(np.abs(left.scale - right.scale) <= 1e-15 * np.abs(left.scale)))
 
 
 @dataclass(frozen=True, eq=False)
