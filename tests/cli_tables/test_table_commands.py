@@ -3,6 +3,7 @@ import io
 import re
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -260,6 +261,16 @@ def test_progress_shows_only_on_a_terminal(command, fitted, monkeypatch, termina
     monkeypatch.setattr(console, "_QUIET_SECONDS", 0)
     assert command("predict", fitted / "model.pum", fitted / "clean.csv").status == 0
     assert ("\rScoring" in screen.getvalue()) == terminal
+
+
+def test_progress_is_drawn_during_one_long_step(monkeypatch):
+    drawn, screen = threading.Event(), io.StringIO()
+    screen.isatty = lambda: True
+    screen.write = lambda text: drawn.set() if "Fitting   0%" in text else None
+    monkeypatch.setattr(sys, "stderr", screen)
+    with console.Console() as shown:
+        shown.progress("fitting", 0, 1)
+        assert drawn.wait(60)
 
 
 def test_a_pipe_goes_in_and_utf8_comes_out_whatever_the_locale(fitted):

@@ -1,19 +1,52 @@
 """Standard error: notes, warnings, and a progress bar when it is a terminal."""
 
+import shutil
 import sys
+import threading
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 from tqdm import tqdm
 
 from ..files.messages import Notes, listed
 
 _QUIET_SECONDS = 0.5  # a stage shorter than this shows no bar
+_TICK_SECONDS = 0.2
 _MOST_WARNINGS = 20
 _MOST_NAMES = 12
+
+
+class _Stage:
+    """A progress bar that a thread draws, so that its clock runs through one long step too."""
+
+    def __init__(self, name: str, total: int) -> None:
+        self.name, self.done = name, 0
+        columns, lines = shutil.get_terminal_size()  # tqdm draws nothing on a terminal that reports no size
+        self._bar = tqdm(
+            desc=name[:1].upper() + name[1:],
+            total=total or None,
+            bar_format="{desc} {percentage:3.0f}% {bar:30} {elapsed}" if total else "{desc} {n:,} {elapsed}",
+            delay=_QUIET_SECONDS,
+            miniters=0,
+            ncols=columns - 1,
+            nrows=lines,
+            leave=False,
+            file=sys.stderr,
+        )
+        self._over = threading.Event()
+        self._thread = threading.Thread(target=self._draw, daemon=True)
+        self._thread.start()
+
+    def _draw(self) -> None:
+        while not self._over.wait(_TICK_SECONDS):
+            self._bar.update(self.done - self._bar.n)
+
+    def end(self) -> None:
+        self._over.set()
+        self._thread.join()
+        self._bar.close()
 
 
 class Console:
@@ -22,8 +55,7 @@ class Console:
     def __init__(self) -> None:
         self.notes = Notes(progress=self.progress)
         self.warned: list[str] = []
-        self._stage = ""
-        self._bar: Any = None
+        self._stage: _Stage | None = None
 
     def __enter__(self) -> "Console":
         return self
@@ -33,25 +65,17 @@ class Console:
 
     def progress(self, stage: str, done: int, total: int) -> None:
         """Show that ``done`` of ``total`` steps are behind us; a total of 0 is not known."""
-        if stage != self._stage:
+        if not sys.stderr.isatty():
+            return
+        if self._stage is None or self._stage.name != stage:
             self._end_stage()
-            layout = "{desc} {percentage:3.0f}% {bar:30} {elapsed}" if total else "{desc} {n:,} {elapsed}"
-            self._stage = stage
-            self._bar = tqdm(
-                desc=stage[:1].upper() + stage[1:],
-                total=total or None,
-                bar_format=layout,
-                delay=_QUIET_SECONDS,
-                leave=False,
-                disable=None,
-                file=sys.stderr,
-            )
-        self._bar.update(done - self._bar.n)
+            self._stage = _Stage(stage, total)
+        self._stage.done = done
 
     def _end_stage(self) -> None:
         if self._stage:
-            self._bar.close()
-        self._stage = ""
+            self._stage.end()
+        self._stage = None
 
     def say(self, *lines: str) -> None:
         self._end_stage()
