@@ -16,6 +16,7 @@ from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
+from benchmarks.harness import table
 from benchmarks.quality_data import islp_table
 from pu_models.estimators import PSVMSelector, PUClassifier, WarmStartSVC, WeightedSVC
 
@@ -42,34 +43,39 @@ def error(model, X, y) -> float:
 
 
 def growing_prior() -> Comparison:
-    """Ten-dimensional unit Gaussians at ±1.2/√10; 200 labelled and 2,000 unlabelled rows."""
+    """Unit Gaussians in the plane, 2.4 apart; 500 labelled, 5,000 unlabelled and 10,000 test rows."""
 
     def trial(prior, seed):
         random = np.random.default_rng(seed)
-        truth = np.r_[np.ones(200, bool), random.random(12_000) < prior]
-        X = random.normal(size=(len(truth), 10)) + np.where(truth, 1.2, -1.2)[:, None] / np.sqrt(10)
-        y = np.arange(2200) < 200
+        truth = np.r_[np.ones(500, bool), random.random(15_000) < prior]
+        X = random.normal(size=(len(truth), 2)) + np.where(truth, 1.2, -1.2)[:, None] / np.sqrt(2)
+        y = np.arange(5500) < 500
         models = [
-            PUClassifier(loss, prior=prior, lam=1e-2, kernel="linear") for loss in ("double_hinge", "hinge")
+            PUClassifier(loss, prior=prior, lam=1e-3, kernel="linear") for loss in ("double_hinge", "hinge")
         ]
-        return [error(model.fit(X[:2200], y), X[2200:], truth[2200:]) for model in models]
+        return [error(model.fit(X[:5500], y), X[5500:], truth[5500:]) for model in models]
 
-    return compare(
-        "PU losses on two Gaussians", "prior", [0.1, 0.3, 0.5, 0.7, 0.9], ["double hinge", "hinge"], trial
-    )
+    priors = [0.1, 0.3, 0.5, 0.7, 0.9]
+    return compare("PU losses on two Gaussians", "prior", priors, ["double hinge", "hinge"], trial)
 
 
 def flipped_labels() -> Comparison:
-    """Breast cancer, split 70/30; a share of the training labels is flipped at random."""
+    """Breast cancer, split 70/30; 15% of the training labels are flipped, anywhere or in one class."""
     X, y = load_breast_cancer(return_X_y=True)
 
-    def trial(percent, seed):
+    def trial(lam, seed):
         X_train, X_test, y_train, y_test = train_test_split(scale(X), y, test_size=0.3, random_state=seed)
-        flipped = np.random.default_rng(seed).permutation(len(y_train)) < percent / 100 * len(y_train)
-        models = [WeightedSVC(loss, kernel="linear") for loss in ("ramp", "hinge")]
-        return [error(model.fit(X_train, y_train ^ flipped), X_test, y_test) for model in models]
+        rows, errors = np.arange(len(y_train)), []
+        for pool in (rows, rows[y_train == 1]):
+            flipped = np.isin(rows, np.random.default_rng(seed).permutation(pool)[: round(0.15 * len(rows))])
+            models = [WeightedSVC(loss, kernel="linear", lam=lam) for loss in ("ramp", "hinge")]
+            errors += [error(model.fit(X_train, y_train ^ flipped), X_test, y_test) for model in models]
+        return errors
 
-    return compare("Flipped labels on breast cancer", "% flipped", [0, 5, 15, 25], ["ramp", "hinge"], trial)
+    names = ["ramp", "hinge", "ramp, one-sided flips", "hinge, one-sided flips"]
+    return compare(
+        "15% flipped labels on breast cancer", "lam", [0.001, 0.003, 0.01, 0.03, 0.1], names, trial
+    )
 
 
 def gene_selection() -> Comparison:
@@ -106,20 +112,18 @@ def shifted_task() -> Comparison:
     return compare("Shifted digits", "new rows", [10, 20, 50, 100], names, trial)
 
 
-def table(comparison: Comparison) -> str:
-    rows = [[comparison.setting, *(f"{value:g}" for value in comparison.values)]]
-    rows.append(["---"] * len(rows[0]))
-    rows += [[name, *(f"{each:.1f}" for each in errors)] for name, errors in comparison.errors.items()]
-    return "\n".join("| " + " | ".join(row) + " |" for row in rows)
+def errors_table(comparison: Comparison) -> str:
+    rows = [[name, *(f"{each:.1f}" for each in errors)] for name, errors in comparison.errors.items()]
+    return table([comparison.setting, *(f"{value:g}" for value in comparison.values)], rows)
 
 
 def plot(comparisons: list[Comparison], path: str) -> None:
     figure = Figure(figsize=(9, 6), layout="constrained")
     for axes, comparison in zip(figure.subplots(2, 2).flat, comparisons, strict=True):
-        for (name, errors), style in zip(comparison.errors.items(), ["o-", "s--", "^:"], strict=False):
-            axes.plot(comparison.values, errors, style, label=name)
+        for (name, errors), style in zip(comparison.errors.items(), ["o-", "s--", "^-", "v--"], strict=False):
+            axes.plot([f"{value:g}" for value in comparison.values], errors, style, label=name)
         axes.set(title=comparison.title, xlabel=comparison.setting, ylabel="test error, %")
-        axes.set(xticks=comparison.values, ylim=(0, None))
+        axes.set(ylim=(0, None))
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False)
     figure.savefig(path, dpi=110)
@@ -129,7 +133,7 @@ def main(arguments: list[str]) -> None:
     comparisons = []
     for experiment in (growing_prior, flipped_labels, gene_selection, shifted_task):
         comparisons.append(experiment())
-        print(f"{comparisons[-1].title}\n\n{table(comparisons[-1])}\n", flush=True)
+        print(f"{comparisons[-1].title}\n\n{errors_table(comparisons[-1])}\n", flush=True)
     if arguments:
         plot(comparisons, arguments[0])
 

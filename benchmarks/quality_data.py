@@ -28,10 +28,11 @@ ISLP_TASKS = {
     "Hitters": ("Hitters", "Salary > Salary.median()", ["Salary"], 40),
     "Wage": ("Wage", "wage > wage.quantile(0.75)", ["wage", "logwage"], 100),
     "Bikeshare": ("Bikeshare", "bikers > 200", ["bikers", "casual", "registered"], 200),
+    "Caravan": ("Caravan", "Purchase == 'Yes'", ["Purchase"], 100),
 }
 PROTOCOL = ["breast cancer", "digits", "MNIST"]
 DEVELOPMENT = ["College", "OJ", "Default", "Auto"]
-HELD_OUT = ["Boston", "Carseats", "Credit", "Hitters", "Wage", "Bikeshare"]
+HELD_OUT = ["Boston", "Carseats", "Credit", "Hitters", "Wage", "Bikeshare", "Caravan"]
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,11 @@ def islp_table(name: str) -> pd.DataFrame:
 
 
 @cache
-def labelled_table(name: str) -> tuple[np.ndarray, np.ndarray, int]:
-    """The rows, their true labels, and how many positives a task labels."""
+def labelled_table(name: str, raw: bool = False) -> tuple[np.ndarray, np.ndarray, int]:
+    """The rows, their true labels, and how many positives a task labels. `raw` skips standardising."""
     if name == "breast cancer":
         X, y = load_breast_cancer(return_X_y=True)
-        return scale(X), y == 0, 40
+        return X if raw else scale(X), y == 0, 40
     if name == "digits":
         X, y = load_digits(return_X_y=True)
         return X / 16, y % 2 == 0, 100
@@ -70,7 +71,7 @@ def labelled_table(name: str) -> tuple[np.ndarray, np.ndarray, int]:
     file, rule, dropped, labelled = ISLP_TASKS[name]
     table = islp_table(file).dropna()
     X = pd.get_dummies(table.drop(columns=dropped, errors="ignore"), drop_first=True).to_numpy(float)
-    return scale(X), table.eval(rule).to_numpy(), labelled
+    return X if raw else scale(X), table.eval(rule).to_numpy(), labelled
 
 
 def hide_labels(X: np.ndarray, truth: np.ndarray, labelled: int, seed: int) -> Task:

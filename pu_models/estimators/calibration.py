@@ -5,13 +5,13 @@ that side. The prior and the share of positives that score below zero give both 
 """
 
 import numpy as np
-from scipy.optimize import brentq
+from scipy.optimize import brentq, minimize
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
 
 from ..problem.arrays import Floats
 
 LOG_SLOPES = (-12.0, 12.0)  # for scores whose mean size is 1
+RIDGE = 1e-6  # keeps the slope finite where the chances are 0 and 1
 CERTAINTY = 0.998  # Neither side is taken to be purer than this.
 
 
@@ -20,12 +20,16 @@ def even_odds(scores: Floats, chances: Floats, weights: Floats) -> float:
     middle, spread = scores.mean(), scores.std()
     if spread <= 1e-9 * abs(middle):
         return float(middle - (np.average(chances, weights=weights) - 0.5))
-    unit = np.tile((scores - middle) / spread, 2)[:, None]
-    shares = np.concatenate([weights * chances, weights * (1 - chances)]) / weights.sum()
-    curve = LogisticRegression(C=1e6, tol=1e-9, max_iter=1000).fit(
-        unit, np.arange(len(unit)) < len(scores), shares
-    )
-    return float(middle - spread * curve.intercept_[0] / max(curve.coef_[0, 0], 0.01))
+    columns = np.column_stack([(scores - middle) / spread, np.ones(len(scores))])
+    weights = weights / weights.sum()
+
+    def cross_entropy(curve: Floats) -> tuple[float, Floats]:
+        logits = columns @ curve
+        value = weights @ (np.logaddexp(0, logits) - chances * logits) + RIDGE * curve[0] ** 2 / 2
+        return value, (weights * (expit(logits) - chances)) @ columns + [RIDGE * curve[0], 0]
+
+    slope, intercept = minimize(cross_entropy, np.zeros(2), jac=True, tol=1e-9).x
+    return float(middle - spread * intercept / max(slope, 0.01))
 
 
 def fit_slopes(scores: Floats, weights: Floats, prior: float, missed: float) -> Floats:

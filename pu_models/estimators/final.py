@@ -47,7 +47,7 @@ def final_features(X: Table, sides: Sides, basis: Basis) -> Table:
     """The basis at the stacked rows. That of a Dask array is a Dask array."""
     if not is_dask(X):
         rows, place = np.unique(sides.stacked, return_inverse=True)
-        if len(rows) == len(place):
+        if len(rows) > 0.75 * len(place):  # Few rows are on both sides: spare the second copy.
             return basis.features(take(X, sides.stacked))
         return basis.features(take(X, rows))[place]
     phi = basis.features(np.concatenate([take(X, sides.positive), take(X, sides.unlabelled)]))
