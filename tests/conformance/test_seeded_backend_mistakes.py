@@ -126,11 +126,13 @@ def test_a_misspelt_feature_fails_although_it_makes_most_checks_skip(check):
 
 
 def test_a_failure_holds_the_smallest_problem_and_says_what_was_expected(check):
-    failure = check(after=field("row_duals", np.negative)).failures[0]
+    failures = check(after=field("row_duals", np.negative)).failures
+    failure = next(each for each in failures if each.id == "rows-equal")  # an equation is always active
     case = failure.input
     assert case.A.shape == (1, 1)
     assert case.P @ case.x + case.q == pytest.approx(case.A.T @ case.row_duals)
-    assert f"should be {case.row_duals[0]:.9g}" in failure.message
+    assert "The convention is ∇f = A⊤y + z" in failure.message
+    assert f"should be {failures[0].input.row_duals[0]:.9g}" in failures[0].message
     assert "lower=array(" in failure.explanation()
 
 

@@ -60,7 +60,7 @@ MISTAKES = {
     },
     "formulations.warm_start": {
         "pull away from w0": ("(w - data.w0)", "(w + data.w0)", "WS-3"),
-        "scale ignored": ("data.s * (w - data.w0)", "w - data.w0", "WS-1"),
+        "scale ignored": ("(w - data.w0) * data.s", "w - data.w0", "WS-1"),
         "a half on the hinge's penalty": ("return lam * sum", "return lam / 2 * sum", "WS-3"),
         "costs squared": ("sum_squares(slacks, c)", "sum_squares(c * slacks)", "WS-2"),
         "missing bound on e": ("pyo.Reals if self.squared else pyo.NonNegativeReals", "pyo.Reals", "WS-1"),
