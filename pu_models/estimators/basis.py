@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -64,7 +65,7 @@ class Basis:
 
     def _bumps(self, block: Table) -> Floats:
         rows, centers = (_divide(tamed(X, self.tails), self.scale) for X in (block, self.centers))
-        bumps: Floats = pm.gaussian_basis(rows, centers, self.gamma)
+        bumps: Floats = pm.gaussian_basis(rows, centers, cast(float, self.gamma))
         return bumps
 
     def _mixed_bumps(self, block: Table) -> Floats:

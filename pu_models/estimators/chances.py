@@ -49,11 +49,11 @@ class Curves:
     def prior(self) -> tuple[float, float, float]:
         """The prior's posterior mean and interval, when all priors were equally likely beforehand.
 
-        The mean trusts that the top rows are purely positive. The interval's lower end does not.
+        The mean trusts that the top rows, or the top cluster, are purely positive. The lower end does not.
         """
         middles = np.linspace(self.bins[0] - 1, self.bins[-1] + 1, MIDDLES)
         priors, fit = self._fit(SLOPES[:, None], middles)
-        belief = _belief(priors, fit)
+        belief = _belief(priors, fit - self._reward(SLOPES[:, None], middles))
         telling = SLOPES >= LEAST_TELLING_SLOPE
         trusting = _belief(priors[telling], fit[telling])
         mean = float(np.average(priors[telling], weights=trusting))
@@ -75,8 +75,11 @@ class Curves:
         chances = expit(slopes[..., None] * (self.bins - middles[..., None]))
         priors = np.maximum(chances @ self.unlabelled, 1e-300)
         likelihood = np.log((1 - STRAYS) * chances / priors[..., None] + STRAYS) @ self.labelled
-        reward = VALLEY * np.interp(middles, self.bins, self.valleys) ** 2 * slopes / (slopes + STEEP)
-        return priors, likelihood + reward - np.log(np.maximum(slopes / STEEP, 1))
+        return priors, likelihood + self._reward(slopes, middles) - np.log(np.maximum(slopes / STEEP, 1))
+
+    def _reward(self, slopes: Floats, middles: Floats) -> Floats:
+        depths = np.interp(middles, self.bins, self.valleys)
+        return np.asarray(VALLEY * depths**2 * slopes / (slopes + STEEP))
 
 
 def _valleys(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -45,7 +45,7 @@ class Columns:
         if C is not None and not epsilon:
             model = pm.psvm_dual(self.K, y - y.mean(), C=C)
         else:
-            model = pm.psvm_selection_dual(self.K, y - y.mean(), epsilon=epsilon, C=C)
+            model = pm.psvm_selection_dual(self.K, y - y.mean(), epsilon=epsilon or 0.0, C=C)
         solver.constrain(
             model, np.arange(len(y)), label, lambda X: model.scores(self.transform(X)) + y.mean()
         )

@@ -81,7 +81,7 @@ def _hash_block(block: Table) -> NDArray[np.uint64]:
     block.sum_duplicates()
     running = np.zeros(block.nnz + 1, np.uint64)
     np.cumsum(_mix(_bits(block.data) * salts[block.indices]), out=running[1:])
-    return np.diff(running[block.indptr])
+    return np.asarray(np.diff(running[block.indptr]))
 
 
 def _bits(values: Any) -> NDArray[np.uint64]:

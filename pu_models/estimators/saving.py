@@ -141,7 +141,7 @@ def _read(file: BinaryIO) -> tuple[Any, Any]:
                 "reads. Upgrade pu-models."
             )
         arrays = [_read_array(archive, number) for number in range(manifest["arrays"])]
-    estimator = KINDS[manifest["estimator"]](**decode_fields(manifest["parameters"], arrays))
+    estimator: Any = KINDS[manifest["estimator"]](**decode_fields(manifest["parameters"], arrays))
     vars(estimator).update(decode_fields(manifest["fitted"], arrays))
     if (
         set(fitted_attributes(estimator)) != set(manifest["fitted"])

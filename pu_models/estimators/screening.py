@@ -28,6 +28,7 @@ WIDTHS = {0.5: 0.0, 2.0: 0.5, 8.0: 2.0, 32.0: 3.0}
 PENALTIES = np.geomspace(0.06, 2e-4, 5)  # times the basis's total variance
 LINEAR_COLUMNS = 500  # A wider table is left to the broad bumps, whose Gram matrix is smaller.
 UNEVEN_SCALES = 5  # the largest standard deviation over the lower quartile
+LARGE_VARIANCE = 1e6  # Columns in larger units than this slow a linear model's solver down.
 SURE_SHARE = 0.8  # of the prior: the top share of the rows, within which the order does not matter
 PATIENCE = 1.2  # A candidate this many standard errors behind the best has 1/e of its vote.
 
@@ -66,7 +67,8 @@ def screen(
     uneven = rescale and _uneven(variances)
     if kernel == "linear" or (kernel == "auto" and narrow):
         # Unlike a distance, a linear score loses nothing when its columns are standardised.
-        trial.add(Basis(scale=_deviations(variances) if uneven else None))
+        standardise = uneven or (rescale and variances.max() > LARGE_VARIANCE)
+        trial.add(Basis(scale=_deviations(variances) if standardise else None))
     if kernel != "linear":
         tails = heavy_tails(sample.X) if rescale and narrow else None
         if uneven or tails is not None:
