@@ -78,7 +78,8 @@ def _settings(qp: SparseQP, options: Options) -> dict[str, Any]:
 def _run(qp: SparseQP, settings: dict[str, Any], watch: Watch, scaling: Scaling, limit: int | None) -> Run:
     import highspy
 
-    highs = highspy._Highs()  # its subclass `Highs` prints a banner before it can be told not to
+    # The subclass `Highs` prints a banner before it can be told not to.
+    highs = highspy._Highs()  # type: ignore[attr-defined]
     highs.setOptionValue("output_flag", False)
     _pass_model(highs, scaling.apply(qp))
     limits = {} if limit is None else {"ipm_iteration_limit": limit, "simplex_iteration_limit": limit}

@@ -85,21 +85,25 @@ def _conditions(
 
 def _gradient(expression: Any) -> ComponentMap | None:
     """The derivative by each free variable, or None where Pyomo can give none."""
+    # Asked first, because an error inside identify_variables breaks it for the rest of the process.
+    if _has_opaque_loss(expression):
+        return None
+    variables = list(identify_variables(expression, include_fixed=False))
     try:
-        if _has_kinks(expression):
-            return None
-        variables = list(identify_variables(expression, include_fixed=False))
         slopes = differentiate(expression, wrt_list=variables) if variables else []
-    except (DifferentiationException, pm.ModelError):  # |z| at 0; a SmoothLoss without an expression
+    except DifferentiationException:  # |z| at 0
         return None
     return ComponentMap(zip(variables, slopes, strict=True))
 
 
-def _has_kinks(expression: Any) -> bool:
+def _has_opaque_loss(expression: Any) -> bool:
+    """Whether some loss has kinks, or no Pyomo expression."""
     if isinstance(expression, LossSum):
-        return isinstance(expression.loss, pm.PiecewiseLinear)
+        loss = expression.loss
+        unwritten = isinstance(loss, pm.SmoothLoss) and loss.expression is None
+        return unwritten or isinstance(loss, pm.PiecewiseLinear)
     is_compound = hasattr(expression, "is_expression_type") and expression.is_expression_type()
-    return is_compound and any(map(_has_kinks, expression.args))
+    return is_compound and any(map(_has_opaque_loss, expression.args))
 
 
 def conflicting_rows(model: Any, solver: str) -> list[str]:

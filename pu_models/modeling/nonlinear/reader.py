@@ -108,7 +108,7 @@ class _Reader(StreamBasedExpressionVisitor):
             left, right = right, left
         if isinstance(left, float):
             return self._add(_sum_node([right], [left])) if left else 0.0
-        return self._add(Node("product", (left, right)))
+        return self._add(Node("product", (left, int(right))))
 
     def _power(self, base: _Operand, exponent: _Operand) -> _Operand:
         if not isinstance(exponent, float):

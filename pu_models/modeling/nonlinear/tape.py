@@ -52,7 +52,8 @@ class _Sums(_Step):
 
     def evaluate(self, values: Floats) -> Floats:
         summands = self.coefficients * values[self.children]
-        return self.numbers + np.bincount(self.owners, summands, len(self.nodes))
+        sums: Floats = self.numbers + np.bincount(self.owners, summands, len(self.nodes))
+        return sums
 
     def slopes(self, values: Floats) -> Floats:
         return self.coefficients

@@ -98,7 +98,7 @@ def _require_complementary(name: str, multipliers: Floats, below: Floats, above:
 
 
 def _require_certificate(case: Case, x: Floats, y: Floats) -> None:
-    found = judge_with_recovery(case.problem(), x, y, Options().tol, None).certificate
+    found = judge_with_recovery(case.problem(), x, y, Options().tol, {}).certificate
     require(
         found.ok,
         f"The answer is near the solution, but too rough for the certificate: primal {found.primal:.1e}, "

@@ -62,7 +62,7 @@ def plant(
 
 
 def _sides(random: Generator, values: Floats, kinds: Sequence[str]) -> tuple[Floats, Floats, Floats]:
-    first = random.integers(max(len(kinds), 1))
+    first = int(random.integers(max(len(kinds), 1)))
     chosen = [_KINDS[kinds[(first + index) % len(kinds)]] for index in range(len(values))]
     below, above, signs = np.array(chosen, dtype=float).reshape(-1, 3).T
     return values - below, values + above, signs * random.uniform(0.5, 2, len(values))
