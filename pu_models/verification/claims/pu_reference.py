@@ -84,7 +84,9 @@ class Risk:
         if self.loss == "double_hinge":
             scores = self.data.phi_u @ alpha + b
             event("slack active", np.any(scores > -0.99))
-            event("slack at its bound", np.any(scores < -1.01))
+            # The bound ξ ≥ 0 bears what the rows leave of the slack's cost, on the kink at −1 too.
+            borne = self.share_u - result.dual(model.half) - result.dual(model.full)
+            event("slack at its bound", np.any(borne > 0.01 * self.share_u.max()))
             event("solution on a kink", np.any(np.abs(np.abs(scores) - 1) < 1e-6))
         return Solution(model, result, alpha, b, result.objective, allowance)
 
