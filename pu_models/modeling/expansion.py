@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
+from typing import Any, NoReturn
 
 import numpy as np
 import pyomo.environ as pyo
+from pyomo.core.expr.numeric_expr import UnaryFunctionExpression
 
 from ..problem import (
     DataBlock,
@@ -31,12 +34,27 @@ def loss_sum(loss: Loss, v: Vector, weights: Floats) -> Scalar:
         return squares + linear + loss.c * float(weights.sum())
     if isinstance(loss, PiecewiseLinear):
         return pyo.quicksum(w * _piecewise(loss, v[i]) for i, w in enumerate(weights.tolist()) if w)
-    if loss.expression is None:
+    expression = loss.expression or (lambda z: _Opaque((z,), "loss", partial(_at, loss)))
+    return pyo.quicksum(w * expression(v[i]) for i, w in enumerate(weights.tolist()) if w)
+
+
+class _Opaque(UnaryFunctionExpression):
+    """A loss without an expression. Pyomo can print, walk and evaluate it; a writer asks for its name."""
+
+    __slots__ = ()
+
+    def getname(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise ModelError(
-            "This SmoothLoss has no Pyomo expression, which Pyomo's own solvers, writers and pprint need. "
+            "This SmoothLoss has no Pyomo expression, which Pyomo's own solvers and writers need. "
             "Give it one with SmoothLoss(..., expression=...), or use pm.solve."
         )
-    return pyo.quicksum(w * loss.expression(v[i]) for i, w in enumerate(weights.tolist()) if w)
+
+    def _to_string(self, values: list[str], verbose: bool, smap: Any) -> str:
+        return f"loss({values[0]})"
+
+
+def _at(loss: Loss, z: float) -> float:
+    return float(loss.value(np.array([z]))[0])
 
 
 def quadratic_form(matrix: Sparse, v: Vector) -> Scalar:

@@ -3,6 +3,7 @@
 import numpy as np
 import pyomo.environ as pyo
 import pytest
+from pyomo.core.expr.visitor import identify_variables
 from pyomo.gdp import Disjunct, Disjunction
 
 import pu_models as pm
@@ -91,3 +92,13 @@ def test_a_solve_makes_no_object_for_a_row(m):
     assert pm.solve(m.clone()).objective == approx(3)
     assert pm.solve(m).dual(m.rows) == approx([2, 2, 2])
     assert "_data" not in vars(m.rows)
+
+
+def test_a_loss_without_an_expression_prints_and_only_a_writer_refuses_it(m, tmp_path, capsys):
+    m.objective.expr = 1 + pm.sum_loss(pm.SmoothLoss(np.cosh, np.sinh, np.cosh), pm.vector(m.x) - 1)
+    m.pprint()
+    assert "loss(x[2] - 1.0)" in capsys.readouterr().out
+    assert len(list(identify_variables(m.objective.expr))) == 3
+    with pytest.raises(pm.ModelError, match="expression="):
+        m.write(str(tmp_path / "model.nl"))
+    assert pm.solve(m).objective == approx(4)

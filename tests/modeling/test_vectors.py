@@ -112,13 +112,13 @@ def test_a_term_equals_its_expansion(term, expected, model):
 
 
 def test_in_place_operators_and_values_do_not_expand_a_term(model):
-    opaque = pm.SmoothLoss(np.exp, np.exp, np.exp)  # It has no expression, so an expansion would raise.
+    opaque = pm.SmoothLoss(np.exp, np.exp, np.exp, expression=lambda z: 1 / 0)  # An expansion would raise.
     term = pm.sum_loss(opaque, model.u)
     term *= 2
     model.objective = pm.Objective(expr=pm.sum_loss(opaque, model.u))
     model.objective.expr += term
     assert pyo.value(model.objective) == pytest.approx(3 * np.exp(U).sum())
-    with pytest.raises(pm.ModelError, match="expression="):
+    with pytest.raises(ZeroDivisionError):
         str(model.objective.expr)
 
 
