@@ -31,7 +31,7 @@ def _logistic_derivative(z: Floats) -> Floats:
 
 def _logistic_curvature(z: Floats) -> Floats:
     small = np.exp(-np.abs(z))
-    return small / (1 + small) ** 2
+    return np.asarray(small / (1 + small) ** 2)
 
 
 def _logistic_expression(z: Any) -> Any:
