@@ -30,7 +30,9 @@ def _add_rank(commands: Any) -> None:
         type=_prior,
         help="the share of positives among the unmarked rows, such as 0.2 (default: estimated)",
     )
-    parser.add_argument("--seed", metavar="N", type=_at_least(0), default=0, help="for sampling (default: 0)")
+    parser.add_argument(
+        "--seed", metavar="N", type=_at_least(0), default=0, help="fixes the folds and samples (default: 0)"
+    )
     _add_id_and_output(parser)
     parser.add_argument("--save", metavar="MODEL", type=Path, help="save the model, for predict")
     parser.add_argument("--report", metavar="HTML", type=Path, help="write a report as one web page")
@@ -59,7 +61,7 @@ def _add_select(commands: Any) -> None:
         "--n-features",
         metavar="K",
         type=_at_least(1),
-        help="how many to select (default: those that stand out)",
+        help="how many to select (default: all that get a weight under a mild penalty)",
     )
     _add_id_and_output(parser)
     _add_type(parser)
@@ -89,7 +91,11 @@ def _add_positive(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_id_and_output(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--id", metavar="COL", help="the column that names the rows; it is not learnt from")
+    parser.add_argument(
+        "--id",
+        metavar="COL",
+        help="the column that names the rows; it is not learnt from (default: number the rows from 1)",
+    )
     parser.add_argument(
         "-o",
         "--output",

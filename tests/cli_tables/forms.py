@@ -99,6 +99,10 @@ FORMS = {
     "names as words": text(header=[f" {name.replace('_', ' ').title()} " for name in HEADER]),
     "columns reversed": text([row[::-1] for row in ROWS], HEADER[::-1]),
     "index column": text([[place, *row] for place, row in enumerate(ROWS)], ["", *HEADER]),
+    "row names as R writes them": text([[place, *row] for place, row in enumerate(ROWS, 1)], delimiter="\t"),
+    "columns aligned by spaces": "".join(
+        "|".join(cell.ljust(16) for cell in row) + "\n" for row in [HEADER, *ROWS]
+    ),
     "constant column": text([[*row, "checked"] for row in ROWS], [*HEADER, "remarks"]),
     "values in other cases": text(changed(lambda cell: f" {cell.upper()}\xa0", "region", "member")),
     "true and false": text(changed({"yes": "TRUE", "no": "FALSE"}.get, "member")),
@@ -145,6 +149,7 @@ FORMS = {
     ),
     "parquet with a list column": parquet(lambda table: table.append_column("tags", [[[1]] * len(ROWS)])),
     "xlsx": workbook(data=[HEADER, *typed()]),
+    "xlsx with uncalculated totals": workbook(data=[HEADER, *typed(), ["Total", None, "=SUM(C2:C161)"]]),
     "xlsx of text": workbook(data=[HEADER, *ROWS]),
     "xlsx with decimal commas": workbook(
         data=[HEADER, *changed(lambda cell: cell.replace(".", ","), "income")]

@@ -228,9 +228,9 @@ def test_a_column_that_tells_the_truth_perfectly_is_no_leak(prepared):
 
 def test_unusual_labels_are_listed_and_positive_settles_them(prepared):
     content = text(changed(lambda cell: "Won" if cell else "open", "bought"))
-    with pytest.raises(InputError, match=r"'open' \(128\), 'won' \(32\)\. Name the mark with --positive"):
+    with pytest.raises(InputError, match=r"'open' \(128\), 'Won' \(32\)\. Name the mark with --positive"):
         prepared(content)
-    with pytest.raises(InputError, match=r"No row has the label 'lost'.*'won' \(32\)"):
+    with pytest.raises(InputError, match=r"No row has the label 'lost'.*'Won' \(32\)"):
         prepared(content, "--positive", "lost")
     assert prepared(content, "--positive", " WON").training.marked.tolist() == MARKED
 

@@ -133,6 +133,27 @@ def test_predict_takes_a_column_in_which_most_cells_say_pending(command, saved, 
     assert scores("pending") == scores("")
 
 
+@pytest.mark.parametrize(
+    ("name", "change", "warning"),
+    [
+        ("age", lambda cell: "", "had no value"),
+        ("region", lambda cell: "", "had no value"),
+        ("age", lambda cell: int(cell) * 365, "far outside"),
+    ],
+)
+def test_predict_names_a_column_that_is_unlike_the_fitted_one(command, saved, fitted, name, change, warning):
+    rows = changed(change, name)
+    run = command("predict", fitted / "model.pum", saved(text(rows)))
+    assert re.search(f"In '{name}', 160 cells .*{warning}", run.err)
+    assert "warning" not in command("predict", fitted / "model.pum", saved(text(rows[:9] + ROWS))).err
+
+
+def test_predict_does_not_choose_between_two_columns_of_one_name(command, saved, fitted):
+    run = command("predict", fitted / "model.pum", saved(text([[1, *row] for row in ROWS], ["age", *HEADER])))
+    assert run.status == 2
+    assert "more than one column 'age'" in run.err
+
+
 def test_a_model_of_format_1_still_predicts_what_it_did(command):
     expected = parsed((DATA / "format_1_scores.csv").read_text(encoding="utf-8"))
     rows = command("predict", DATA / "format_1.pum", DATA / "format_1_rows.csv").rows
@@ -271,6 +292,16 @@ def test_progress_is_drawn_during_one_long_step(monkeypatch):
     with console.Console() as shown:
         shown.progress("fitting", 0, 1)
         assert drawn.wait(60)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no /dev/stdin")
+def test_a_file_on_standard_input_is_not_overwritten(saved, fitted):
+    path = saved(CLEAN, "table.csv")
+    program = "import sys; from pu_models.cli.main import main; sys.exit(main())"
+    with path.open() as file:
+        words = [sys.executable, "-c", program, "predict", fitted / "model.pum", "-", "-o", path]
+        assert subprocess.run(words, stdin=file, capture_output=True).returncode == 2
+    assert path.read_text(encoding="utf-8") == CLEAN
 
 
 def test_a_pipe_goes_in_and_utf8_comes_out_whatever_the_locale(fitted):

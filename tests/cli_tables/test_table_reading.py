@@ -4,6 +4,7 @@ import re
 
 import openpyxl
 import pytest
+import xlsxwriter
 
 from pu_models.cli.files import limits
 from pu_models.cli.files.messages import InputError, Notes
@@ -38,6 +39,22 @@ REFUSED = {
     "unquoted comma, last cell blank": (with_line(5, "1,Doe, J,30,1,1,North,no,2020-01-01,"), "Line 5"),
     "cell missing inside": (with_line(5, "1,Doe,30,1,North,no,2020-01-01,"), "Line 5 .* 8 cells"),
     "misspelt label": (CLEAN.replace("bought", "buoght"), "no column 'bought' .* Did you mean 'buoght'"),
+    "misspelt label beside an index": (FORMS["index column"].replace("bought", "buoght"), "Did you mean"),
+    "a mark given for the label's name": (
+        text(
+            [[place, *row[:-1], row[-1] and "bought"] for place, row in enumerate(ROWS)],
+            ["", *HEADER[:-1], "state"],
+        ),
+        "no column 'bought' .* 'state'",
+    ),
+    "labels listed as written": (
+        text(changed(lambda cell: cell and "Closed Won", "bought")),
+        "'Closed Won' .32",
+    ),
+    "labels that are uncalculated formulas": (
+        workbook(data=[HEADER, *changed(lambda cell: "=C2>40", "bought")]),
+        "'=C2>40' .160",
+    ),
     "no header": ("".join(LINES[1:]), "no column 'bought' .* --header-row"),
     "label twice": (CLEAN.replace("member", "bought"), "more than one column 'bought'"),
     "two sheets": (workbook(a=[HEADER, *ROWS], b=[HEADER, *ROWS]), "'a', 'b' .* --sheet"),
@@ -140,6 +157,52 @@ def test_ids_that_a_workbook_pads_with_a_number_format_keep_their_zeros(saved):
         cell.number_format = "00000"
     book.save(out := io.BytesIO())
     assert cells(saved(out.getvalue()), "customer_id") == [row[0] for row in ROWS]
+
+
+@pytest.mark.parametrize("names", [["", "size", "fraud"], ["size", "size", "fraud"], ["", "2023", "fraud"]])
+@pytest.mark.parametrize("title", ["", "Cases\n", "Exported,today\n"])
+def test_a_row_whose_mark_is_the_name_of_the_label_is_not_the_header(saved, names, title):
+    rows = [[place, place + 0.5, "fraud" * (place % 3 == 1)] for place in range(9)]
+    path = saved(title + text(rows, names))
+    assert cells(path, "fraud", wanted=["fraud"]) == [row[2] for row in rows]
+
+
+@pytest.mark.parametrize("names", [["a", "b", "mark"], ["0", "1", "mark"]])
+def test_a_title_may_be_as_wide_as_the_header(saved, names):
+    title = "Exported,today,by me\n" if names[0] == "a" else "Exported,today\n"
+    assert cells(saved(title + text([[1, 2, "x"], [3, 4, ""]], names)), "mark", wanted=["mark"]) == ["x", ""]
+
+
+def test_a_cell_merged_downwards_holds_for_each_of_its_rows(saved):
+    rows = [["shop", "n"], ["north", 1], [None, 2], [None, 3], [None, 4], ["south", 5], [None, 6]]
+    book = openpyxl.load_workbook(io.BytesIO(workbook(data=rows)))
+    book.active.merge_cells("A2:A4")
+    book.active.merge_cells("A6:A7")
+    book.save(out := io.BytesIO())
+    assert cells(saved(out.getvalue()), "shop") == ["north", "north", "north", "", "south", "south"]
+
+
+def written_by_xlsxwriter(value):
+    with xlsxwriter.Workbook(out := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["n", "twice"])
+        sheet.write_row(1, 0, [4])
+        sheet.write_formula(1, 1, "=2*A2", None, value)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "cell"),
+    [
+        (workbook(data=[["n", "twice"], [4, "=2*A2"]]), "=2*A2"),
+        (written_by_xlsxwriter(0), "=2*A2"),
+        (written_by_xlsxwriter(8), "8"),
+    ],
+    ids=["no value", "a stand-in of zero", "a value"],
+)
+def test_a_formula_without_a_value_passes_for_no_blank_and_no_zero(saved, content, cell):
+    assert cells(saved(content), "twice", notes := Notes()) == [cell]
+    assert any("no saved value" in each for each in notes.warnings) == (cell != "8")
 
 
 def test_rows_keep_their_order_across_blocks(saved, monkeypatch):

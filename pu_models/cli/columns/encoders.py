@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ..files.messages import counted
-from .cells import Floats, Indices
+from .cells import Floats, Indices, Mask
 from .dates import DATE, DAY, YEAR
 from .notation import Notation
 from .numbers import NUMBER
@@ -58,6 +58,12 @@ class Number:
     @property
     def summary(self) -> str:
         return f"number{self.unit and ' in '}{self.unit}, scaled" if self.spread else "filled or blank"
+
+    def is_far(self, values: Floats) -> Mask:
+        """Which values lie where the feature is flat."""
+        return np.asarray(
+            np.abs(values - self.center) > (self.spread or np.inf) * _KNEE * np.sinh(_REACH / _KNEE)
+        )
 
     def encode(self, values: Floats) -> list[Floats]:
         gaps = np.isnan(values)

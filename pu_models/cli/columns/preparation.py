@@ -61,11 +61,16 @@ class Preparation:
                 name, "not a date" if notation is DATE else "not a number", reading.unreadable, cells, rows
             )
             doubts.add(name, "foreign", reading.foreign, cells, rows)
+            doubts.add(name, "far", encoder.is_far(reading.values), cells, rows)
+            if not encoder.marks_gaps:
+                doubts.add(name, "blank", np.isnan(reading.values) & ~reading.unreadable, cells, rows)
             return encoder.encode(reading.values)
         values, places = coded(cells)
         if isinstance(encoder, Category) and not encoder.rare:
             unseen = np.array([value not in ("", *encoder.levels) for value in values])
             doubts.add(name, "unseen", unseen[places], cells, rows)
+        if isinstance(encoder, Category) and "" in values and "" not in encoder.levels:
+            doubts.add(name, "blank", places == values.index(""), cells, rows)
         return encoder.encode(values, places)
 
     def to_plain(self) -> dict[str, Any]:
@@ -110,6 +115,8 @@ class SavedPreparation:
         for source in sources:
             if not is_plain(kind := table.schema.field(source).type):
                 raise InputError(f"The column {quoted(source)} holds {kind}; the model needs single values.")
+            if f"{source} (2)" not in sources:  # else the fitted table had the name twice too
+                table.find_single(source, "the model")
         if len(set(sources)) < len(sources):
             raise InputError(f"{table.name} has one column where the model needs two of much the same name.")
         return sources

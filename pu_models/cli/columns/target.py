@@ -8,10 +8,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..files.messages import InputError, Notes, quoted
-from .cells import GAPS, Indices, Mask, coded, column
+from .cells import Indices, Mask, coded, column, level
 from .conventions import Clues, settle
 from .doubts import Doubts
-from .labels import Labels, count_values, is_customary, value_list
+from .labels import Labels, count_values, is_customary, merged, value_list
 from .numbers import NUMBER
 
 _MOST_CLASSES = 50
@@ -36,29 +36,28 @@ def read_target(
 ) -> Target:
     """The target of a sample's rows; ``others`` are the number columns, which may settle its decimal mark."""
     cells = column(sample, name)
-    counts = count_values(cells)
-    filled = {value: count for value, count in counts.items() if value not in GAPS}
+    counts = merged(count_values(cells))
+    filled = {text: count for text, count in counts.items() if level(text)}
+    spellings = {level(text): text for text in filled}
     levels, places = coded(cells)
     classes = np.array(levels)[places]
     declared = clues.types.get(name)
     if declared == "date":
         raise InputError(f"--type makes {quoted(name)} a date, but --target takes numbers or classes.")
-    signed_numbers = {"-1", "0", "1"} <= set(filled)
+    signed_numbers = {"-1", "0", "1"} <= set(spellings)
     if positive or (not declared and is_customary(counts) and not signed_numbers):
         labels = Labels.choose(name, counts, positive)
         # Beside marks alone a blank means "no"; beside a written "no" it means "not known".
-        known = (classes != "") | (set(filled) <= labels.positive)
+        known = (classes != "") | (set(spellings) <= labels.positive)
         signs = np.where(labels.marks(cells), 1.0, -1.0)
-        target = Target(
-            signs, known, f"{value_list({each: counts[each] for each in labels.positive})} against the rest"
-        )
+        target = Target(signs, known, f"{value_list(labels.mark_counts)} against the rest")
     elif declared == "number" or (not declared and NUMBER.share(cells) >= 0.8):
         reading = NUMBER.read(cells, settle(sample, [name, *others], NUMBER, clues, notes)[name] or ".")
         doubts = Doubts()
         doubts.add(name, "not a number", reading.unreadable, cells, rows)
         doubts.add(name, "foreign", reading.foreign, cells, rows)
-        notes.warnings += doubts.warnings()
-        if not declared and 2 < len(filled) <= 10 and all(map(str.isdecimal, filled)):
+        notes.warnings += doubts.warnings(len(rows))
+        if not declared and 2 < len(filled) <= 10 and all(map(str.isdecimal, spellings)):
             notes.remarks.append(
                 f"If the numbers in {quoted(name)} name classes, pass --type {quoted(name + '=category')}."
             )
@@ -68,9 +67,11 @@ def read_target(
             f"{quoted(name)} holds neither numbers nor a few classes: {value_list(filled)}. "
             "Choose another --target, or name one value with --positive."
         )
-    elif len(filled) <= 2:
-        mark = max(filled)
-        summary = f"{quoted(mark)} against {quoted(min(filled)) if len(filled) == 2 else 'blank'}"
+    elif 1 <= len(filled) <= 2:
+        mark, other = max(spellings), min(spellings)
+        summary = (
+            f"{quoted(spellings[mark])} against {quoted(spellings[other]) if other != mark else 'blank'}"
+        )
         target = Target(np.where(classes == mark, 1.0, -1.0), (classes != "") | (len(filled) == 1), summary)
     else:
         target = Target(classes, classes != "", f"classes {value_list(filled)}")

@@ -17,7 +17,7 @@ from .table import MemoryPart, Request, Table, block_rows
 
 HEAD = 60  # the header is sought among this many rows, and notes among as many at the end
 _NUMBER = re.compile(r"\W*\d[\d\s.,'’]*(e[+-]?\d+)?\W*", re.IGNORECASE)
-_NO_VALUE = re.compile(r"\W*(na|n/a|nan|null|none|nil|missing|#.*)?\W*", re.IGNORECASE)
+_NO_VALUE = re.compile(r"\W*(na|n/a|nan|null|none|nil|missing|[#=].*)?\W*", re.IGNORECASE)
 _TOTAL = re.compile(r"((grand |sub)?totals?|totale|totaal|sum|summe|gesamt\w*|合计|合計|итого)\W*")
 _SUBTOTAL = re.compile(r"(.* )?(sub-?|zwischen|teil)?(total|summe|ergebnis)\W*|(sub-?)?total .*")
 
@@ -38,21 +38,38 @@ class Header(NamedTuple):
 
 
 def find_header(rows: Iterable[Row], request: Request) -> Header | None:
-    """The row that has the wanted names or, failing that, the first of the fullest."""
+    """The row that has the wanted names or, failing that, the first that is no title."""
     wanted = {key(name) for name in request.wanted}
-    best, widest = None, 0
-    for row in rows if request.header_row else islice(rows, HEAD):
-        if request.header_row and row.line < request.header_row:
-            continue
-        names = {key(cell) for cell in row.cells} - {""}
-        candidate = Header(len(wanted & names), len(names), row.line)
-        if request.header_row:
-            return candidate if row.line == request.header_row else None
-        # Titles and group names are narrower than the header; a row of data below it is not wider.
-        if len(names) > widest and (best is None or candidate > best):
-            best = candidate
-        widest = max(widest, len(names))
+    if request.header_row:
+        row = next((row for row in rows if row.line >= request.header_row), None)
+        return _as_header(row, wanted) if row and row.line == request.header_row else None
+    head = {tuple(row.cells): row for row in reversed(list(islice(rows, HEAD)))}  # a header may be repeated
+    candidates = [(_as_header(row, wanted), row) for row in sorted(head.values())]
+    rivals = Counter(candidate.found for candidate, _ in candidates)
+    best, widest, longest = None, 0, 0
+    for candidate, row in candidates:
+        length = max((place for place, cell in enumerate(row.cells, 1) if cell.strip()), default=0)
+        if best is None:
+            best = candidate if candidate.width else None
+        elif candidate[:2] > best[:2]:
+            # No one sign will do. A row of data is wider than a header with a blank name, a header may
+            # have years for names, and a column "fraud" may have the value "fraud".
+            has_more = candidate.found > best.found
+            signs = [
+                candidate.width > widest,
+                candidate.width > 2 * best.width,
+                not any(map(_NUMBER.fullmatch, row.cells)),
+                has_more and rivals[candidate.found] == 1,
+            ]
+            if sum(signs) >= 2 or (has_more and length > longest):
+                best = candidate
+        widest, longest = max(widest, candidate.width), max(longest, length)
     return best
+
+
+def _as_header(row: Row, wanted: set[str]) -> Header:
+    names = {key(cell) for cell in row.cells} - {""}
+    return Header(len(wanted & names), len(names), row.line)
 
 
 def no_header(name: str, request: Request) -> InputError:
@@ -72,6 +89,14 @@ def build_table(rows: Iterator[Row], line: int, name: str, form: str, notes: Not
     if above:
         notes.remarks.append(f"The header is row {line}; skipped {counted(above, 'row')} above it.")
     limits.check_columns(len(header.cells), limits.COLUMNS, name)
+    first_rows = list(islice(rows, HEAD))
+    rows = chain(first_rows, rows)
+    # Between commas, an extra cell is likelier to come of an unquoted comma.
+    if form != "," and _has_row_names(header, first_rows):
+        notes.warnings.append(
+            "The header is one cell short, so each row's first cell was taken for its name, 'column 1'."
+        )
+        header = Row(line, ["", *header.cells])
     written = [tidy(cell) for cell in header.cells]
     names = distinct([cell or f"column {place}" for place, cell in enumerate(written, 1)])
     blocks = list(_Body(header, names, name, notes).blocks(rows))
@@ -83,6 +108,15 @@ def build_table(rows: Iterator[Row], line: int, name: str, form: str, notes: Not
     repeated = frozenset(cell for cell, count in Counter(written).items() if cell and count > 1)
     flags = "--header-row or --sheet" if form == "workbook" else "--header-row, --sep or --encoding"
     return Table(name, parts[0].cells.schema, parts, form, repeated, f"If they look wrong, pass {flags}.")
+
+
+def _has_row_names(header: Row, rows: Sequence[Row]) -> bool:
+    """R's write.table begins each row with its name, and has no cell for that in the header."""
+    return (
+        all(len(row.cells) == len(header.cells) + 1 for row in rows)
+        and any(row.cells[-1].strip() for row in rows)
+        and len({row.cells[0] for row in rows}) == len(rows) > 2
+    )
 
 
 def _has_text(blocks: Sequence[pa.Table], column: str) -> bool:
@@ -192,7 +226,11 @@ class _Body:
         even = (row.cells if len(row.cells) == width else self._evened(row) for row in data)
         cells = pa.array(list(chain.from_iterable(even)), pa.string())
         firsts = np.arange(len(data)) * width
-        return pa.table([cells.take(firsts + place) for place in range(width)], names=self.names)
+        columns = [cells.take(firsts + place) for place in range(width)]
+        for place, name in enumerate(self.header.cells):
+            if name.endswith(" "):  # the column is padded, and the spaces are no part of an id
+                columns[place] = pc.utf8_rtrim(columns[place], " ")
+        return pa.table(columns, names=self.names)
 
     def _evened(self, row: Row) -> list[str]:
         """A row of the wrong length, if only blank cells at its end are missing or extra."""

@@ -2,17 +2,16 @@
 
 import datetime
 import io
-import re
-import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 
-import openpyxl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from .layout import HEAD, Header, Row, build_table, find_header, no_header
-from .messages import InputError, Notes, listed, quoted
+from .messages import InputError, Notes, counted, listed, quoted
 from .names import NameIndex
 from .table import Request, Table
+from .xlsx_details import Formulas, uncalculated_formulas, zero_padding
 
 
 def read_workbook(data: bytes, name: str, request: Request, notes: Notes) -> Table:
@@ -22,7 +21,9 @@ def read_workbook(data: bytes, name: str, request: Request, notes: Notes) -> Tab
             sheet, header = _choose_sheet(book, name, request)
             if len(book.sheet_names) > 1:
                 notes.remarks.append(f"Read the sheet {quoted(sheet.name)}.")
-            rows = _rows(sheet, _zero_padding(data, sheet.name, header.line))
+            rows = _with_formulas(_rows(sheet), uncalculated_formulas(data, sheet.name), notes)
+            rows = _unmerged(rows, sheet, header.line)
+            rows = _padded(rows, zero_padding(data, sheet.name, header.line + 1, HEAD))
             return build_table(rows, header.line, name, "workbook", notes)
     except CalamineError as error:
         raise InputError(
@@ -34,7 +35,7 @@ def _choose_sheet(book: CalamineWorkbook, name: str, request: Request) -> tuple[
     candidates = []
     for title in _titles(book, name, request.sheet):
         sheet = book.get_sheet_by_name(title)
-        if header := find_header(_rows(sheet, {}), request):
+        if header := find_header(_rows(sheet), request):
             candidates.append((sheet, header))
     if not candidates:
         raise no_header(name, request)
@@ -60,16 +61,13 @@ def _titles(book: CalamineWorkbook, name: str, wanted: str | None) -> list[str]:
     raise InputError(f"{name} has no sheet {quoted(wanted)}. --sheet takes {listed(map(quoted, titles))}.")
 
 
-def _rows(sheet: CalamineSheet, padding: dict[int, int]) -> Iterator[Row]:
+def _rows(sheet: CalamineSheet) -> Iterator[Row]:
     if sheet.start is None:
         return
     # The library starts at the sheet's first row, but at the first column in use.
     margin = [""] * sheet.start[1]
     for line, values in enumerate(sheet.iter_rows(), 1):
         cells = margin + [value if type(value) is str else _as_text(value) for value in values]
-        for place, digits in padding.items():
-            if place < len(cells) and cells[place].isdecimal():
-                cells[place] = cells[place].zfill(digits)
         if "".join(cells).strip():
             yield Row(line, cells)
 
@@ -86,14 +84,42 @@ def _as_text(value: object) -> str:
     return text + "0" if text[-4:-3] == "." and "e" not in text else text
 
 
-def _zero_padding(data: bytes, title: str, header_line: int) -> dict[int, int]:
-    """The digits of each column with a format like 00000, in which the number 42 is the id 00042."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about styles and extensions, which are of no concern here
-        try:
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True)
-            rows = list(book[title].iter_rows(min_row=header_line + 1, max_row=header_line + HEAD))
-            formats = [(place, cell.number_format) for row in rows for place, cell in enumerate(row)]
-        except Exception:  # only xlsx has formats that openpyxl reads; the values are at hand without them
-            return {}
-    return {place: len(form) for place, form in formats if re.fullmatch("00+", form or "")}
+def _with_formulas(rows: Iterator[Row], formulas: Formulas, notes: Notes) -> Iterator[Row]:
+    """A formula that has no value stands as its text, where it would pass for a blank or a zero."""
+    for row in rows:
+        for place, text in formulas.get(row.line, {}).items():
+            row.cells.extend([""] * (place + 1 - len(row.cells)))
+            row.cells[place] = text
+        yield row
+    if formulas:
+        line = min(formulas)
+        notes.warnings.append(
+            f"The sheet has {counted(sum(map(len, formulas.values())), 'formula')} with no saved value, "
+            f"read as text; the first is {quoted(next(iter(formulas[line].values())))} in row {line:,}. "
+            "To get the values, open the workbook in a spreadsheet and save it."
+        )
+
+
+def _unmerged(rows: Iterator[Row], sheet: CalamineSheet, header_line: int) -> Iterator[Row]:
+    """A cell that is merged downwards holds for each of its rows, though only the first stores it."""
+    spans = defaultdict[int, list[tuple[int, int]]](list)
+    for (top, place), (bottom, _) in sheet.merged_cell_ranges or []:
+        if top >= header_line:  # the ranges count from 0
+            spans[top + 1].append((place, bottom + 1))
+    held: dict[int, tuple[str, int]] = {}
+    for row in rows:
+        for place, (text, last_line) in held.items():
+            if row.line <= last_line:
+                row.cells[place] = text
+        for place, last_line in spans.get(row.line, []):
+            if place < len(row.cells):
+                held[place] = row.cells[place], last_line
+        yield row
+
+
+def _padded(rows: Iterator[Row], padding: dict[int, int]) -> Iterator[Row]:
+    for row in rows:
+        for place, digits in padding.items():
+            if place < len(row.cells) and row.cells[place].isdecimal():
+                row.cells[place] = row.cells[place].zfill(digits)
+        yield row

@@ -25,10 +25,12 @@ _SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t"}
 
 def check_outputs(outputs: Mapping[str, Path | None], inputs: Sequence[Path]) -> None:
     """Refuse, before any work, the outputs (by flag) that cannot or must not be written."""
-    taken = dict.fromkeys(inputs, "an input")
+    taken = {Path("/dev/stdin") if str(path) == "-" else path: "an input" for path in inputs}
     for flag, path in outputs.items():
         if path is None:
             continue
+        if str(path) == "-":
+            raise InputError(f"{flag} cannot write to standard output. Name a file.")
         for other, role in taken.items():
             if _is_same(path, other):
                 raise InputError(f"{flag} {path} would overwrite {role}. Choose another name.")

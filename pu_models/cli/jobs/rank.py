@@ -7,8 +7,9 @@ from tempfile import TemporaryDirectory
 import pu_models as pm
 from pu_models.estimators import PUClassifier
 from pu_models.estimators.saving import save_with
+from pu_models.solving.registry import why_unavailable
 
-from ..files.messages import counted, quoted
+from ..files.messages import InputError, counted, quoted
 from ..files.writing import check_outputs, write_result
 from .console import Console, column_lines
 from .findings import Findings
@@ -51,8 +52,11 @@ def run(arguments: Namespace) -> None:
 
 def _check_solver(solver: str) -> None:
     """A solver that cannot take the model says so on the smallest one, before the table is read."""
-    if solver != "auto":
-        pm.solve(pm.pu_double_hinge([[1.0]], [[0.0]], prior=0.5, lam=1), solver, strict=False)
+    if solver != "auto" and not why_unavailable(solver):
+        try:
+            pm.solve(pm.pu_double_hinge([[1.0]], [[0.0]], prior=0.5, lam=1), solver, strict=False)
+        except pm.BackendError as error:
+            raise InputError(str(error).replace("solver=", "--solver ")) from error
 
 
 def _introduce(source: Source, training: Training, console: Console) -> None:

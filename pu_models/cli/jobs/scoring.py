@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pu_models.estimators.calibration import probabilities
+
 from ..columns.cells import Floats, column
 from ..columns.doubts import Doubts
 from ..columns.labels import Labels
@@ -39,7 +41,7 @@ class Scorer:
         for scored, more in workers.map("Scoring", self, table.parts):
             doubts.update(more)
             yield from scored
-        workers.notes.warnings += doubts.warnings()
+        workers.notes.warnings += doubts.warnings(table.rows)
 
     def __call__(self, part: Part) -> tuple[list[pa.Table], Doubts]:
         doubts, scored = Doubts(), []
@@ -62,9 +64,11 @@ class Scorer:
         if not len(kept):
             return None
         scores = scores_of(self.model, features)
+        # Not predict_proba, which would compute the scores again: most of the work with a Gaussian basis.
+        chances = probabilities(self.model.probability_slopes_, scores)[:, 1]
         result = {
             "row": rows[kept] + 1,
-            "probability": self.model.predict_proba(features)[:, 1].round(_DECIMALS),
+            "probability": chances.round(_DECIMALS),
             "score": scores,
             "predicted": (scores > 0).astype(np.int8),
         }

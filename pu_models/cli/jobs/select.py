@@ -79,7 +79,7 @@ def prepare(source: Source, arguments: Namespace, console: Console) -> tuple[lis
     target = read_target(sample.cells, name, sample.rows, arguments.positive, others, source.clues, notes)
     features = preparation.apply(sample.cells, sample.rows, doubts)[target.known]
 
-    notes.warnings += doubts.warnings()
+    notes.warnings += doubts.warnings(len(sample.rows))
     if len(sample.rows) < table.rows:
         notes.remarks.append(f"Used a random sample of {len(sample.rows):,} rows.")
     if not target.known.all():

@@ -56,7 +56,7 @@ class Source:
         if len(counts) < len(sample):
             commonest = counts[int(np.argmax(counts.field("counts")))]["values"].as_py()
             notes.warnings.append(
-                f"The ids in {quoted(self.id)} are not unique: {quoted(commonest)} "
+                f"The ids in {quoted(self.id)} are not unique: {quoted(commonest) if commonest else 'blank'} "
                 "stands more than once. Without --id, rows are named by their number."
             )
 
