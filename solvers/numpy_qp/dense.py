@@ -3,11 +3,13 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dgetrf, dgetrs
 
 from pu_models.problem import Floats
 
+Mask = NDArray[np.bool_]
 Solve = Callable[[Floats], Floats]
 
 
@@ -33,6 +35,15 @@ def cholesky(matrix: Floats, shift: float = 1e-14) -> Solve:
             shift = max(100 * shift, 1e-15)
         else:
             return lambda rhs: dtrsv(upper, dtrsv(upper, rhs, trans=1), overwrite_x=1)
+
+
+def householder_qr(matrix: Floats) -> Solve:
+    """As `pivoted_lu`, at four times the work, but on NumPy's threads: for use between its long products."""
+    orthogonal, triangle = np.linalg.qr(matrix)
+    upper = np.asfortranarray(triangle)
+    zeros = np.flatnonzero(upper.diagonal() == 0)
+    upper[zeros, zeros] = 1e-14
+    return lambda rhs: dtrsv(upper, rhs @ orthogonal, overwrite_x=1)
 
 
 def pivoted_lu(matrix: Floats) -> Solve:

@@ -5,6 +5,8 @@ from time import perf_counter
 
 from pu_models import Options
 
+OUT_OF_TIME = "The time limit was reached."
+
 
 class Progress:
     """Started with a solve: knows how much of its time limit is left, and prints if asked to."""

@@ -10,6 +10,7 @@ from scipy.optimize import linprog, lsq_linear, nnls
 from sklearn.linear_model import Lasso
 
 import pu_models as pm
+from pu_solvers.numpy_qp.bounded import active_set
 from pu_solvers.numpy_qp.interior import driver, solve_qp
 
 
@@ -151,3 +152,45 @@ def test_columns_that_all_but_vanish_do_not_spoil_the_units(seed, interior_only)
     root = np.linalg.cholesky(np.outer(y, y) * (X @ X.T) / 1e-4 + np.eye(30))
     beta = nnls(root.T, np.linalg.solve(root, np.ones(30)))[0]
     assert pm.solve(model, "numpy").objective == pytest.approx(beta.sum() / 2)
+
+
+def test_thousands_of_coefficients_reach_a_small_bound_in_few_rounds(capsys):
+    K, y, epsilon = table(40, 4000)
+    model = pm.psvm_selection_dual(K, y, epsilon=epsilon / 10, C=0.001)
+    alpha = coefficients(model, pm.solve(model, "numpy", verbose=True))
+    printed = capsys.readouterr().out
+    assert np.count_nonzero(np.abs(alpha) == 0.001) > 2000
+    assert "interior" not in printed
+    assert printed.count("active set") < 30
+
+
+def test_an_active_set_that_churns_is_soon_given_up(monkeypatch):
+    """A wide Gaussian basis on a line has a numerical rank of about ten."""
+    points = np.random.default_rng(0).normal(size=(300, 1))
+    sizes, original = [], active_set.cholesky
+    monkeypatch.setattr(active_set, "cholesky", lambda H, shift: sizes.append(len(H)) or original(H, shift))
+    model = pm.psvm_dual(pm.gaussian_basis(points, points, 0.002), np.sign(points[:, 0]), C=10)
+    assert np.count_nonzero(np.abs(pm.solve(model, "numpy").value(model.alpha)) == 10) > 290
+    assert sum(size**3 for size in sizes) < 100 * 300**3
+
+
+def test_a_stiff_pull_toward_a_distant_point_does_not_drown_the_loss():
+    """The coefficients stay at ``w0`` to ten digits, so the objective is the loss there."""
+    X = np.array([[-4, 4, 1], [0, 2, -1], [1, 2, -4], [0, -1, 0], [-4, -2, 1]]) / 2000
+    y, w0, weights = np.array([1, -1, 1, -1, -1]), np.array([250, 500, -1000]), np.array([1, 0.01, 0.5, 1, 0])
+    model = pm.warm_start_svm(X, y, w0=w0, lam=1e7, weights=weights, intercept=False)
+    errors = pm.solve(model, "numpy").value(model.e)
+    assert errors[:4] == pytest.approx(np.maximum(0, 1 - y * (X @ w0))[:4], abs=1e-6)
+
+
+def test_a_side_equality_borders_the_system_of_a_hundred_coefficients(interior_only):
+    X, y, _ = table(600, 120)
+    model = pyo.ConcreteModel()
+    model.w, model.e = pm.variables(120), pm.variables(600)
+    w, e = pm.vector(model.w), pm.vector(model.e)
+    model.fit = pm.VectorConstraint(X @ w + e == y)
+    model.balance = pyo.Constraint(expr=pm.total(w) == 0)
+    model.objective = pm.Objective(expr=pm.sum_squares(e))
+    free = np.linalg.lstsq(X[:, 1:] - X[:, :1], y)[0]
+    assert pm.solve(model, "numpy").value(model.w) == pytest.approx([-free.sum(), *free], abs=1e-8)
+    assert [system._parts.size for system in interior_only] == [121]

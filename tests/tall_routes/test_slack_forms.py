@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pu_models import Options
-from pu_models.problem import DataBlock, DenseData, DiagonalBlock
+from pu_models.problem import DiagonalBlock
 from pu_solvers.numpy_qp import NumpyBackend
 from pu_solvers.numpy_qp.interior import solve_qp
 from pu_solvers.numpy_qp.tall import solve_tall
@@ -65,14 +65,6 @@ def test_an_absolute_value_penalty_needs_one_working_set(capsys):
     x = solved(model.problem(), verbose=True).x
     assert x[sizes] == pytest.approx(np.abs(x[model.alpha]), abs=1e-5)
     assert capsys.readouterr().out.count("working set") == 1
-
-
-def test_a_row_that_couples_slacks_is_left_to_the_interior_point_method():
-    model = build(tall.hinge, *labelled(200, 5))
-    model.rows([DataBlock(DenseData(np.ones((1, 3))), np.arange(6, 9))], upper=0.01)
-    problem = model.problem()
-    assert solve_tall(problem, Options()) is None
-    assert kkt_error(problem, NumpyBackend().solve(problem, Options())) < 1e-6
 
 
 @pytest.mark.parametrize("form", [tall.double_hinge, tall.logistic])

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pu_models.problem import Floats
 
-from ..dense import cholesky
-from ..progress import Progress
-
-Mask = NDArray[np.bool_]
+from ..dense import Mask, cholesky
+from .effort import Effort
 
 _TRIALS = np.linspace(0, 1, 8)  # of the bounds that a projected path meets, number count**trial is tried
 _ROUNDING = 1e-14
@@ -22,17 +19,17 @@ def minimise_in_box(
     start: Floats,
     box: tuple[Floats, Floats],
     rank: int,
-    progress: Progress,
-) -> tuple[Floats, int]:
-    """Minimise the quadratic that has this ``gradient`` at ``start``; return the point and the steps taken.
+    effort: Effort,
+) -> Floats:
+    """Minimise the quadratic that has this ``gradient`` at ``start``, as far as ``effort`` allows.
 
     Each step minimises over the variables that are inside the box, and those that a bound holds only just.
     The objective falls at every step, so no set of variables comes back. ``rank`` bounds the Hessian's.
     """
     lb, ub = box
     x, slope, roots = start.copy(), gradient.copy(), np.sqrt(hessian.diagonal())
-    settled, steps = False, 0
-    while steps < 50 + len(x) // 2:
+    settled = False
+    for _ in range(50 + len(x) // 2):
         inside = (lb < x) & (x < ub)
         free = inside.copy()
         if settled or not inside.any():
@@ -44,15 +41,15 @@ def minimise_in_box(
             # More variables than the rank would leave at one a step.
             room = max(1, (rank - int(inside.sum())) // (1 if rank >= len(x) else 2))
             free[eager[np.argsort(-urge[eager] / roots[eager])[:room]]] = True
-        if progress.expired:
+        if effort.spent:
             break
         chosen = np.flatnonzero(free)
         rows = hessian.take(chosen, 0)
         moved, settled = _step(rows.take(chosen, 1), slope[chosen], x[chosen], lb[chosen], ub[chosen])
         slope += (moved - x[chosen]) @ rows
         x[chosen] = moved
-        steps += 1
-    return x, steps
+        effort.add_step(len(chosen))
+    return x
 
 
 def unopposed(slope: Floats, x: Floats, lb: Floats, ub: Floats) -> Mask:

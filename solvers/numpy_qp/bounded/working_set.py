@@ -7,14 +7,16 @@ import numpy as np
 from pu_models import Answer, Options, Problem, Status
 from pu_models.problem import DataBlock, Floats, Indices, Ones, SparseData, require_memory
 
-from ..progress import Progress
-from .active_set import Mask, minimise_in_box, unopposed
+from ..dense import Mask
+from ..progress import OUT_OF_TIME, Progress
+from .active_set import minimise_in_box, unopposed
+from .effort import Effort
 from .objective import PartialHessians, rank_bound, value_and_gradient, whole_hessian
 
 _SMALL = 300  # variables
 _LARGEST = 4000  # variables in one dense Hessian
 _BATCH = 64  # variables that join a working set at once, at least
-_ROUNDS = 40
+_ROUNDS = 200
 
 
 def solve_bounded(problem: Problem, options: Options) -> Answer | None:
@@ -38,33 +40,38 @@ def _descend(problem: Problem, x: Floats, tol: float, progress: Progress) -> Ans
     if not wide and n > _SMALL and (n > _LARGEST or _mostly_zeros(problem)):
         return None
     partial_hessian = PartialHessians(problem) if wide else None
-    hessian, total, before = None, 0, np.inf
+    hessian, before, crossed = None, np.inf, 0
+    effort, largest = Effort(problem, rank, progress), min(_LARGEST, 2 * rank + _SMALL)
     for round_ in range(_ROUNDS):
         value, gradient = value_and_gradient(problem, x)
         sliding = np.flatnonzero(unopposed(gradient, x, lb, ub))
         error = _error(problem, x, value, gradient, sliding)
-        progress.report("active set", total, objective=value, error=error)
+        progress.report("active set", effort.steps, objective=value, error=error)
         stalled = round_ > 1 and not value < before
         if error <= min(tol, 1e-6) / 1e4 or (stalled and error <= tol / 10):
-            return Answer(status=Status.OPTIMAL, x=x, iterations=total)
+            return Answer(status=Status.OPTIMAL, x=x, iterations=effort.steps)
         if progress.expired:
-            return Answer(status=Status.LIMIT, x=x, iterations=total, message="The time limit was reached.")
-        chosen = _working_set(gradient, sliding, (lb < x) & (x < ub)) if wide else np.arange(n)
-        if stalled or len(chosen) > min(_LARGEST, 2 * rank + _SMALL):
+            return Answer(status=Status.LIMIT, x=x, iterations=effort.steps, message=OUT_OF_TIME)
+        inside = (lb < x) & (x < ub)
+        # Variables that go from bound to bound take up none of the rank, so more of them can join.
+        batch = max(_BATCH, min(2 * crossed, largest - int(inside.sum())))
+        chosen = _working_set(gradient, sliding, inside, batch) if wide else np.arange(n)
+        if stalled or effort.spent or len(chosen) > largest:
             break
         if wide or hessian is None:
             require_memory(40.0 * len(chosen) ** 2, f"The Hessian of {len(chosen):,} variables")
             hessian = partial_hessian(chosen) if partial_hessian else whole_hessian(problem)
         box = lb[chosen], ub[chosen]
-        x[chosen], steps = minimise_in_box(hessian, gradient[chosen], x[chosen], box, rank, progress)
-        total, before = total + steps, value
+        moved = minimise_in_box(hessian, gradient[chosen], x[chosen], box, rank, effort)
+        crossed = int(np.count_nonzero(np.abs(moved - x[chosen]) == box[1] - box[0]))
+        x[chosen], before = moved, value
     return None
 
 
-def _working_set(gradient: Floats, sliding: Indices, inside: Mask) -> Indices:
+def _working_set(gradient: Floats, sliding: Indices, inside: Mask, batch: int) -> Indices:
     """The variables inside the box, and those on a bound that most want to leave it."""
     eager, kept = sliding[~inside[sliding]], np.flatnonzero(inside)
-    batch = max(_BATCH, len(kept) // 2)
+    batch = max(batch, len(kept) // 2)
     if len(eager) > batch:
         eager = eager[np.argpartition(-np.abs(gradient[eager]), batch)[:batch]]
     return np.sort(np.concatenate([kept, eager]))

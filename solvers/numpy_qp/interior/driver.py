@@ -11,11 +11,12 @@ import numpy as np
 from pu_models import Answer, Options, Problem, Status
 from pu_models.problem import Floats
 
-from ..progress import Progress
+from ..progress import OUT_OF_TIME, Progress
 from .diagnosis import contradiction, diagnose
 from .factored import Factored
 from .partition import partition
 from .program import Outline, Program
+from .recentring import recentred, uncentred
 from .reduced import ReducedSystem
 from .run import Run
 from .systems import DenseSystem, PivotingSparseSystem, SparseSystem, System
@@ -28,11 +29,21 @@ _SPARSE_RETRY = 3e6  # entries
 
 def solve_qp(problem: Problem, options: Options) -> Answer:
     """Minimise a convex problem whose terms are all quadratic."""
+    if (verdict := contradiction(problem)) is not None:
+        return verdict
+    progress = Progress(options)
     with np.errstate(all="ignore"):  # a diverging run overflows, and is then diagnosed
-        return contradiction(problem) or _solve(problem, options.tol, Progress(options), explain=True)
+        answer, error = _solve(problem, options.tol, progress, explain=True)
+        if answer.status != Status.INACCURATE or not error < 1:
+            return answer
+        centre = np.asarray(answer.x)
+        again, least = _solve(recentred(problem, centre), options.tol, progress, explain=False)
+    better = replace(again, x=uncentred(problem, centre, np.asarray(again.x))) if least < error else answer
+    return replace(better, iterations=answer.iterations + again.iterations)
 
 
-def _solve(problem: Problem, tol: float, progress: Progress, explain: bool) -> Answer:
+def _solve(problem: Problem, tol: float, progress: Progress, explain: bool) -> tuple[Answer, float]:
+    """The answer, and its error."""
     outline, runs = Outline.of(problem), []
     for system, boldness in _attempts(outline):
         runs.append(run := Run(system, tol, progress, boldness))
@@ -40,7 +51,7 @@ def _solve(problem: Problem, tol: float, progress: Progress, explain: bool) -> A
         if explain and len(runs) == 1 and run.best.error > tol and not progress.expired:
             verdict = diagnose(problem, partial(_solve_auxiliary, progress=progress))
             if verdict is not None:
-                return replace(verdict, iterations=run.steps)
+                return replace(verdict, iterations=run.steps), np.inf
         run.advance(patience=30)
         run.polish()
         if run.best.error <= tol / 4 or progress.expired:
@@ -50,18 +61,17 @@ def _solve(problem: Problem, tol: float, progress: Progress, explain: bool) -> A
     if best.error <= tol:
         status, message = Status.OPTIMAL, ""
     elif progress.expired:
-        status, message = Status.LIMIT, "The time limit was reached."
+        status, message = Status.LIMIT, OUT_OF_TIME
     else:
-        status, message = (
-            Status.INACCURATE,
-            f"The interior-point method stalled at an error of {best.error:.1e}.",
-        )
+        status = Status.INACCURATE
+        message = f"The interior-point method stalled at an error of {best.error:.1e}."
     x, y = outline.expand(best.x, best.y)
-    return Answer(status=status, x=x, row_duals=y, iterations=sum(run.steps for run in runs), message=message)
+    steps = sum(run.steps for run in runs)
+    return Answer(status=status, x=x, row_duals=y, iterations=steps, message=message), best.error
 
 
 def _solve_auxiliary(problem: Problem, progress: Progress) -> Floats | None:
-    answer = _solve(problem, 1e-7, progress, explain=False)
+    answer, _ = _solve(problem, 1e-7, progress, explain=False)
     return np.asarray(answer.x) if answer.status == Status.OPTIMAL else None
 
 

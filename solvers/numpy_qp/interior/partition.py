@@ -5,12 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..dense import Mask
 from .factored import FEW, Factored
 from .program import Program
-
-Mask = NDArray[np.bool_]
 
 _SHORT = 8  # a row with more slack-like variables than this ties them together
 

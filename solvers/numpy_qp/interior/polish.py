@@ -6,8 +6,8 @@ import numpy as np
 
 from pu_models.problem import Floats
 
+from ..dense import Mask
 from .accuracy import Candidate, Judge
-from .partition import Mask
 from .program import Program
 from .systems import System
 

@@ -15,14 +15,17 @@ from pu_models.problem import (
     require_memory,
 )
 
-from ..dense import Solve, cholesky, pivoted_lu
+from ..dense import Mask, Solve, cholesky, householder_qr, pivoted_lu
 from .factored import Factored
-from .partition import Mask, Partition
+from .partition import Partition
 from .program import Program, sums
 from .slacks import Slacks
 from .systems import System
 
 _BATCH_ENTRIES = 2**20
+_QR_SIZES = range(
+    100, 800
+)  # a smaller LU runs on one thread, and a larger one is worth the change of threads
 
 
 class ReducedSystem(System):
@@ -43,6 +46,7 @@ class ReducedSystem(System):
         self._gram = _CoreGram(matrix, self._slacks.combinations(), parts.core)
         self._hessian = program.quadratic[self._core][:, self._core].toarray()
         self._border = _Border(matrix, parts) if len(self._kept) else None
+        self._indefinite = householder_qr if matrix.bases and parts.size in _QR_SIZES else pivoted_lu
 
     def _factorise(self, diagonal: Floats) -> Solve:
         n, core, kept = self.program.n, self._core, self._kept
@@ -60,7 +64,7 @@ class ReducedSystem(System):
             weights = 1 / np.sqrt(np.abs(whole.diagonal()) + self.scale[np.append(core, n + kept)] ** -2)
             whole *= np.outer(weights, weights)
             whole.flat[:: len(whole) + 1] *= 1 + 1e-14
-            solve = pivoted_lu(whole)
+            solve = self._indefinite(whole)
             self._solve_dense = lambda rhs: weights * solve(weights * rhs)
         else:
             solve = cholesky(corner)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..dense import Mask
 from ..progress import Progress
 from .accuracy import Candidate, Judge
 from .iteration import Point, iterates
-from .partition import Mask
 from .polish import polish
 from .systems import System
 

@@ -7,7 +7,8 @@ import scipy.sparse as sp
 
 from pu_models.problem import Floats, Indices, Sparse
 
-from .partition import Mask, Partition
+from ..dense import Mask
+from .partition import Partition
 from .program import sums
 
 

@@ -7,6 +7,7 @@ from pu_models import Answer, Options, Problem, Status
 from ..interior import solve_qp
 from ..progress import Progress
 from .piecewise import solve_piecewise
+from .pricing import solve_priced
 from .screening import solve_screened
 from .smooth import is_tall_least_squares, solve_smooth
 
@@ -21,11 +22,15 @@ def solve_tall(problem: Problem, options: Options) -> Answer | None:
 def _by_structure(problem: Problem, progress: Progress) -> Answer | None:
     if "smooth_loss" in problem.needs:
         return solve_smooth(problem, progress, _solve_step)
-    answer = solve_piecewise(problem, progress)
+    answer = _without_slacks(problem, progress)
     if answer is None and is_tall_least_squares(problem):
         answer = solve_smooth(problem, progress, _solve_step)
         return None if answer.status in (Status.INACCURATE, Status.FAILED) else answer
     return answer
+
+
+def _without_slacks(problem: Problem, progress: Progress) -> Answer | None:
+    return solve_priced(problem, progress) or solve_piecewise(problem, progress)
 
 
 def _solve_part(problem: Problem, options: Options) -> Answer:
@@ -35,4 +40,4 @@ def _solve_part(problem: Problem, options: Options) -> Answer:
 
 def _solve_step(problem: Problem, options: Options) -> Answer:
     progress = Progress(options)
-    return solve_piecewise(problem, progress) or solve_qp(problem, progress.remaining())
+    return _without_slacks(problem, progress) or solve_qp(problem, progress.remaining())

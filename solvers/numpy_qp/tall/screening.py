@@ -12,7 +12,7 @@ import numpy as np
 from pu_models import Answer, Problem, Start, Status
 from pu_models.problem import DataBlock, Floats, Indices, Rows
 
-from ..progress import Progress
+from ..progress import OUT_OF_TIME, Progress
 from .steps import Solver
 
 _LONG = 2000  # rows
@@ -50,7 +50,7 @@ def solve_screened(problem: Problem, progress: Progress, solve: Solver) -> Answe
         if not added or answer.status == Status.LIMIT:
             return answer
         if progress.expired:
-            return replace(answer, status=Status.LIMIT, message="The time limit was reached.")
+            return replace(answer, status=Status.LIMIT, message=OUT_OF_TIME)
     return None
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from pu_models import Answer, Problem, Status
 from pu_models.problem import Floats
 
-from ..progress import Progress
+from ..progress import OUT_OF_TIME, Progress
 from .expansion import WIDEST, Expansion, expand, objective_size, term_columns
 from .steps import Solver, Step, Stepper, is_constrained
 
@@ -57,10 +57,10 @@ class _Newton:
         if not self.point.finite:
             return Answer(status=Status.FAILED, message="The loss is not finite at the starting point.")
         hessian, error, best, stalls = self.point.hessian, np.inf, np.inf, 0
-        refresh = not self.quadratic
+        refresh, nearest = not self.quadratic, (self.point, self.row_duals)
         for count in range(1, _MOST_STEPS + 1):
             if self.progress.expired:
-                return self._answer(Status.LIMIT, "The time limit was reached.")
+                return self._answer(Status.LIMIT, OUT_OF_TIME)
             before = self.point
             step = self._step(hessian)
             if step.status != Status.OPTIMAL:
@@ -74,8 +74,12 @@ class _Newton:
                 return self._answer(Status.UNBOUNDED, "The objective falls without limit.")
             rounding = before.value - self.point.value <= 1e-13 * self._size()
             stalls = stalls + 1 if rounding and not error < best / 2 else 0
-            best = min(best, error)
+            if error < best:
+                best, nearest = error, (self.point, self.row_duals)
             if stalls >= (1 if error <= self.tol / 4 else 4):
+                if best < np.inf and nearest[0].value <= self.point.value + self.tol / 100 * self._size():
+                    self.point, self.row_duals = nearest  # the last steps only stirred the rounding error
+                    error = best
                 return self._answer(Status.OPTIMAL if error <= self.tol else Status.INACCURATE)
             hessian = hessian if self.point.hessian is None else self.point.hessian
             refresh = not self.quadratic and not error <= _FAST * min(last_error, _FAST)

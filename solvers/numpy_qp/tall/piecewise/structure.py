@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pu_models.problem import DataBlock, DiagonalBlock, Indices, Matrix, Problem, Rows
 
+from ...dense import Mask
 from ...interior.factored import same_block
 from .envelope import Values, shared
 from .slack import NotTall
@@ -24,9 +24,27 @@ def has_data(group: Rows) -> bool:
     return any(isinstance(block, DataBlock) for block in group.matrix.blocks)
 
 
-def find_slacks(problem: Problem) -> NDArray[np.bool_]:
+def find_slacks(problem: Problem) -> Mask:
     """Which variables sit beside data in rows of their own, and are coupled to others in no other way."""
-    slack, coupled = np.zeros((2, problem.n_variables), dtype=bool)
+    slack = find_beside_data(problem) & ~find_coupled(problem)
+    while mixed := [group for group in problem.rows if _is_mixed(group, slack)]:
+        for block in diagonals(mixed[0]):
+            slack[block.columns] = False
+    return slack
+
+
+def find_beside_data(problem: Problem) -> Mask:
+    """Which variables have a row of their own in a group with data."""
+    beside = np.zeros(problem.n_variables, dtype=bool)
+    for group in filter(has_data, problem.rows):
+        for block in diagonals(group):
+            beside[block.columns] = True
+    return beside
+
+
+def find_coupled(problem: Problem) -> Mask:
+    """Which variables are tied to others by a term, by an array, or by rows without data."""
+    coupled = np.zeros(problem.n_variables, dtype=bool)
     quadratic = problem.quadratic.tocoo()
     coupled[quadratic.row[quadratic.row != quadratic.col]] = True
     for term in problem.terms:
@@ -36,16 +54,10 @@ def find_slacks(problem: Problem) -> NDArray[np.bool_]:
         for block in group.matrix.blocks:
             if isinstance(block, DataBlock) or (len(group.matrix.blocks) > 1 and not beside_data):
                 coupled[block.columns] = True
-            elif beside_data:
-                slack[block.columns] = True
-    slack &= ~coupled
-    while mixed := [group for group in problem.rows if _is_mixed(group, slack)]:
-        for block in diagonals(mixed[0]):
-            slack[block.columns] = False
-    return slack
+    return coupled
 
 
-def _is_mixed(group: Rows, slack: NDArray[np.bool_]) -> bool:
+def _is_mixed(group: Rows, slack: Mask) -> bool:
     kinds = [slack[block.columns] for block in diagonals(group)]
     return any(kind.any() for kind in kinds) and not all(kind.all() for kind in kinds)
 
@@ -99,7 +111,7 @@ class Family:
     links: list[Link]
 
 
-def find_families(problem: Problem, slack: NDArray[np.bool_]) -> list[Family]:
+def find_families(problem: Problem, slack: Mask) -> list[Family]:
     """The slacks, vector by vector. Families with matching scores have the same `Scores` object."""
     families: list[Family] = []
     for index, group in enumerate(problem.rows):

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pu_models.problem import Floats
 
-from ...dense import Solve, cholesky
+from ...dense import Mask, Solve, cholesky
 
 
 class Subspace:
     """``w[fixed] = values[fixed]`` and ``normals·w = sides``. The normals may be dependent."""
 
-    def __init__(self, fixed: NDArray[np.bool_], values: Floats, normals: Floats, sides: Floats) -> None:
+    def __init__(self, fixed: Mask, values: Floats, normals: Floats, sides: Floats) -> None:
         self._fixed, self._values, self._normals, self._sides = fixed, values, normals, sides
         self._free = np.flatnonzero(~fixed)
         self._inverse = np.zeros((len(fixed), len(sides)))

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pu_models import Answer, Problem, Status
 from pu_models.problem import Floats, Indices
 
-from ...progress import Progress
+from ...dense import Mask
+from ...progress import OUT_OF_TIME, Progress
 from .barrier import Solution, solve_exactly
 from .guess import Guess, guess
 from .kinked import Kinked
+from .peeling import Peeling
 from .reduction import Reduction
 from .slack import NotTall
-
-Mask: TypeAlias = NDArray[np.bool_]
 
 _WORKING = 4  # kinks for each coefficient
 _FEWEST = 300  # a smaller working set is no quicker
@@ -29,21 +27,29 @@ _MOST_ROUNDS = 8
 def solve_piecewise(problem: Problem, progress: Progress) -> Answer | None:
     """Minimise a QP with slacks; None if it has no such structure, or if no optimum was found."""
     try:
-        return _solve(Reduction(problem), progress)
+        return _solve(problem, progress)
     except (NotTall, np.linalg.LinAlgError):
         return None
 
 
-def _solve(reduction: Reduction, progress: Progress) -> Answer | None:
-    options, subspace = progress.remaining(), reduction.kinked.subspace
-    start = np.zeros(len(reduction.core)) if options.start is None else options.start.x[reduction.core]
+def _solve(problem: Problem, progress: Progress) -> Answer | None:
+    try:
+        peeling, reduction = None, Reduction(problem)
+    except NotTall:
+        peeling = Peeling(problem)
+        reduction = Reduction(peeling.problem)
+    options, subspace, core = progress.remaining(), reduction.kinked.subspace, reduction.core
+    # A start lacks the variables that peeling adds. They are fixed, so any value will do.
+    start = np.zeros(len(core)) if options.start is None else options.start.x.take(core, mode="clip")
     w = subspace.nearest(np.nan_to_num(start, posinf=0.0, neginf=0.0))
     solution = _Search(reduction.kinked, options.tol, progress).run(w, warm=bool(start.any()))
     solved = max(solution.error, subspace.violation(solution.w)) <= options.tol / 4
     if not (solved or progress.expired):
         return None
-    status, message = (Status.OPTIMAL, "") if solved else (Status.LIMIT, "The time limit was reached.")
+    status, message = (Status.OPTIMAL, "") if solved else (Status.LIMIT, OUT_OF_TIME)
     x, duals = reduction.restore(solution)
+    if peeling:
+        x, duals = peeling.restore(x, duals)
     return Answer(status=status, x=x, row_duals=duals, iterations=solution.iterations, message=message)
 
 
