@@ -87,9 +87,10 @@ class ScoreModel(Estimator):
     """Keeps one score, or one for each class, as plain arrays that need no Pyomo model to evaluate."""
 
     def _keep(self, basis: Basis, solutions: Sequence[Solution]) -> None:
-        coefficients = np.ascontiguousarray(basis.unmix(np.array([each.alpha for each in solutions])))
+        alpha, b = np.array([each.alpha for each in solutions]), np.array([each.b for each in solutions])
+        coefficients, intercepts = map(np.ascontiguousarray, basis.unmix(alpha, b))
         self.kernel_ = basis.kernel
-        self.intercept_: Any = np.array([each.b for each in solutions])
+        self.intercept_: Any = intercepts
         self.certificate_ = weakest([each.certificate for each in solutions])
         if basis.centers is None:
             self.coef_, self.gamma_ = coefficients, None

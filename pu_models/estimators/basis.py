@@ -13,18 +13,20 @@ from sklearn.utils import assert_all_finite
 import pu_models as pm
 
 from ..problem.arrays import Floats
-from .rows import Table, dense, map_rows, take
+from ..problem.inputs import is_dask
+from .rows import Mask, Table, dense, map_rows, take
 
 # A centre is dropped once the others reproduce its bump to this squared error, which bounds the whitening.
 REDUNDANT = 1e-6
+FAR = 200  # a column's distance from zero over half its range
 HEAVY = 2  # a standard deviation over the one that the bulk of the column would have if it were normal
 
 
 @dataclass(frozen=True)
 class Basis:
-    """``x/scale`` without centres; otherwise ``exp(−gamma·‖(t(x) − t(c))/scale‖²) @ mixing`` over centres c.
+    """``(x − shift)/scale`` without centres; otherwise ``exp(−gamma·‖(t(x) − t(c))/scale‖²) @ mixing``.
 
-    t is `tamed` by `tails`.
+    c runs over the centres, and t is `tamed` by `tails`.
     """
 
     centers: Table | None = None
@@ -32,6 +34,7 @@ class Basis:
     scale: Floats | None = None
     tails: Floats | None = None
     mixing: Floats | None = None
+    shift: Floats | None = None
 
     @property
     def kernel(self) -> str:
@@ -40,17 +43,23 @@ class Basis:
     def features(self, X: Table) -> Table:
         """The basis at each row."""
         if self.centers is None:
-            return _divide(X, self.scale)
+            return _divide(X if self.shift is None else _subtract(X, self.shift), self.scale)
         width = self.centers.shape[0]
         return map_rows(
             self._mixed_bumps, X, width if self.mixing is None else self.mixing.shape[1], width=width
         )
 
-    def unmix(self, alpha: Floats) -> Floats:
-        """Rows of coefficients on `features`, as coefficients on the raw columns or on the plain bumps."""
-        if self.centers is None:
-            return alpha if self.scale is None else alpha / self.scale
-        return alpha if self.mixing is None else alpha @ self.mixing.T
+    def unmix(self, alpha: Floats, b: Floats) -> tuple[Floats, Floats]:
+        """Rows of coefficients on `features`, and intercepts, as those on the raw columns or plain bumps."""
+        if self.centers is not None:
+            return alpha if self.mixing is None else alpha @ self.mixing.T, b
+        raw = alpha if self.scale is None else alpha / self.scale
+        return raw, b if self.shift is None else b - raw @ self.shift
+
+    def total_variance(self, variances: Floats) -> float:
+        """The sum of the features' `variances`, as a unit for penalties: never zero or mere rounding."""
+        total = float(variances.sum()) or 1.0
+        return total if self.centers is None else max(total, REDUNDANT)
 
     def scores(self, X: Table, coefficients: Floats, intercepts: Floats) -> Table:
         """A column of scores for each row of unmixed `coefficients`, without holding the whole basis."""
@@ -77,6 +86,7 @@ def kernel_basis(centers: Table, shape: Basis) -> Basis:
 
     The penalty is then that of a kernel SVM, and does not change with the number of centres.
     """
+    assert_all_finite(centers, input_name="X")  # Those of a Dask array have not been looked at yet.
     gram = replace(shape, centers=centers, mixing=None).features(centers)
     factor, pivots, rank, _ = lapack.dpstrf(gram, tol=REDUNDANT)
     mixing, _ = lapack.dtrtri(np.triu(factor[:rank, :rank]))
@@ -93,6 +103,24 @@ def column_variances(X: Table, weights: Floats | None = None) -> Floats:
 def natural_gamma(variances: Floats) -> float:
     """The width at which two typical rows have a kernel value of ``exp(−2)``."""
     return 1 / (float(variances.sum()) or 1.0)
+
+
+def offsets(X: Table, used: Mask) -> Floats | None:
+    """The middle of each column whose `used` rows lie far from zero, as dates do, and 0 for the others.
+
+    Such a column is nearly the intercept's own, which no solver can tell apart at full precision.
+    """
+    if is_dask(X):
+        return None  # It would cost a pass over the data.
+    if sp.issparse(X):
+        low, high = (dense(end(axis=0)).ravel() for end in (X[used].min, X[used].max))
+    else:
+        low, high = (
+            dense(X.min(axis=0, where=used[:, None], initial=np.inf)),
+            dense(X.max(axis=0, where=used[:, None], initial=-np.inf)),
+        )
+    far = np.abs(high + low) > FAR * (high - low)
+    return np.where(far, (high + low) / 2, 0.0) if (far & (high > low)).any() else None
 
 
 def heavy_tails(X: Table) -> Floats | None:
@@ -115,6 +143,12 @@ def tamed(X: Table, tails: Floats | None) -> Table:
     (medians, spreads), X = tails[:, heavy], dense(X).copy()
     X[:, heavy] = spreads * np.arcsinh((X[:, heavy] - medians) / spreads)
     return X
+
+
+def _subtract(X: Table, shift: Floats) -> Table:
+    if sp.issparse(X):  # A shifted column has no zeros, so the table stays as sparse as it was.
+        return sp.csr_array(X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(shift[None]))
+    return X - shift
 
 
 def _divide(X: Table, scale: Floats | None) -> Table:

@@ -74,7 +74,9 @@ class Curves:
         """Each curve's prior, and its log-likelihood with a reward for rising in a valley."""
         chances = expit(slopes[..., None] * (self.bins - middles[..., None]))
         priors = np.maximum(chances @ self.unlabelled, 1e-300)
-        likelihood = np.log((1 - STRAYS) * chances / priors[..., None] + STRAYS) @ self.labelled
+        held = np.flatnonzero(self.labelled)
+        densities = (1 - STRAYS) * chances[..., held] / priors[..., None] + STRAYS
+        likelihood = np.log(densities) @ self.labelled[held]
         return priors, likelihood + self._reward(slopes, middles) - np.log(np.maximum(slopes / STEEP, 1))
 
     def _reward(self, slopes: Floats, middles: Floats) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import assert_all_finite, check_random_state, column_or_1d
+from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
@@ -73,29 +73,56 @@ def check_table(estimator: Any, X: Any, *, reset: bool) -> Table:
     """Validate `X` and its column names as scikit-learn does, but leave a Dask array lazy."""
     if not is_dask(X):
         return validate_data(estimator, X, reset=reset, **TABLE)
+    return validate_data(estimator, check_dask(X), reset=reset, skip_check_array=True)
+
+
+def check_dask(X: Table) -> Table:
+    """A Dask table of numbers, in chunks of whole rows whose sizes are known."""
     if X.ndim != 2 or X.dtype.kind not in "biuf":
         raise pm.ModelError(f"X has {X.ndim} dimensions and type {X.dtype}. Pass a table of real numbers.")
     if np.isnan(X.shape).any():
         X = X.copy().compute_chunk_sizes()
-    return validate_data(estimator, X.rechunk({1: -1}), reset=reset, skip_check_array=True)
+    if 0 in X.shape:
+        raise pm.ModelError(f"X has shape {X.shape}. Pass at least one row and one column.")
+    return X.rechunk({1: -1})
 
 
-def check_labels(y: Any, count: int) -> NDArray[Any]:
-    """One class label for each of `count` rows."""
+def check_target(y: Any, count: int) -> NDArray[Any]:
+    """One value for each of `count` rows: all numbers, all booleans or all text, with none missing."""
     if y is None:
         raise pm.ModelError("This estimator requires y to be passed, but the target y is None.")
     labels: NDArray[Any] = column_or_1d(y.compute() if is_dask(y) else y, warn=True)
     if len(labels) != count:
         raise pm.ModelError(f"y has {len(labels)} entries, but X has {count} rows. Make the lengths agree.")
-    assert_all_finite(labels, input_name="y")
+    if labels.dtype.hasobject and not all(isinstance(each, str) for each in labels):
+        if not all(isinstance(each, Real | np.bool_) for each in labels):
+            kinds = sorted({type(each).__name__ for each in labels})
+            raise pm.ModelError(
+                f"Unknown label type: y holds values of type {' and '.join(kinds)}. "
+                "Pass all numbers or all text, with none missing."
+            )
+        labels = np.array(labels.tolist())
+    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
+        raise pm.ModelError(
+            f"y contains NaN or infinity, first in row {np.isfinite(labels).argmin()}. "
+            "Give every row a value; unlabelled rows need one too, such as 0."
+        )
+    return labels
+
+
+def check_labels(y: Any, count: int) -> NDArray[Any]:
+    """One class label for each of `count` rows."""
+    labels = check_target(y, count)
     check_classification_targets(labels)
     return labels
 
 
-def pu_labels(y: NDArray[Any], pos_label: Any) -> tuple[NDArray[Any], int, Mask]:
+def pu_labels(y: Any, count: int, pos_label: Any) -> tuple[NDArray[Any], int, Mask]:
     """The two values of `y`, which of them marks a labelled positive, and the rows that it marks."""
+    y = check_target(y, count)
     classes = np.unique(y)
     if len(classes) != 2:
+        check_classification_targets(y)
         found = "one class" if len(classes) == 1 else f"{len(classes)} classes"
         raise pm.ModelError(
             f"Only binary classification is supported, and y has {found}: {classes[:10].tolist()}. "

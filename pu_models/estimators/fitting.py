@@ -14,7 +14,8 @@ import pu_models as pm
 
 from ..problem.arrays import Indices
 from ..problem.inputs import is_dask
-from .rows import Table
+from .basis import Basis, offsets
+from .rows import Mask, Table
 
 Model: TypeAlias = Any  # a pyo.ConcreteModel
 Progress: TypeAlias = Callable[[str, int, int], object]
@@ -63,6 +64,11 @@ class Solver:
     def __post_init__(self) -> None:
         if self.constraints is not None and not callable(self.constraints):
             raise pm.ModelError("constraints is not callable. Pass a function of (model, context), or None.")
+
+    def linear_basis(self, X: Table, used: Mask | None = None) -> Basis:
+        """The raw columns. The free intercept absorbs a shift, unless a constraint may speak of it."""
+        used = np.ones(X.shape[0], bool) if used is None else used
+        return Basis(shift=offsets(X, used) if self.constraints is None else None)
 
     def constrain(self, model: Model, rows: Indices, label: Any, scores: Callable[[Table], Any]) -> None:
         if self.constraints is not None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyomo.environ as pyo
 
 import pu_models as pm
 
@@ -46,17 +47,35 @@ class Columns:
             model = pm.psvm_dual(self.K, y - y.mean(), C=C)
         else:
             model = pm.psvm_selection_dual(self.K, y - y.mean(), epsilon=epsilon or 0.0, C=C)
+        if solver.constraints is not None and self.basis.centers is None:
+            self._add_raw_weights(model)
         solver.constrain(
             model, np.arange(len(y)), label, lambda X: model.scores(self.transform(X)) + y.mean()
         )
         return model
+
+    def _add_raw_weights(self, model: Model) -> None:
+        """Make ``model.alpha`` the weights of the raw columns, as it is in every other linear estimator."""
+        if hasattr(model, "alpha_plus"):
+            weights = pm.vector(model.alpha_plus) - pm.vector(model.alpha_minus)
+        else:
+            standardised = model.alpha
+            model.del_component(standardised)
+            model.alpha_standardised = standardised
+            weights = pm.vector(standardised)
+        model.alpha = pyo.Var(range(len(self.factor)))
+        # In standardised units, so that the rows' scale does not depend on the columns'.
+        deviations = 1 / np.where(self.factor > 0, self.factor, 1.0)
+        model.raw_weights = pm.VectorConstraint(
+            deviations * pm.vector(model.alpha) == (self.factor > 0) * weights
+        )
 
     def alpha(self, model: Model, result: pm.Result) -> Floats:
         """The solved weights of the normalised columns."""
         if hasattr(model, "alpha_plus"):
             alpha = result.value(model.alpha_plus) - result.value(model.alpha_minus)
         else:
-            alpha = result.value(model.alpha)
+            alpha = result.value(getattr(model, "alpha_standardised", model.alpha))
         return np.where(self.factor > 0, alpha, 0.0)
 
     def solution(self, alpha: Floats, y: Floats, certificate: pm.Certificate) -> Solution:

@@ -10,7 +10,7 @@ from sklearn.utils import check_array
 from ..problem.arrays import Floats
 from ..problem.inputs import is_dask
 from .chances import Curves
-from .checks import TABLE, check_labels, check_weights, generator, pu_labels
+from .checks import TABLE, check_dask, check_weights, generator, pu_labels
 from .crossfit import CrossFitter
 from .fitting import Solver, Workers
 from .sample import Sample, draw_sample, share_below, split_sides
@@ -63,11 +63,8 @@ def estimate_prior(X: Any, y: Any, *, pos_label: Any = None, random_state: Any =
     >>> low < 300 / 1000 < high
     True
     """
-    if not is_dask(X):
-        X = check_array(X, input_name="X", **TABLE)
-    elif np.isnan(X.shape).any():
-        X = X.copy().compute_chunk_sizes()
-    _, _, labelled = pu_labels(check_labels(y, X.shape[0]), pos_label)
+    X = check_dask(X) if is_dask(X) else check_array(X, input_name="X", **TABLE)
+    _, _, labelled = pu_labels(y, X.shape[0], pos_label)
     weights, random = check_weights(None, len(labelled)), generator(random_state)
     sample = draw_sample(X, split_sides(labelled, weights, None, random), weights, random)
     fitter = CrossFitter(sample, Solver("auto", None, X.shape[1]), Workers(), None)

@@ -18,7 +18,6 @@ from .chances import Curves
 from .checks import (
     check_choice,
     check_count,
-    check_labels,
     check_number,
     check_table,
     check_weights,
@@ -89,6 +88,12 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         The error rate and the AUC against the true labels, estimated from out-of-fold scores. They exist
         when anything was tuned.
 
+    Notes
+    -----
+    scikit-learn's ``check_estimator`` has three expected failures. ``check_classifiers_classes`` passes text
+    labels without `pos_label`. ``check_sample_weight_equivalence_on_dense_data`` and ``…_on_sparse_data``
+    pass once nothing is "auto": in tuning, copies of a row fall into different folds.
+
     Examples
     --------
     >>> random = np.random.default_rng(0)
@@ -137,7 +142,7 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         """
         self._check_parameters()
         X = check_table(self, X, reset=True)
-        self.classes_, which, labelled = pu_labels(check_labels(y, X.shape[0]), self.pos_label)
+        self.classes_, which, labelled = pu_labels(y, X.shape[0], self.pos_label)
         self.pos_label_ = self.classes_.tolist()[which]
         weights = check_weights(sample_weight, len(labelled))
         random, workers = generator(self.random_state), Workers(self.n_jobs, self.verbose)
@@ -148,7 +153,8 @@ class PUClassifier(ClassifierMixin, ScoreModel):
             self._fit_tuned(X, sides, CrossFitter(sample, self._solver(), workers, self.pos_label_))
         else:
             self._keep_prior(None)
-            shape = Basis(gamma=None if self.kernel == "linear" else float(self.gamma))
+            linear = self.kernel == "linear"
+            shape = self._solver().linear_basis(X, weights > 0) if linear else Basis(gamma=float(self.gamma))
             self._fit_plain(X, sides, shape, workers)
         if is_auto(self.prior):
             warn_if_loose(PriorEstimate(self.prior_, self.prior_interval_), stacklevel=4)
@@ -218,7 +224,7 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         basis = final_basis(X, sides, shape, self.n_centers)
         model, solution = self._solve(X, lesson.sides(sides), basis, workers)
         sample = lesson.sample
-        scores = basis.scores(sample.X, basis.unmix(solution.alpha[None]), np.array([solution.b]))[:, 0]
+        scores = basis.scores(sample.X, *basis.unmix(solution.alpha[None], np.array([solution.b])))[:, 0]
         threshold = even_odds(scores, lesson.chances, sample.unlabelled_weights)
         if self.constraints is None:
             solution = solution._replace(b=solution.b - threshold)

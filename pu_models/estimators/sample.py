@@ -47,6 +47,7 @@ class Sides:
     def model(self, phi: Table, loss: Any, lam: float) -> Model:
         """The PU model on `phi`, the basis at the `stacked` rows."""
         count, weights_p, weights_u = len(self.positive), self.positive_weights, self.unlabelled_weights
+        loss = "hinge" if _is_hinge(loss) else loss
         if isinstance(loss, str) and loss in WEIGHTED_MODELS:
             # Claim HR-6: positives against unlabelled rows, with costs 2π and 1.
             signs = np.repeat([1.0, -1.0], [count, len(self.unlabelled)])
@@ -63,6 +64,14 @@ class Sides:
         if isinstance(loss, str):
             return UNBIASED_MODELS[loss](phi[:count], phi[count:], **settings)
         return pm.pu_model(loss, phi[:count], phi[count:], **settings)
+
+
+def _is_hinge(loss: Any) -> bool:
+    """Whether `loss` is `pm.losses.hinge`, or the copy of it that `clone` or `load` made."""
+    hinge = pm.losses.hinge
+    return isinstance(loss, pm.PiecewiseLinear) and np.array_equal(
+        [loss.slopes, loss.offsets], [hinge.slopes, hinge.offsets]
+    )
 
 
 @dataclass(frozen=True)

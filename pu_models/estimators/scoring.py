@@ -8,7 +8,7 @@ from sklearn.metrics import make_scorer
 import pu_models as pm
 
 from ..problem.arrays import Floats
-from .checks import check_labels, check_number, check_weights, pu_labels
+from .checks import check_number, check_weights, pu_labels
 
 
 def zero_one_risk(called: Any, positive_weights: Floats, unlabelled_weights: Floats, prior: float) -> Any:
@@ -22,11 +22,17 @@ def pu_risk(
 ) -> float:
     """The zero-one PU risk of predicted labels: an unbiased estimate of the error rate on unlabelled rows."""
     predicted = np.asarray(predicted)
-    classes, which, positive = pu_labels(check_labels(y, len(predicted)), pos_label)
+    classes, which, positive = pu_labels(y, len(predicted), pos_label)
+    called = predicted == classes[which]
+    if not called.any() and (predicted != predicted[0]).any():
+        raise pm.ModelError(
+            f"The model predicts {np.unique(predicted)[:10].tolist()}, but y has {classes.tolist()}. "
+            "Pass labels like those that the model was fitted on."
+        )
     weights = check_weights(sample_weight, len(predicted))
     if not (weights[positive].any() and weights[~positive].any()):
         raise pm.ModelError("sample_weight is zero for a whole class. The PU risk needs rows of both.")
-    return float(zero_one_risk(predicted == classes[which], weights * positive, weights * ~positive, prior))
+    return float(zero_one_risk(called, weights * positive, weights * ~positive, prior))
 
 
 def pu_scorer(prior: float, *, pos_label: Any = None) -> Any:

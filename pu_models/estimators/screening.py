@@ -68,7 +68,8 @@ def screen(
     if kernel == "linear" or (kernel == "auto" and narrow):
         # Unlike a distance, a linear score loses nothing when its columns are standardised.
         standardise = uneven or (rescale and variances.max() > LARGE_VARIANCE)
-        trial.add(Basis(scale=_deviations(variances) if standardise else None))
+        scale = _deviations(variances) if standardise else None
+        trial.add(replace(fitter.solver.linear_basis(sample.X), scale=scale))
     if kernel != "linear":
         tails = heavy_tails(sample.X) if rescale and narrow else None
         if uneven or tails is not None:
@@ -155,7 +156,7 @@ class _Trial:
 
 
 def _penalties(basis: Basis, variances: Floats) -> Floats:
-    lams = PENALTIES * (variances.sum() or 1.0)
+    lams = PENALTIES * basis.total_variance(variances)
     if basis.centers is not None or not variances.any():
         return lams
     # Raw columns can differ by many powers of ten, and one counts only at a penalty below its variance.

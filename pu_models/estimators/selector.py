@@ -15,7 +15,7 @@ from ..problem.arrays import Floats
 from ..problem.inputs import as_vector
 from .base import Estimator, all_or_nothing
 from .basis import Basis
-from .checks import TABLE, check_choice, check_count, check_number
+from .checks import TABLE, check_choice, check_count, check_number, check_target
 from .fitting import Constraints, Progress, Solver, Workers, weakest
 from .potential import Columns
 from .rows import Mask, take
@@ -143,7 +143,8 @@ class PSVMSelector(SelectorMixin, Estimator):
     @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
         """Select columns of `X` that predict `y`."""
-        X, y = validate_data(self, X, y, ensure_min_samples=2, **TABLE)
+        X = validate_data(self, X, ensure_min_samples=2, **TABLE)
+        y = check_target(y, X.shape[0])
         self._check_parameters()
         targets, labels = self._targets(y)
         columns = Columns.of(take(X, np.arange(len(y))), Basis())

@@ -99,7 +99,7 @@ class WeightedSVC(OneAgainstRest):
 
     def _basis(self, X: Table, weights: Floats) -> Basis:
         if self.kernel == "linear":
-            return Basis()
+            return self._solver().linear_basis(X)
         gamma = natural_gamma(column_variances(X, weights)) if is_auto(self.gamma) else float(self.gamma)
         return kernel_basis(
             take(X, distinct_rows(X, np.arange(X.shape[0]), self.n_centers)), Basis(gamma=gamma)
@@ -114,6 +114,8 @@ class WeightedSVC(OneAgainstRest):
         given: Floats = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_)
         for weight in given:
             check_number("class_weight", float(weight), zero=True)
+        if not given[codes].any():
+            raise pm.ModelError("class_weight is zero for every class. Give weight to two or more.")
         return given
 
 

@@ -19,6 +19,9 @@ FOLDS = 3
 TYPICAL_PENALTY = 0.06
 STEPS = np.array([4.0, 1.0, 0.25])
 STANDARD_ERRORS = 2
+# With fewer labelled rows the risk is too noisy to tell one loss's best penalty from another's, and the
+# squared loss, which is ten times cheaper, stands in for them all.
+MANY_LABELS = 200
 
 
 def choose_lam(fitter: CrossFitter, best: Candidate, loss: Any, lesson: Lesson, final_size: float) -> float:
@@ -26,9 +29,10 @@ def choose_lam(fitter: CrossFitter, best: Candidate, loss: Any, lesson: Lesson, 
     sample, prior = fitter.sample, lesson.even_prior
     phi = best.basis.features(sample.X)
     # Among raw columns in many units, only those count that the screening's penalty let through.
-    variance = min(column_variances(phi, sample.weights).sum() or 1.0, best.lam / PENALTIES[-1])
+    variance = min(best.basis.total_variance(column_variances(phi, sample.weights)), best.lam / PENALTIES[-1])
     size = min(sample.weights.sum(), fitter.most_unlabelled + sample.positive_weights.sum())
     typical = TYPICAL_PENALTY * variance * min(prior, 1 - prior) / np.sqrt(size)
+    loss = loss if sample.positive_weights.sum() >= MANY_LABELS else "squared"
     path = Path(best.basis, loss, typical * STEPS, lesson.positives, lesson.negatives, prior)
     scores, failure = fitter.scores("choosing lam", path, phi, sample.folds(FOLDS))
     solved = ~np.isnan(scores).any(axis=0)

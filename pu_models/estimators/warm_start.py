@@ -11,7 +11,6 @@ import pu_models as pm
 from ..problem.arrays import Floats, Indices
 from ..problem.inputs import as_floats
 from .base import OneAgainstRest, Solution, all_or_nothing
-from .basis import Basis
 from .checks import check_choice, check_number, check_weights
 from .fitting import Constraints, Model, Progress, Solver
 from .rows import take
@@ -77,8 +76,10 @@ class WarmStartSVC(OneAgainstRest):
         scored = self.classes_[1:] if len(self.classes_) == 2 else self.classes_
         known = dict(zip(scored, self._known_weights(len(scored)), strict=True))
         settings = {"lam": self.lam, "loss": self.loss, "weights": weights, "scale": self.scale}
-        build = partial(pm.warm_start_svm, take(X, rows), **settings)
-        self._fit_classes(Basis(), codes[rows], partial(_fit_one, self._solver(), build, known, rows))
+        X = take(X, rows)
+        basis = self._solver().linear_basis(X)
+        build = partial(pm.warm_start_svm, basis.features(X), **settings)
+        self._fit_classes(basis, codes[rows], partial(_fit_one, self._solver(), build, known, rows))
         return self
 
     def _known_weights(self, count: int) -> Floats:
@@ -104,6 +105,11 @@ class WarmStartSVC(OneAgainstRest):
             raise pm.ModelError("w0 was fitted on other columns than those of X. Pass the same, in order.")
         weights = np.atleast_2d(as_floats("w0.coef_", source.coef_))
         labels = np.asarray(getattr(source, "classes_", [])).tolist()
+        if len(labels) > 2 and hasattr(source, "decision_function_shape"):
+            raise pm.ModelError(
+                "w0 has weights for each pair of classes, as SVC does. Pass a model with weights for each "
+                "class, such as LinearSVC."
+            )
         if len(labels) <= 2 or len(labels) != len(weights):
             return weights
         if unknown := [label for label in self.classes_.tolist() if label not in labels]:

@@ -110,3 +110,34 @@ def test_constraints_that_nothing_meets_are_reported_from_tuning():
 
     with pytest.raises(pm.NotSolvedError, match="infeasible"):
         PUClassifier(kernel="linear", constraints=impossible).fit(*gaussians(5, 20)[:2])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        PUClassifier(kernel="linear", random_state=0),
+        WeightedSVC(kernel="linear"),
+        PSVMClassifier(kernel="linear"),
+        PSVMRegressor(C=1.0, kernel="precomputed"),
+        PSVMSelector(n_features_to_select=3),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_the_models_alpha_weighs_the_raw_columns(model):
+    X, y, _ = gaussians(60, 120)
+    X = np.column_stack([X * [1, 10, 0.1] + 5, np.ones(len(X))])
+
+    def cap(model, context):
+        model.alpha[1].fix(-0.02)
+        model.alpha[2].setub(0.01)
+
+    coefficients = clone(model).set_params(constraints=cap).fit(X, y).coef_.ravel()
+    np.testing.assert_allclose(coefficients[1:], [-0.02, 0.01, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize("model", [PSVMSelector(n_features_to_select=5), PSVMSelector(C=0.1)], ids=repr)
+def test_an_idle_constraint_selects_the_same_columns(model):
+    X = np.random.default_rng(0).normal(size=(40, 200)) * np.geomspace(1e-3, 1e3, 200)
+    y = X[:, :200:40] @ (1 / X[:, :200:40].std(axis=0))
+    idle = clone(model).set_params(constraints=lambda *_: None)
+    np.testing.assert_array_equal(idle.fit(X, y).get_support(), clone(model).fit(X, y).get_support())
