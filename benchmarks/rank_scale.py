@@ -22,6 +22,8 @@ import pyarrow.parquet as pq
 
 BLOCK_ROWS = 100_000
 COMMAND = [sys.executable, "-c", "import sys; from pu_models.cli.main import main; sys.exit(main())"]
+# By default Dask has glibc hand each freed array back to the system, to be faulted in again page by page.
+WORKER_ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": "134217728", "MALLOC_MMAP_THRESHOLD_": "33554432"}
 RANK = ["rank", "--label", "bought"]
 
 
@@ -100,6 +102,7 @@ def measure(title: str, words: list, path: Path, rows: int) -> float:
 def local_scheduler():
     from distributed import LocalCluster
 
+    os.environ.update(WORKER_ALLOCATOR)
     with LocalCluster(
         n_workers=2,
         threads_per_worker=1,

@@ -3,6 +3,8 @@ import io
 import re
 
 import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
@@ -203,6 +205,15 @@ def written_by_xlsxwriter(value):
 def test_a_formula_without_a_value_passes_for_no_blank_and_no_zero(saved, content, cell):
     assert cells(saved(content), "twice", notes := Notes()) == [cell]
     assert any("no saved value" in each for each in notes.warnings) == (cell != "8")
+
+
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_files_of_one_table_may_differ_in_an_index_and_in_the_type_of_an_empty_column(tmp_path, names):
+    pq.write_table(pa.table({"n": [1, 2], "mark": ["x", None]}), tmp_path / f"{names[0]}.parquet")
+    unmarked = pa.table({"n": [3], "mark": pa.nulls(1, pa.float64()), "__index_level_0__": [7]})
+    pq.write_table(unmarked, tmp_path / f"{names[1]}.parquet")
+    assert cells(tmp_path, "mark") == (["x", None, None] if names == "ab" else [None, "x", None])
+    assert open_table(tmp_path, Request(), Notes()).columns == ["n", "mark"]
 
 
 def test_rows_keep_their_order_across_blocks(saved, monkeypatch):

@@ -28,7 +28,7 @@ class ParquetPart:
     rows: int
     schema: pa.Schema  # the whole table's
     stored: dict[str, str]  # the file's own name for each column
-    constants: dict[str, str | None]  # columns that stand in the path, as in year=2024/
+    constants: dict[str, str | None]  # columns that are empty, or stand in the path as in year=2024/
 
     def blocks(self, columns: Sequence[str]) -> Iterator[tuple[int, pa.Table]]:
         start, schema = self.start, pa.schema([self.schema.field(name) for name in columns])
@@ -40,7 +40,7 @@ class ParquetPart:
 
     def _column(self, batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
         if field.name not in self.stored:
-            return pa.repeat(pa.scalar(self.constants[field.name], pa.string()), len(batch))
+            return pa.repeat(pa.scalar(self.constants[field.name], field.type), len(batch))
         cells = batch[self.stored[field.name]]
         if cells.type == pa.uuid():
             return pa.array([each and str(each) for each in cells.to_pylist()], pa.string())
@@ -137,7 +137,17 @@ class _Footer:
             if name not in self.stored
         }
         types = [_plain_type(field.type) for field in fields] + [pa.string()] * len(self.constants)
-        self.schema = pa.schema(zip([*names, *self.constants], types, strict=True))
+        self.types = dict(zip([*names, *self.constants], types, strict=True))
+
+    def untype_if_empty(self, names: set[str]) -> None:
+        """A column with no value in this file has whatever type its writer fell back on."""
+        names = {name for name in names if name in self.stored}
+        with _reading(self.path), pq.ParquetFile(self.path) as file:
+            for name in names:
+                batches = file.iter_batches(columns=[self.stored[name]])
+                if all(batch[0].null_count == len(batch) for batch in batches):
+                    del self.stored[name]
+                    self.constants[name], self.types[name] = None, pa.null()
 
     def runs(self) -> Iterator[tuple[list[int], int]]:
         groups, rows = [], 0
@@ -158,15 +168,23 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
 
 
 def _common_schema(footers: Sequence[_Footer]) -> pa.Schema:
-    schema = footers[0].schema
+    first = footers[0]
+    shared = [name for name in first.types if all(name in footer.types for footer in footers)]
     for footer in footers[1:]:
-        if odd := set(schema.names) ^ set(footer.schema.names):
+        # pandas stores its index in just those files in which it is not 0, 1, 2 and so on.
+        if odd := {name for name in set(first.types) ^ set(footer.types) if "__index_level_" not in name}:
             raise InputError(
-                f"Only one of {footers[0].path} and {footer.path} has {listed(map(quoted, sorted(odd)))}. "
+                f"Only one of {first.path} and {footer.path} has {listed(map(quoted, sorted(odd)))}. "
                 "Keep only the files of one table in the folder."
             )
+    contested = {name for name in shared if any(each.types[name] != first.types[name] for each in footers)}
+    schema = pa.schema([])
+    for footer in footers:
+        if contested:
+            footer.untype_if_empty(contested)
         try:
-            schema = pa.unify_schemas([schema, footer.schema], promote_options="permissive")
+            own = pa.schema([(name, footer.types[name]) for name in shared])
+            schema = pa.unify_schemas([schema, own], promote_options="permissive")
         except pa.ArrowException as error:
             raise InputError(
                 f"{footer.path} does not fit the files before it ({error}). Export them with the same types."

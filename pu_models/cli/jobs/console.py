@@ -97,7 +97,16 @@ class Console:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
             yield
-        self.notes.warnings += [str(warning.message) for warning in caught]
+        self.notes.warnings += [in_flags(str(warning.message)) for warning in caught]
+
+
+def in_flags(message: str) -> str:
+    """A message of the library, with the command's flags for its keywords.
+
+    >>> in_flags("Only 19 columns gain weight, not n_features_to_select=50. Use solver='highs'.")
+    "Only 19 columns gain weight, not --n-features 50. Use --solver 'highs'."
+    """
+    return message.replace("n_features_to_select=", "--n-features ").replace("solver=", "--solver ")
 
 
 def by_treatment(summaries: Mapping[str, str]) -> dict[str, list[str]]:

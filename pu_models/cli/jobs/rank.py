@@ -11,7 +11,7 @@ from pu_models.solving.registry import why_unavailable
 
 from ..files.messages import InputError, counted, quoted
 from ..files.writing import check_outputs, write_result
-from .console import Console, column_lines
+from .console import Console, column_lines, in_flags
 from .findings import Findings
 from .ordering import Ranking
 from .scoring import Scorer, for_output, scores_of
@@ -56,7 +56,7 @@ def _check_solver(solver: str) -> None:
         try:
             pm.solve(pm.pu_double_hinge([[1.0]], [[0.0]], prior=0.5, lam=1), solver, strict=False)
         except pm.BackendError as error:
-            raise InputError(str(error).replace("solver=", "--solver ")) from error
+            raise InputError(in_flags(str(error))) from error
 
 
 def _introduce(source: Source, training: Training, console: Console) -> None:

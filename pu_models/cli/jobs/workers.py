@@ -117,7 +117,7 @@ def _connect(address: str) -> Any:
         from distributed import Client
     except ImportError as error:
         raise InputError(
-            '--scheduler needs Dask. Install the extra: pip install "pu-models[dask]"'
+            '--scheduler needs Dask. Run pip install ".[dask]" in a clone of pu-models.'
         ) from error
     logging.getLogger("distributed.client").setLevel(logging.ERROR)
     if not address.strip():
