@@ -5,8 +5,6 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from ..problem import BackendError
-
 if TYPE_CHECKING:
     from ..verification import Check
 
@@ -49,17 +47,17 @@ def verify(arguments: argparse.Namespace) -> int:
     """Print a row as each check ends, then each failure in full. Return the exit status."""
     from ..verification import Report, check_backend
     from ..verification.claims import run_claims
+    from ..verification.faults import load_failure
     from ..verification.report import header
 
-    if arguments.solver == "auto" and not arguments.claim:
-        raise BackendError("The conformance checks test one backend. Name it in place of 'auto'.")
+    with_kit = not arguments.claim and not load_failure(arguments.solver)  # which the claims report
     claims = run_claims(
         arguments.solver, examples=arguments.examples, seed=arguments.seed, only=arguments.claim
     )
     width = len("check") if arguments.claim else _ID_WIDTH
     print(header(width), flush=True)
     checks = [_shown(check, width, arguments.events) for check in claims]
-    if not arguments.claim:
+    if with_kit:
         checks += [_shown(check, width, arguments.events) for check in check_backend(arguments.solver).checks]
     report = Report(arguments.solver, tuple(checks))
     print(f"\n{report.summary()}")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
-from pyomo.common.collections import ComponentMap
+from pyomo.common.collections import ComponentMap, ComponentSet
 from pyomo.core.expr.calculus.derivatives import differentiate
 from pyomo.core.expr.calculus.diff_with_pyomo import DifferentiationException
 from pyomo.core.expr.visitor import identify_variables
@@ -62,8 +62,10 @@ def residuals(model: Any, result: pm.Result) -> Iterator[Residual]:
         for x, slope in slopes.items():
             reduced_costs[x] = reduced_costs.get(x, 0) - multiplier * slope
 
-    for x in model.component_data_objects(pyo.Var):
-        if x.value is not None and not x.fixed:
+    # A variable that nothing uses stays stale. One from outside the model is known by its derivative.
+    solved = [x for x in model.component_data_objects(pyo.Var) if not x.stale]
+    for x in ComponentSet([*solved, *(reduced_costs or ())]):
+        if not x.fixed:
             cost = 0 if reduced_costs is None else reduced_costs.get(x, 0)
             yield from _conditions(x.name, (x.lb, x.value, x.ub), 1 + abs(x.value), sign * cost, scale)
 

@@ -15,6 +15,7 @@ from hypothesis import HealthCheck, Phase, Verbosity, configuration
 from hypothesis.errors import UnsatisfiedAssumption
 from hypothesis.strategies import DataObject, SearchStrategy, data
 
+from .faults import contained, describe
 from .report import Check
 
 _reached: ContextVar[set[str] | None] = ContextVar("reached", default=None)
@@ -51,7 +52,8 @@ def search(
             value = source.draw(strategy)
             tried += not failed_inputs
             try:
-                test(value)
+                with contained():
+                    test(value)
             except UnsatisfiedAssumption:
                 raise
             except Exception:
@@ -68,11 +70,6 @@ def search(
         smallest = failed_inputs[0] if failed_inputs else None
         return Check(id, title, "failed", describe(error), smallest, tried, time.perf_counter() - start)
     return Check(id, title, "passed", "", None, tried, time.perf_counter() - start, dict(events))
-
-
-def describe(error: BaseException) -> str:
-    """An assertion's own words, or any other error with its type."""
-    return str(error) if isinstance(error, AssertionError) else f"{type(error).__name__}: {error}"
 
 
 def _settings(examples: int, shrink: bool) -> hypothesis.settings:

@@ -18,6 +18,9 @@ from .scaling import Scaling
 # Ipopt takes a Hessian that is singular but for rounding to be regular, and then steps by 1e16. Damping
 # changes the steps, and not the point that they lead to.
 _DAMPING = 1e-12
+# A run has stalled once its line searches have made this many calls for f or c, beyond some each iteration.
+# It would go on for thousands of iterations, and a run in other units does better.
+_SPARE_TRIALS, _TRIALS_EACH = 2000, 20
 _VERDICTS = {"Infeasible_Problem_Detected": "infeasible", "Diverging_Iterates": "unbounded"}
 _QUIET = {
     "print_time": False,
@@ -110,7 +113,7 @@ class Ipopt:
 
     def solve(self, scaling: Scaling, start: Floats, settings: Mapping[str, Any]) -> Run:
         """One run from ``start``. An error in a callback is raised here."""
-        program, self._scaling = self._program, scaling
+        program, self._scaling, self._trials_left = self._program, scaling, _SPARE_TRIALS
         callbacks = self._callbacks()  # CasADi holds no reference to them
         x, functions = casadi.MX.sym("x", self._width), dict(callbacks)
         nlp = {"x": x, "f": functions.pop("f")(x), "g": functions.pop("g")(x)}
@@ -127,6 +130,7 @@ class Ipopt:
         point, y = scaling.restore(found["x"].full()[: self._size, 0], -found["lam_g"].full().ravel())
         stats = solver.stats()
         word, iterations = stats["return_status"], stats["iter_count"] if "iterations" in stats else 0
+        word = "Line_Search_Stalled" if self._trials_left < 0 else word
         return Run(point, y, iterations, f"Ipopt: {word.replace('_', ' ').lower()}.", _VERDICTS.get(word))
 
     def _callbacks(self) -> dict[str, _Callback]:
@@ -150,9 +154,11 @@ class Ipopt:
         return self._scaling.outward(x[: self._size])
 
     def _objective(self, x: Floats) -> list[float]:
+        self._trials_left -= 1
         return [self._scaling.cost * self._program.objective(self._point(x))]
 
     def _constraints(self, x: Floats) -> list[Floats]:
+        self._trials_left -= 1
         return [self._scaling.rows * self._program.constraints(self._point(x))]
 
     def _gradient(self, x: Floats, _: Floats) -> list[Any]:
@@ -174,4 +180,5 @@ class Ipopt:
         return [entries]
 
     def _stop(self, *_: Floats) -> list[bool]:
-        return [self._watch.expired or bool(self._errors)]
+        self._trials_left += _TRIALS_EACH
+        return [self._watch.expired or bool(self._errors) or self._trials_left < 0]

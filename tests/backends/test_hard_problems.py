@@ -153,3 +153,11 @@ def test_a_nonlinear_model_without_an_optimum_says_why(row, status):
     model.objective = pyo.Objective(expr=model.x[0] + model.x[1])
     model.row = pyo.Constraint(expr=row(model.x))
     assert pm.solve(model, "ipopt", strict=False).status == status
+
+
+def test_ipopt_gives_up_a_run_whose_line_searches_stall():
+    model = nonlinear_model(2)
+    model.objective = pyo.Objective(expr=-model.x[0])
+    model.row = pyo.Constraint(expr=pyo.exp(model.x[1]) <= model.x[0])
+    result = pm.solve(model, "ipopt", strict=False, options={"max_iterations": 1000})
+    assert result.status == "unbounded"

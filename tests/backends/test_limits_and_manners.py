@@ -2,6 +2,7 @@
 
 import _thread
 import os
+import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -54,7 +55,16 @@ def test_a_time_limit_that_passes_in_mid_solve_stops_the_next_iteration(solver, 
     assert result.iterations <= 3
 
 
+@pytest.fixture
+def keyboard():
+    """A process that was started in the background ignores Ctrl-C, and so `interrupt_main`."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
 @each_backend
+@pytest.mark.usefixtures("keyboard")
 def test_ctrl_c_in_mid_solve_propagates_and_leaves_nothing_behind(solver, monkeypatch, capfd):
     def press(watch):
         _thread.interrupt_main()

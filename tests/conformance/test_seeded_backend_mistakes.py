@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -34,6 +35,14 @@ def leave(problem):
     raise SystemExit(1)
 
 
+class Panic(BaseException):
+    """What a solver written in Rust raises."""
+
+
+def panic(problem):
+    raise Panic("index out of bounds")
+
+
 def status(old, new):
     return lambda answer: replace(answer, status=new) if answer.status == old else answer
 
@@ -58,6 +67,22 @@ IN_THE_PROBLEM = {
     "Hessian doubled": (lambda p: replace(p, quadratic=2 * p.quadratic), "unconstrained", "linear"),
     "Hessian off by 1e-4": (lambda p: replace(p, quadratic=1.0001 * p.quadratic), "unconstrained", "linear"),
     "terms dropped": (lambda p: replace(p, terms=()), "quadratic-loss", "mixed"),
+    "all terms but the first dropped": (lambda p: replace(p, terms=p.terms[:1]), "quadratic-loss", "mixed"),
+    "a bound of 0 taken as none": (
+        lambda p: replace(p, ub=without(p.ub, p.ub == 0, np.inf)),
+        "zero-sides",
+        "bounds-upper",
+    ),
+    "a side of 0 taken as none": (
+        rows(lambda g: replace(g, upper=without(g.upper, g.upper == 0, np.inf))),
+        "zero-sides",
+        "rows-upper",
+    ),
+    "rows past the 100th dropped": (
+        rows(lambda g: replace(g, lower=without(g.lower, np.arange(len(g)) >= 100, -np.inf))),
+        "rows-many",
+        "mixed",
+    ),
     "equations made one-sided": (
         rows(lambda g: replace(g, upper=without(g.upper, g.lower == g.upper, np.inf))),
         "rows-equal",
@@ -71,13 +96,16 @@ IN_THE_PROBLEM = {
     "problem written to": (overwrite, "unconstrained", "declarations"),
     "banner from native code": (say, "silence", "mixed"),
     "exit in place of an answer": (leave, "unconstrained", "declarations"),
+    "panic in place of an answer": (panic, "unconstrained", "declarations"),
 }
 IN_THE_ANSWER = {
     "multipliers flipped": (field("row_duals", np.negative), "rows-lower", "bounds-box"),
     "multipliers without signs": (field("row_duals", np.abs), "rows-upper", "rows-lower"),
     "multipliers out of order": (field("row_duals", np.flip), "rows-equal", "bounds-box"),
     "multipliers left out": (field("row_duals", lambda y: None), "rows-repeated", "bounds-box"),
-    "point as a column": (field("x", lambda x: x[:, None]), "unconstrained", "declarations"),
+    "point with a spare entry": (field("x", lambda x: np.append(x, 0)), "unconstrained", "declarations"),
+    "complex point": (field("x", lambda x: x + 1j), "unconstrained", "declarations"),
+    "iterations in words": (field("iterations", lambda k: "several"), "unconstrained", "declarations"),
     "infeasible called unbounded": (status("infeasible", "unbounded"), "infeasible", "unbounded"),
     "unbounded called optimal": (status("unbounded", "optimal"), "unbounded", "infeasible"),
     "time limit called optimal": (status("limit", "optimal"), "time-limit", "mixed"),
@@ -121,6 +149,17 @@ def test_each_mistake_fails_the_check_that_is_about_it(check, mistake):
     assert (found[catching], found[unaffected]) == ("failed", "passed")
 
 
+def test_the_docs_count_these_mistakes():
+    page = (Path(__file__).parents[2] / "docs" / "write-a-backend.md").read_text(encoding="utf-8")
+    assert f"each of {len(IN_THE_PROBLEM | IN_THE_ANSWER)} mistakes" in page
+
+
+def test_the_kit_takes_each_form_of_answer_that_solve_takes(check):
+    report = check(after=lambda a: field("x", lambda x: x[:, None].tolist())(replace(a, iterations=None)))
+    assert report.passed, report
+    assert pm.solve(pm.quadratic_program([[2]], [-2]), "seeded").objective == pytest.approx(-1)
+
+
 def test_a_misspelt_feature_fails_although_it_makes_most_checks_skip(check):
     assert [failure.id for failure in check(accepts={"row", "quadratics"}).failures] == ["declarations"]
 
@@ -144,5 +183,7 @@ def test_an_exception_is_a_failure_with_its_type(check):
 def test_a_backend_that_is_unknown_or_not_installed_is_an_error(check):
     with pytest.raises(pm.BackendError, match="Did you mean 'highs'"):
         check_backend("hihgs")
+    with pytest.raises(pm.BackendError, match="in place of 'auto'"):
+        check_backend("auto")
     with pytest.raises(pm.BackendError, match="pip install it"):
         check(unavailable=classmethod(lambda cls: "pip install it"))

@@ -144,3 +144,14 @@ def test_a_maximised_dual_must_equal_the_primal():
     assert assert_strong_duality(nearest(), dual_of_nearest(1 / 4))[1].objective == pytest.approx(1, abs=1e-6)
     with pytest.raises(AssertionError, match=r"the dual's is 0\.[45].*on cap"):
         assert_strong_duality(nearest(), dual_of_nearest(1 / 2))
+
+
+def test_variables_that_take_no_part_are_not_held_to_their_bounds():
+    model = pm.quadratic_program([[2]], [-2])
+    model.spare = pyo.Var(initialize=-3)
+    model.spare.setlb(0)
+    model.off = pyo.Block()
+    model.off.z = pyo.Var(initialize=-5)
+    model.off.z.setlb(0)
+    model.off.deactivate()
+    assert assert_kkt(model).objective == pytest.approx(-1)

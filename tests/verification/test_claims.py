@@ -1,6 +1,7 @@
 """Every claim on every backend, and the tie between the claims and specs/."""
 
 import re
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -10,9 +11,11 @@ import pytest
 from hypothesis import given
 
 import pu_models as pm
+from pu_models.solving import certificate, registry
 from pu_models.verification import check_claims, strategies
-from pu_models.verification.claims import CLAIMS
+from pu_models.verification.claims import CLAIMS, Run
 from pu_models.verification.claims.psvm_reference import solve_primal
+from pu_solvers.numpy_qp import NumpyBackend
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = {"numpy": 60, "highs": 12, "ipopt": 12}
@@ -39,6 +42,27 @@ def test_each_id_in_the_specs_has_a_check_and_each_check_an_id():
 def test_no_claim_reads_the_certificate():
     for source in (ROOT / "pu_models" / "verification" / "claims").glob("*.py"):
         assert not re.search(r"\.certif(y|icate)\b", source.read_text(encoding="utf-8")), source.name
+
+
+@pytest.mark.parametrize(
+    "id", ["PU-3", "PU-4", "PU-5", "HR-3", "HR-4", "PS-1", "PS-2", "PS-4", "PS-6", "WS-1"]
+)
+def test_a_wrong_answer_is_caught_even_if_the_certificate_passes_everything(monkeypatch, id):
+    class Tilted(pm.Backend):
+        accepts = NumpyBackend.accepts
+
+        def solve(self, problem, options):
+            terms = tuple(replace(term, weights=1.05 * term.weights) for term in problem.terms)
+            return NumpyBackend().solve(
+                replace(problem, quadratic=1.05 * problem.quadratic, terms=terms), options
+            )
+
+    monkeypatch.setitem(registry._registered, "tilted", Tilted)
+    honest = certificate.Certificate
+    monkeypatch.setattr(certificate, "Certificate", lambda ok, *residuals: honest(True, *residuals))
+    check = CLAIMS[id].check(Run("tilted", examples=200, shrink=False))
+    assert check.outcome == "failed"
+    assert " by more than " in check.message
 
 
 @pytest.mark.parametrize(

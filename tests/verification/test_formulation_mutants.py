@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -108,3 +109,8 @@ def test_running_a_module_again_without_a_mistake_breaks_nothing(monkeypatch, mo
     right, _, claim = next(iter(MISTAKES[module].values()))
     install(monkeypatch, module, right, right)
     assert CLAIMS[claim].check(Run("numpy", examples=10)).outcome == "passed"
+
+
+def test_the_docs_count_these_mistakes():
+    page = (Path(__file__).parents[2] / "docs" / "verify-your-formulation.md").read_text(encoding="utf-8")
+    assert f"makes {len(CASES)} one-line mistakes" in page

@@ -29,9 +29,28 @@ class Refuses(pm.Backend):
         raise pm.BackendError("not today")
 
 
+class Panic(BaseException):
+    """What a solver written in Rust raises."""
+
+
+class Panics(pm.Backend):
+    def solve(self, problem, options):
+        raise Panic("index out of bounds")
+
+
+class Unloadable(Zeros):
+    @classmethod
+    def unavailable(cls):
+        raise OSError("libsolver.so is missing")
+
+
+class Picky(Refuses):
+    accepts = frozenset({"rows"})
+
+
 @pytest.fixture(autouse=True)
 def faulty_backends(monkeypatch):
-    for backend in (Zeros, Raises, Refuses):
+    for backend in (Zeros, Raises, Refuses, Panics, Unloadable, Picky):
         monkeypatch.setitem(registry._registered, backend.__name__.lower(), backend)
 
 
@@ -44,7 +63,10 @@ def test_a_failure_has_the_id_and_the_smallest_input():
     assert "HingeData(" in str(report)
 
 
-@pytest.mark.parametrize(("solver", "words"), [("raises", "the plugin's own bug"), ("refuses", "not today")])
+@pytest.mark.parametrize(
+    ("solver", "words"),
+    [("raises", "the plugin's own bug"), ("refuses", "not today"), ("panics", "out of bounds")],
+)
 def test_a_fault_of_the_backend_is_a_failure_and_not_an_exception(solver, words):
     report = check_claims(solver, examples=5, only=["PU-8", "HR-4", "NOT-1"])
     assert [failure.id for failure in report.failures] == ["PU-8", "HR-4", "NOT-1"]
@@ -55,6 +77,22 @@ def test_what_a_backend_declares_that_it_cannot_take_is_skipped_with_the_reason(
     report = check_claims("lbfgs", examples=5, only=["PU-4", "HR-4", "NOT-1"])
     assert [check.outcome for check in report.checks] == ["passed", "skipped", "skipped"]
     assert "margin" in report.skipped[0].message
+
+
+def test_an_experiment_that_could_not_run_is_skipped_and_not_passed():
+    assert [check.id for check in check_claims("picky", only="PU-8").skipped] == ["PU-8"]
+
+
+def test_a_plugin_that_cannot_load_is_one_failure_and_exit_status_1(capsys):
+    assert [failure.id for failure in check_claims("unloadable").failures] == ["load"]
+    assert main(["verify", "--solver", "unloadable"]) == 1
+    assert capsys.readouterr().out.count("libsolver.so") == 1
+
+
+def test_arguments_may_be_numpy_integers_and_a_bad_selection_is_named():
+    assert check_claims(examples=np.int64(2), only="PU-9").checks[0].examples == 2
+    with pytest.raises(pm.ModelError, match="no claim 4"):
+        check_claims(only=4)
 
 
 def test_a_false_statement_that_cannot_be_refuted_fails(monkeypatch):

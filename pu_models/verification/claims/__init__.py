@@ -7,9 +7,11 @@ their arithmetic on the raw arrays. None looks at the certificate.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from numbers import Integral
 
-from ...problem import BackendError, ModelError
-from ...solving.registry import backend_class, why_unavailable
+from ...problem import ModelError
+from ...solving.registry import backend_class
+from ..faults import load_failure
 from ..report import Check, Report
 from . import hinge, psvm, pu, warm_start
 from .claim import Claim, Property, Run
@@ -61,19 +63,21 @@ def check_claims(
 
 def run_claims(solver: str, *, examples: int, seed: int, only: str | Iterable[str] | None) -> Iterator[Check]:
     """Refuse bad arguments at once, then yield each check of `check_claims` as it ends."""
-    if isinstance(examples, bool) or not isinstance(examples, int) or examples < 1:
+    if isinstance(examples, bool) or not isinstance(examples, Integral) or examples < 1:
         raise ModelError(f"examples is {examples!r}. Pass a whole number of at least 1.")
-    if solver != "auto" and (reason := why_unavailable(solver)):
-        raise BackendError(reason)
+    claims = _select(only)
+    if solver != "auto" and (failure := load_failure(solver)):
+        return iter([failure])
     takes_every_qp = solver == "auto" or {"rows", "quadratic"} <= set(backend_class(solver).accepts)
-    run = Run(solver, examples, seed, may_refuse=not takes_every_qp)
-    return (claim.check(run) for claim in _select(only))
+    run = Run(solver, int(examples), seed, may_refuse=not takes_every_qp)
+    return (claim.check(run) for claim in claims)
 
 
 def _select(only: str | Iterable[str] | None) -> list[Claim]:
     if only is None:
         return list(CLAIMS.values())
-    names = {name.strip().upper() for name in ([only] if isinstance(only, str) else only)}
+    is_several = isinstance(only, Iterable) and not isinstance(only, str)
+    names = {str(name).strip().upper() for name in (only if is_several else [only])}
     unknown = sorted(names - {*CLAIMS, *_FAMILIES})
     if unknown or not names:
         raise ModelError(

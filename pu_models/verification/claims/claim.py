@@ -27,6 +27,10 @@ class Run:
     shrink: bool = True
     may_refuse: bool = False
 
+    def excuses(self, error: Exception) -> bool:
+        """Whether ``error`` is a refusal that the backend has declared, and so no fault."""
+        return self.may_refuse and isinstance(error, BackendError)
+
     def seed_for(self, id: str) -> int:
         """A seed of the claim's own, so that the claims of a family meet different data."""
         return zlib.crc32(f"{id} {self.seed}".encode())
@@ -60,7 +64,7 @@ class Property:
             try:
                 self.test(run.solver, **inputs)
             except BackendError as error:
-                if not run.may_refuse:
+                if not run.excuses(error):
                     raise
                 refusals.append(str(error))
                 event("refused by the backend")

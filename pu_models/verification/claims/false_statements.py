@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 import pu_models as pm
 
-from ...problem import BackendError
+from ..faults import contained, describe
 from ..report import Check
-from ..search import describe, search
+from ..search import search
 from ..strategies import HingeData, PSVMData, PUData, WarmStartData
 from . import hinge, psvm, pu, warm_start
 from .claim import Run
@@ -55,11 +55,12 @@ class FalseStatement:
         """Refute the statement on the known counterexample, then by a search that is not told of it."""
         start = time.perf_counter()
         try:
-            known = self.sides(run.solver, **self.counterexample)
+            with contained():
+                known = self.sides(run.solver, **self.counterexample)
             # Some sides are coordinates of a solution, whose error is the root of its objective's.
             assert_equal("the two sides", (known.left, known.right), self.expected, np.sqrt(ACCURACY))
         except Exception as error:
-            if run.may_refuse and isinstance(error, BackendError):
+            if run.excuses(error):
                 return Check(self.id, self.title, "skipped", str(error))
             return Check(self.id, self.title, "failed", describe(error), self.counterexample, 1)
         check = self._search(run)

@@ -5,14 +5,15 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 import pu_models as pm
 
-from ...problem import BackendError, Floats
+from ...problem import Floats
+from ..faults import contained, describe
 from ..report import Check
-from ..search import describe
 from .claim import Run
 from .pu_reference import LOSSES
 
@@ -69,20 +70,24 @@ class Rate:
 
     def check(self, run: Run) -> Check:
         """Run the experiment. Its size and seed are fixed."""
-        start, lines, passed = time.perf_counter(), [], True
+        start, lines, passed, fits = time.perf_counter(), [], True, 0
         for loss in LOSSES:
             try:
-                alpha, objective = measure(loss, run.solver).slopes()
+                with contained():
+                    alpha, objective = measure(loss, run.solver).slopes()
             except Exception as error:
-                passed &= run.may_refuse and isinstance(error, BackendError)
+                passed &= run.excuses(error)
                 lines.append(f"{loss}: {describe(error)}")
             else:
+                fits += len(SIZES) * REPEATS
                 passed &= abs(alpha + 0.5) <= SLOPE_ALLOWANCE and abs(objective + 0.5) <= SLOPE_ALLOWANCE
                 lines.append(f"{loss}: slope {alpha:.2f} for α, {objective:.2f} for J")
+        if passed and not fits:
+            return Check(self.id, self.title, "skipped", lines[0])
         design = None if passed else {"sizes": SIZES, "repeats": REPEATS, "prior": PRIOR, "lam": LAM}
-        fits, seconds = len(LOSSES) * len(SIZES) * REPEATS, time.perf_counter() - start
+        outcome: Literal["passed", "failed"] = "passed" if passed else "failed"
         return Check(
-            self.id, self.title, "passed" if passed else "failed", "\n".join(lines), design, fits, seconds
+            self.id, self.title, outcome, "\n".join(lines), design, fits, time.perf_counter() - start
         )
 
 

@@ -65,10 +65,10 @@ class Case:
         size, terms, rows = len(self.q), [], []
         if self.loss is not None:
             matrix, offset, weights = self._term()
-            block = DataBlock(DenseData(matrix.copy()), np.arange(size))
-            terms.append(
-                Term(LOSSES[self.loss], Matrix(matrix.shape, (block,)), offset.copy(), weights.copy())
-            )
+            # Two terms, so that a backend must add them up, and meets dense and sparse data.
+            dense = Matrix((2, size), (DataBlock(DenseData(matrix[:2].copy()), np.arange(size)),))
+            for data, part in ((dense, slice(0, 2)), (Matrix.from_sparse(matrix[2:]), slice(2, None))):
+                terms.append(Term(LOSSES[self.loss], data, offset[part].copy(), weights[part].copy()))
         for name, part in (("first", slice(0, 1)), ("rest", slice(1, None))):
             if len(self.A[part]):
                 sides = (self.lower[part].copy(), self.upper[part].copy())

@@ -90,6 +90,15 @@ ENTRIES = (
         "dependent rows",
         _then(_rows(*ALL_KINDS), lambda _, c: planting.with_repeated_rows(c)),
     ),
+    Entry(
+        "rows-many",
+        "far more rows than variables",
+        _then(_rows(*ALL_KINDS), planting.with_many_rows),
+        sizes=(1, 3, 8, 13),
+    ),
+    Entry(
+        "zero-sides", "sides and bounds of exactly 0", _then(_mixed(), lambda _, c: planting.at_the_origin(c))
+    ),
     Entry("mixed", "all kinds of row and bound together", _mixed()),
     Entry("linear", "no Hessian", _mixed(rank=0)),
     Entry("singular", "a singular Hessian", _mixed(rank=0.5)),

@@ -23,17 +23,22 @@ def require(condition: object, complaint: str) -> None:
 
 
 def judge_form(case: Case, answer: object) -> None:
-    """The answer is an `Answer`, with a known status and arrays of the right lengths."""
+    """The answer is an `Answer`, with fields that `solve` can read."""
     if not isinstance(answer, Answer):
         raise AssertionError(f"solve returned a {type(answer).__name__}, not a pm.Answer.")
     known = [status.value for status in Status]
     require(answer.status in known, f"The status {answer.status!r} is not one of {', '.join(known)}.")
     for name, expected in (("x", case.x), ("row_duals", case.row_duals)):
         if answer.status in _WITH_A_SOLUTION and (values := getattr(answer, name)) is not None:
-            shape = np.shape(values)
-            require(
-                shape == expected.shape, f"{name} has the shape {shape}, and should have {expected.shape}."
-            )
+            size = np.size(values)
+            require(size == expected.size, f"{name} has {size} entries, and should have {expected.size}.")
+    try:
+        int(answer.iterations or 0), [*map(float, answer.history)]
+    except (TypeError, ValueError, OverflowError):
+        raise AssertionError(
+            f"iterations is {answer.iterations!r} and history {answer.history!r}. "
+            "They should be a number and a sequence of numbers."
+        ) from None
 
 
 def judge(case: Case, answer: Answer) -> None:
@@ -56,7 +61,8 @@ def judge(case: Case, answer: Answer) -> None:
 
 
 def _finite(name: str, values: ArrayLike | None) -> Floats:
-    array = np.asarray(values, dtype=np.float64)
+    require(not np.iscomplexobj(np.asarray(values)), f"{name} is complex: {values}.")
+    array = np.asarray(values, dtype=np.float64).ravel()
     require(np.isfinite(array).all(), f"{name} is not finite: {array}.")
     return array
 
@@ -98,9 +104,13 @@ def _require_complementary(name: str, multipliers: Floats, below: Floats, above:
 
 
 def _require_certificate(case: Case, x: Floats, y: Floats) -> None:
-    found = judge_with_recovery(case.problem(), x, y, Options().tol, {}).certificate
+    # Solvers' tolerances are absolute where the objective is below 1. One that aims at tol/100, as it is
+    # advised to, must not fail because the kit has made the objective small.
+    tol = Options().tol * max(1, 1 / (100 * case.cost))
+    found = judge_with_recovery(case.problem(), x, y, tol, {}).certificate
     require(
         found.ok,
         f"The answer is near the solution, but too rough for the certificate: primal {found.primal:.1e}, "
-        f"dual {found.dual:.1e}, gap {found.gap:.1e}. Give the solver tolerances well below options.tol.",
+        f"dual {found.dual:.1e}, gap {found.gap:.1e}. Either the solver's tolerances are not well below "
+        "options.tol, or it was given a slightly different problem.",
     )

@@ -6,11 +6,10 @@ from contextlib import suppress
 from functools import partial
 from importlib.metadata import entry_points
 
-from ...problem import BackendError
 from ...solving.backend import Backend
-from ...solving.registry import backend_class, known_solvers
-from ..report import Check, Report
-from ..search import describe
+from ...solving.registry import backend_class
+from ..faults import load_failure
+from ..report import Report
 from .catalogue import ENTRIES
 from .running import run_apart, run_check
 
@@ -46,15 +45,9 @@ def check_backend(name: str) -> Report:
     >>> report.passed, report.skipped[0].id, report.skipped[0].message
     (True, 'rows-lower', 'it does not accept rows')
     """
-    if name not in known_solvers():
-        backend_class(name)  # raises, with the names to choose from
-    try:
-        backend = backend_class(name)
-        advice = backend.unavailable()
-    except (Exception, SystemExit) as error:
-        return Report(name, (Check("load", "the plugin loads", "failed", describe(error)),))
-    if advice is not None:
-        raise BackendError(f"The solver '{name}' is not available. {advice}")
+    if failure := load_failure(name):
+        return Report(name, (failure,))
+    backend = backend_class(name)
     if _is_installed(name, backend):
         return Report(name, tuple(run_apart(partial(backend_class, name))))
     return Report(name, tuple(run_check(backend, entry) for entry in ENTRIES))

@@ -92,6 +92,27 @@ def with_repeated_rows(case: Case) -> Case:
     return with_rows(case, 2 * case.A, 2 * case.lower, 2 * case.upper)
 
 
+def with_many_rows(random: Generator, case: Case) -> Case:
+    """The case with twenty rows for each variable, none of which is active."""
+    matrix = random.normal(size=(20 * len(case.q), len(case.q)))
+    lower, upper, _ = _sides(random, matrix @ case.x, ("above lower", "below upper", "within range"))
+    return with_rows(case, matrix, lower, upper)
+
+
+def at_the_origin(case: Case) -> Case:
+    """The same QP with its solution moved to 0, so that each active side and bound is exactly 0."""
+    x, bodies = case.x, case.A @ case.x
+    return replace(
+        case,
+        q=case.q + case.P @ x,
+        lower=case.lower - bodies,
+        upper=case.upper - bodies,
+        lb=case.lb - x,
+        ub=case.ub - x,
+        x=np.zeros(len(x)),
+    )
+
+
 def in_units(case: Case, units: Floats, cost: float) -> Case:
     """The same QP, with ``x[j]`` larger by ``units[j]`` and the objective by ``cost``."""
     return replace(
@@ -113,7 +134,7 @@ def with_loss(random: Generator, case: Case, loss: str) -> Case:
     count = len(case.q) + 2
     matrix, weights = (
         random.normal(size=(count, len(case.q))),
-        np.append(random.uniform(0.5, 2, count - 1), 0),
+        np.append(0, random.uniform(0.5, 2, count - 1)),
     )
     arguments = random.choice([-1.0, 1.0], count) * random.uniform(0.5, 2, count)
     gradient = matrix.T @ (weights * LOSSES[loss].derivative(arguments))

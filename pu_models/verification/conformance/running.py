@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from ...solving.backend import Backend
+from ..faults import contained, describe
 from ..report import Check
-from ..search import describe
 from .case import Case
 from .catalogue import ENTRIES, Entry
 
@@ -35,10 +35,12 @@ def run_check(backend: type[Backend], entry: Entry, announce: Callable[[Case], o
                 continue
             announce(case)
             tried += 1
-            entry.trial(backend, case)
-    except (Exception, SystemExit) as error:
-        message = describe(error) or repr(error)
-        return Check(entry.id, entry.title, "failed", message, case, tried, time.perf_counter() - begun)
+            with contained():
+                entry.trial(backend, case)
+    except Exception as error:
+        return Check(
+            entry.id, entry.title, "failed", describe(error), case, tried, time.perf_counter() - begun
+        )
     if not tried:
         return Check(entry.id, entry.title, "skipped", f"it does not accept {', '.join(sorted(missing))}")
     return Check(entry.id, entry.title, "passed", examples=tried, seconds=time.perf_counter() - begun)

@@ -50,7 +50,9 @@ def runs_out_of_time(backend: type[Backend], case: Case) -> None:
 def runs_out_of_iterations(backend: type[Backend], case: Case) -> None:
     """With one iteration, the backend returns ``limit``, or else the right answer."""
     answer = _ask(backend, case, Options(extra={"max_iterations": 1}))
-    require(answer.iterations <= 1, f"With max_iterations=1, solve took {answer.iterations} iterations.")
+    require(
+        (answer.iterations or 0) <= 1, f"With max_iterations=1, solve took {answer.iterations} iterations."
+    )
     if answer.status != Status.LIMIT:
         judge(case, answer)
 
@@ -95,7 +97,8 @@ def _ask(backend: type[Backend], case: Case, options: Options) -> Answer:
 def _arrays(problem: Problem) -> list[Floats]:
     parts = [group.matrix for group in problem.rows] + [term.matrix for term in problem.terms]
     matrices = [problem.quadratic.toarray(), *(matrix.to_dense() for matrix in parts)]
-    return [problem.linear, problem.lb, problem.ub, problem.lower, problem.upper, *matrices]
+    vectors = [vector for term in problem.terms for vector in (term.offset, term.weights)]
+    return [problem.linear, problem.lb, problem.ub, problem.lower, problem.upper, *matrices, *vectors]
 
 
 @contextmanager
