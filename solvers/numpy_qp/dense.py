@@ -37,6 +37,16 @@ def cholesky(matrix: Floats, shift: float = 1e-14) -> Solve:
             return lambda rhs: dtrsv(upper, dtrsv(upper, rhs, trans=1), overwrite_x=1)
 
 
+def cholesky_from_root(root: Floats) -> Solve:
+    """A solver for ``root⊤·root``, by QR. It keeps the digits that forming the product would lose."""
+    if not root.shape[1]:
+        return np.copy
+    norms = np.linalg.norm(root, axis=0)
+    shift = np.diag(1e-12 * np.where(norms > 0, norms, norms.max() or 1.0))
+    upper = np.asfortranarray(np.linalg.qr(np.vstack([root, shift]), mode="r"))
+    return lambda rhs: dtrsv(upper, dtrsv(upper, rhs, trans=1), overwrite_x=1)
+
+
 def householder_qr(matrix: Floats) -> Solve:
     """As `pivoted_lu`, at four times the work, but on NumPy's threads: for use between its long products."""
     orthogonal, triangle = np.linalg.qr(matrix)

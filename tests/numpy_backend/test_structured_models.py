@@ -41,6 +41,14 @@ def table(rows, width, seed=0):
     return K, y, 0.1 * np.abs(K.T @ y).max()
 
 
+def solve_with_peak_memory(model):
+    tracemalloc.start()
+    try:
+        return pm.solve(model, "numpy"), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
 def coefficients(model, result):
     return result.value(model.alpha_plus) - result.value(model.alpha_minus)
 
@@ -93,12 +101,7 @@ def test_a_wide_dual_stays_factored_and_sparse_under_side_constraints(side):
     model = pm.psvm_selection_dual(K, y, epsilon=epsilon)
     if SIDES[side]:
         model.side = SIDES[side](pm.vector(model.alpha_plus), pm.vector(model.alpha_minus), K)
-    tracemalloc.start()
-    try:
-        result = pm.solve(model, "numpy")
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    result, peak = solve_with_peak_memory(model)
     assert peak < 8 * 3000**2 / 4
     assert 0 < np.count_nonzero(coefficients(model, result)) < 100
 
@@ -194,3 +197,13 @@ def test_a_side_equality_borders_the_system_of_a_hundred_coefficients(interior_o
     free = np.linalg.lstsq(X[:, 1:] - X[:, :1], y)[0]
     assert pm.solve(model, "numpy").value(model.w) == pytest.approx([-free.sum(), *free], abs=1e-8)
     assert [system._parts.size for system in interior_only] == [121]
+
+
+def test_fixed_variables_and_free_rows_take_no_room_in_a_dense_system():
+    size = 5000
+    lower, lb, ub = np.full(size, -np.inf), np.zeros(size), np.zeros(size)
+    lower[:2], ub[:3] = (1, 2), 5
+    model = pm.quadratic_program(sp.eye_array(size), lb, A=sp.eye_array(size), lower=lower, lb=lb, ub=ub)
+    result, peak = solve_with_peak_memory(model)
+    assert result.objective == pytest.approx(2.5)
+    assert peak < size**2

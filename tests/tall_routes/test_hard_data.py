@@ -6,6 +6,7 @@ import pytest
 from pu_models import Options
 from pu_models.solving.certificate import judge
 from pu_solvers.numpy_qp import NumpyBackend
+from pu_solvers.numpy_qp.tall import solve_tall
 
 from . import tall_problems as tall
 from .tall_problems import build, labelled, solved
@@ -82,3 +83,45 @@ def test_a_random_mixture_of_hardships_is_certified(seed):
     problem = model.problem()
     answer = NumpyBackend().solve(problem, Options())
     assert judge(problem, answer.x, answer.row_duals, 1e-6).certificate.ok
+
+
+def test_offset_columns_at_a_tiny_penalty_need_no_second_route():
+    """An offset moves only the intercept, but a Gram matrix loses the digits that tell columns apart."""
+    phi, y = labelled(6000, 80, kind="rbf")
+    plain = solved(build(tall.double_hinge, phi, y, lam=1e-8).problem())
+    problem = build(tall.double_hinge, phi + 1000, y, lam=1e-8).problem()
+    answer = solve_tall(problem, Options())
+    assert judge(problem, answer.x, answer.row_duals, 1e-6).certificate.ok
+    assert answer.x[:80] == pytest.approx(plain.x[:80], abs=1e-3 * np.abs(plain.x).max())
+
+
+@pytest.mark.parametrize("form", [tall.double_hinge, tall.logistic])
+@pytest.mark.parametrize("separable", [True, False])
+def test_without_a_penalty_a_route_tells_unbounded_from_bounded(form, separable):
+    phi, y = labelled(ROWS, 20)
+    model = build(form, phi, y, lam=0)
+    model.linear[0] -= 5 * separable  # the positives now lie far outside the unlabelled rows
+    answer = solve_tall(model.problem(), Options())
+    assert answer.status == ("unbounded" if separable else "optimal")
+    assert answer.iterations < (10 if form is tall.logistic else 110)
+
+
+def test_equalities_that_pin_every_unpenalised_coefficient_leave_no_ray():
+    model = build(tall.double_hinge, *labelled(3000, 4), lam=0)
+    model.lb[model.b] = model.ub[model.b] = 0.5
+    model.linear[:4] = (-50, 50, -50, 50)
+    normals = np.random.default_rng(0).normal(size=(4, 4))
+    model.side_rows(normals, 1, 1)
+    assert solved(model.problem()).x[:4] == pytest.approx(np.linalg.solve(normals, np.ones(4)))
+
+
+@pytest.mark.parametrize("lam", [0, 1e-3])
+@pytest.mark.parametrize("sides", [((1, -np.inf), (np.inf, 0)), ((1, 0), (1, 0))])
+def test_contradictory_side_rows_are_found_without_a_pass_of_gram_products(sides, lam, rows_read):
+    model = build(tall.double_hinge, *labelled(ROWS, 5), lam=lam)
+    model.linear[0] -= 5
+    model.side_rows(np.ones((2, 5)), *sides)
+    answer = NumpyBackend().solve(model.problem(), Options())
+    assert answer.status == "infeasible"
+    assert f"row[{2 * ROWS}]" in answer.message or f"row[{2 * ROWS + 1}]" in answer.message
+    assert rows_read["gram"] < 2 * ROWS

@@ -46,13 +46,16 @@ class Outline:
 
     def dense(self) -> Floats:
         """The rows as an array."""
-        array = np.zeros((sum(matrix.shape[0] for matrix in self.matrices), self.problem.n_variables))
-        start = 0
+        array, start = np.zeros((len(self.rows), len(self.variables))), 0
         for matrix in self.matrices:
-            for block in matrix.blocks:
-                array[start : start + matrix.shape[0], block.columns] += block.to_dense()
+            first, last = np.searchsorted(self.rows, (start, start + matrix.shape[0]))
+            few = matrix if last - first == matrix.shape[0] else matrix.take(self.rows[first:last] - start)
+            for block in few.blocks:
+                free = self.problem.lb[block.columns] != self.problem.ub[block.columns]
+                places = np.searchsorted(self.variables, block.columns[free])
+                array[first:last, places] += block.to_dense()[:, free]
             start += matrix.shape[0]
-        return array[self.rows][:, self.variables]
+        return array
 
     def sparse(self) -> Operator:
         """The rows as a CSR matrix."""

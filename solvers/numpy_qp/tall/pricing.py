@@ -45,7 +45,7 @@ def solve_priced(problem: Problem, progress: Progress) -> Answer | None:
     if np.count_nonzero(slack) < _FEWEST_SLACKS:
         return None
     tying = [
-        not diagonals(group) and np.count_nonzero(slack[group.matrix.columns]) > MOST_PEELED + 10 * len(group)
+        not diagonals(group) and int(slack[group.matrix.columns].sum()) > MOST_PEELED + 10 * len(group)
         for group in problem.rows
     ]
     try:

@@ -161,9 +161,14 @@ class _Newton:
 
     def _diverges(self, before: Expansion) -> bool:
         """Whether the objective is far below where it began, still falling, and not held by a penalty."""
-        x, value = self.point.x, self.point.value
-        far = self.feasible and bool(self.history) and value < -1e12 * (1 + abs(self.history[0]))
-        return far and value < 1.01 * before.value and x @ (self.problem.quadratic @ x) < 1e-9 * abs(value)
+        problem, x, value = self.problem, self.point.x, self.point.value
+        if not (self.feasible and self.history and value < min(1.01 * before.value, self.history[0])):
+            return False
+        far = -1e12 * (1 + abs(self.history[0]))
+        if far < value < 0 and not self.stepper.constrained and not (problem.quadratic @ x).any():
+            x = np.where(problem.lb == problem.ub, x, 1e3 * far / value * x)  # look ahead along the ray
+            value = self._expand(x, False).value
+        return bool(value < far and x @ (problem.quadratic @ x) < 1e-9 * abs(value))
 
     def _answer(self, status: str, message: str = "") -> Answer:
         has_point = status not in (Status.INFEASIBLE, Status.UNBOUNDED)

@@ -7,6 +7,7 @@ far ``r`` lies below the kink, or above it). The method drives their products to
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -87,7 +88,7 @@ class _Barrier:
         """One iteration from the point last measured. Refinement makes up for an ill-conditioned solve."""
         problem, room, excess = self.problem, self.room, self.excess
         stiffness = 1 / (problem.kinks.softness + self._to_kinks(excess / room, sign=1))
-        solve = problem.subspace.solver(problem.quadratic + problem.stack.gram(problem.by_row(stiffness)))
+        solve = self._solver(problem.by_row(stiffness), careful=refinements > 0)
 
         *_, room_move, excess_move = self._direction(solve, stiffness, -excess, 0)
         length = min(self._longest(room_move, excess_move), 1.0)
@@ -101,6 +102,22 @@ class _Barrier:
         length = min(0.995 * self._longest(room_move, excess_move), 1.0)
         self.w, self.r, self.u = self.w + length * w_move, self.r + length * r_move, self.u + length * u_move
         self.room, self.excess = room + length * room_move, excess + length * excess_move
+
+    def _solver(self, weights: Floats, careful: bool) -> Solve:
+        problem = self.problem
+        if careful and problem.stack.is_dense_copy:
+            rows = problem.stack.to_dense() * np.sqrt(weights)[:, None]
+            return problem.subspace.root_solver(np.vstack([rows, self._quadratic_root]))
+        return problem.subspace.solver(problem.quadratic + problem.stack.gram(weights))
+
+    @cached_property
+    def _quadratic_root(self) -> Floats:
+        """From the eigenvalues after scaling to a unit diagonal, so that small penalties are not lost."""
+        roots = np.sqrt(np.abs(self.problem.quadratic.diagonal()))
+        units = np.where(roots > 0, roots, 1.0)
+        values, vectors = np.linalg.eigh(self.problem.quadratic / np.outer(units, units))
+        root: Floats = np.sqrt(np.maximum(values, 0.0))[:, None] * vectors.T * roots
+        return root
 
     def _direction(
         self, solve: Solve, stiffness: Floats, target: Floats, refinements: int

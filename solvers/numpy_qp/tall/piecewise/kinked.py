@@ -145,6 +145,19 @@ class Kinked:
         """What the duality gap is measured against."""
         return objective_size(self.objective(w, r, u), self.declared_constant, self.steepness)
 
+    def falls_along(self, w: Floats) -> bool:
+        """Whether the unpenalised part of ``w`` is a ray on which the objective falls, and no wall stands."""
+        curved, kinks = self.quadratic.diagonal() != 0, self.kinks
+        # A ray of the intercept alone is too rare to be worth a pass over the rows in every solve.
+        if np.count_nonzero(~curved) < 2 or len(kinks.walls) or self.subspace.is_empty:
+            return False
+        ray = self.subspace.unbalanced(np.where(curved, 0.0, w))
+        if ray[curved].any() or not np.abs(ray).max() > 1e-3 * np.abs(w).max():
+            return False
+        moves = self.moves(ray)
+        rises = np.where(moves == 0, 0.0, moves * np.where(moves > 0, kinks.high, kinks.low))
+        return bool(self.linear @ ray + rises.sum() < -1e-7 * (np.abs(self.linear) @ np.abs(ray)))
+
     def error(self, w: Floats, r: Floats, u: Floats, pull: Floats) -> float:
         """The largest relative error in the optimality conditions; ``pull`` is that of ``u``."""
         penalty, size = self.quadratic @ w, self.size(w, r, u)

@@ -63,7 +63,7 @@ def _odd_slacks(problem: Problem) -> Mask:
         own = block.columns[coupled[block.columns]]
         odd[own] |= 10 * len(own) <= len(block.columns)
     known = 0
-    while known < (known := np.count_nonzero(odd)):
+    while known < (known := int(odd.sum())):
         for group in problem.rows:
             rows = _rows_with(group, odd)
             for block in diagonals(group):

@@ -7,8 +7,9 @@ from hashlib import blake2b
 from weakref import WeakKeyDictionary, ref
 
 import numpy as np
+import scipy.sparse as sp
 
-from pu_models.problem import Floats, Indices, Matrix, Problem, spread
+from pu_models.problem import Floats, Indices, Matrix, Problem, Rows, spread
 
 from ..expansion import WIDEST, expand, term_columns
 from .barrier import Solution
@@ -84,6 +85,17 @@ class Reduction:
         return Kinked(
             quadratic, linear, stack, kinks, self._sides.subspace, constant, problem.constant, steepness
         )
+
+    def sides_alone(self) -> Problem:
+        """The question whether the coefficients' own constraints can be met. Rows keep their numbers."""
+        problem, rows = self._problem, list(self._problem.rows)
+        for index in set(range(len(rows))) - self._sides.groups:
+            absent = spread(np.inf, len(rows[index]))
+            rows[index] = Rows(rows[index].name, Matrix(rows[index].matrix.shape, ()), -absent, absent)
+        lb, ub, linear = np.zeros((3, problem.n_variables))
+        lb[self.core], ub[self.core] = problem.lb[self.core], problem.ub[self.core]
+        quadratic = sp.csr_array(problem.quadratic.shape)
+        return replace(problem, linear=linear, quadratic=quadratic, terms=(), rows=tuple(rows), lb=lb, ub=ub)
 
     def restore(self, solution: Solution) -> tuple[Floats, Floats]:
         """The point and the row multipliers of the original problem."""

@@ -18,6 +18,7 @@ class Sides:
     """The constraints on the variables ``core``, from their bounds and from the row groups ``groups``."""
 
     def __init__(self, problem: Problem, core: Indices, groups: list[int]) -> None:
+        self.groups = set(groups)
         self._lb, self._ub = problem.lb[core], problem.ub[core]
         fixed = self._lb == self._ub
         self._rows = {

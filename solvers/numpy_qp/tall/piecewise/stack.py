@@ -58,6 +58,11 @@ class Stack:
             copies = [DenseData(np.vstack([copy.to_dense() for copy in copies]))]
         return Stack(copies, self.width)
 
+    @property
+    def is_dense_copy(self) -> bool:
+        """Whether `to_dense` costs no more memory than the stack holds already."""
+        return all(isinstance(part, DenseData) for part in self.parts)
+
     def to_dense(self) -> Floats:
         """``A``, of a stack that `take` made."""
         return np.vstack([np.zeros((0, self.width)), *(part.to_dense() for part in self.parts)])

@@ -6,7 +6,7 @@ import numpy as np
 
 from pu_models.problem import Floats
 
-from ...dense import Mask, Solve, cholesky
+from ...dense import Mask, Solve, cholesky, cholesky_from_root
 
 
 class Subspace:
@@ -34,6 +34,11 @@ class Subspace:
         errors = np.abs(self._normals @ w - self._sides) / np.where(sizes > 0, sizes, 1.0)
         return float(errors.max(initial=0.0))
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether the equalities seem to contradict each other."""
+        return self.violation(self.nearest(np.zeros(len(self._fixed)))) > 1e-9
+
     def multipliers(self, gradient: Floats) -> Floats:
         """The equalities' multipliers that best balance a gradient."""
         return gradient @ self._inverse
@@ -48,7 +53,15 @@ class Subspace:
         if basis is None and len(free) == len(hessian):
             return cholesky(hessian)
         hessian = hessian[np.ix_(free, free)]
-        solve = cholesky(hessian if basis is None else basis.T @ hessian @ basis)
+        return self._within(cholesky(hessian if basis is None else basis.T @ hessian @ basis))
+
+    def root_solver(self, root: Floats) -> Solve:
+        """The `solver` of ``root⊤·root``: slower, and accurate for columns that are nearly dependent."""
+        root = root[:, self._free]
+        return self._within(cholesky_from_root(root if self._basis is None else root @ self._basis))
+
+    def _within(self, solve: Solve) -> Solve:
+        free, basis = self._free, self._basis
 
         def solve_within(gradient: Floats) -> Floats:
             direction = np.zeros(len(gradient))

@@ -10,6 +10,7 @@ from pu_models import Answer, Problem, Status
 from pu_models.problem import Floats, Indices
 
 from ...dense import Mask
+from ...interior import solve_qp
 from ...progress import OUT_OF_TIME, Progress
 from .barrier import Solution, solve_exactly
 from .guess import Guess, guess
@@ -24,10 +25,19 @@ _SPARE = 50  # kinks beyond those in doubt
 _MOST_ROUNDS = 8
 
 
+class _NoSolution(Exception):
+    """The problem is shown to be infeasible or unbounded."""
+
+    def __init__(self, answer: Answer) -> None:
+        self.answer = answer
+
+
 def solve_piecewise(problem: Problem, progress: Progress) -> Answer | None:
     """Minimise a QP with slacks; None if it has no such structure, or if no optimum was found."""
     try:
         return _solve(problem, progress)
+    except _NoSolution as verdict:
+        return verdict.answer
     except (NotTall, np.linalg.LinAlgError):
         return None
 
@@ -42,7 +52,7 @@ def _solve(problem: Problem, progress: Progress) -> Answer | None:
     # A start lacks the variables that peeling adds. They are fixed, so any value will do.
     start = np.zeros(len(core)) if options.start is None else options.start.x.take(core, mode="clip")
     w = subspace.nearest(np.nan_to_num(start, posinf=0.0, neginf=0.0))
-    solution = _Search(reduction.kinked, options.tol, progress).run(w, warm=bool(start.any()))
+    solution = _Search(reduction, options.tol, progress).run(w, warm=bool(start.any()))
     solved = max(solution.error, subspace.violation(solution.w)) <= options.tol / 4
     if not (solved or progress.expired):
         return None
@@ -54,16 +64,15 @@ def _solve(problem: Problem, progress: Progress) -> Answer | None:
 
 
 class _Search:
-    def __init__(self, problem: Kinked, tol: float, progress: Progress) -> None:
-        self.problem, self.tol, self.progress = problem, tol, progress
+    def __init__(self, reduction: Reduction, tol: float, progress: Progress) -> None:
+        self.reduction, self.problem, self.tol, self.progress = reduction, reduction.kinked, tol, progress
         self.iterations = 0
 
     def run(self, w: Floats, warm: bool) -> Solution:
         problem, size = self.problem, max(_WORKING * len(w), _FEWEST)
         solution = None
         if len(problem.kinks) > 3 * size:
-            near = guess(problem, w, warm, size, self.progress)
-            self.iterations += near.steps
+            near = self._guess(w, warm, size)
             solution = self._from_guess(near, min(size, max(near.doubtful + _SPARE, _FEWEST)))
         if solution is None:
             if problem.stack.height * len(w) < 2**20:
@@ -75,6 +84,20 @@ class _Search:
         solution = solve_exactly(problem, w, self.tol / 1000, self.progress)
         self.iterations += solution.iterations
         return solution
+
+    def _guess(self, w: Floats, warm: bool, doubtful: int) -> Guess:
+        """A guess that has run away, or is stuck outside a wall, may show that there is no solution."""
+        near = guess(self.problem, w, warm, doubtful, self.progress)
+        self.iterations += near.steps
+        if self.problem.falls_along(near.w):
+            message = "The objective falls without end as the unpenalised coefficients grow."
+            raise _NoSolution(Answer(status=Status.UNBOUNDED, iterations=self.iterations, message=message))
+        walls = self.problem.only(self.problem.kinks.walls)
+        if walls.subspace.is_empty or walls.kinks.violation(walls.residuals(near.w)) > 1e-3:
+            answer = solve_qp(self.reduction.sides_alone(), self.progress.remaining())
+            if answer.status == Status.INFEASIBLE:
+                raise _NoSolution(answer)
+        return near
 
     def _from_guess(self, near: Guess, size: int) -> Solution | None:
         kinks, w = self.problem.kinks, near.w
