@@ -50,10 +50,11 @@ def residuals(model: Any, result: pm.Result) -> Iterator[Residual]:
         abs(value - result.objective) / scale, f"{objective.name} is {value}, not {result.objective}"
     )
 
-    reduced_costs = _gradient(objective.expr)
+    used = ComponentSet()
+    reduced_costs = _gradient(objective.expr, used)
     for row in active_rows(model):
         lower, body, upper = row.to_bounded_expression(evaluate_bounds=True)
-        slopes, multiplier = _gradient(body), float(result.dual(row))
+        slopes, multiplier = _gradient(body, used), float(result.dual(row))
         size = 1 + sum(abs(slope * x.value) for x, slope in (slopes or {}).items())
         yield from _conditions(row.name, (lower, pyo.value(body), upper), size, sign * multiplier, scale)
         if reduced_costs is None or slopes is None:
@@ -62,12 +63,9 @@ def residuals(model: Any, result: pm.Result) -> Iterator[Residual]:
         for x, slope in slopes.items():
             reduced_costs[x] = reduced_costs.get(x, 0) - multiplier * slope
 
-    # A variable that nothing uses stays stale. One from outside the model is known by its derivative.
-    solved = [x for x in model.component_data_objects(pyo.Var) if not x.stale]
-    for x in ComponentSet([*solved, *(reduced_costs or ())]):
-        if not x.fixed:
-            cost = 0 if reduced_costs is None else reduced_costs.get(x, 0)
-            yield from _conditions(x.name, (x.lb, x.value, x.ub), 1 + abs(x.value), sign * cost, scale)
+    for x in used:
+        cost = 0 if reduced_costs is None else reduced_costs[x]
+        yield from _conditions(x.name, (x.lb, x.value, x.ub), 1 + abs(x.value), sign * cost, scale)
 
 
 def _conditions(
@@ -85,12 +83,12 @@ def _conditions(
     )
 
 
-def _gradient(expression: Any) -> ComponentMap | None:
-    """The derivative by each free variable, or None where Pyomo can give none."""
-    # Asked first, because an error inside identify_variables breaks it for the rest of the process.
+def _gradient(expression: Any, used: ComponentSet) -> ComponentMap | None:
+    """The derivative by each free variable, or None where Pyomo can give none. They are added to ``used``."""
+    variables = list(identify_variables(expression, include_fixed=False))
+    used.update(variables)
     if _has_opaque_loss(expression):
         return None
-    variables = list(identify_variables(expression, include_fixed=False))
     try:
         slopes = differentiate(expression, wrt_list=variables) if variables else []
     except DifferentiationException:  # |z| at 0

@@ -31,9 +31,12 @@ class Run:
         """Whether ``error`` is a refusal that the backend has declared, and so no fault."""
         return self.may_refuse and isinstance(error, BackendError)
 
-    def seed_for(self, id: str) -> int:
-        """A seed of the claim's own, so that the claims of a family meet different data."""
-        return zlib.crc32(f"{id} {self.seed}".encode())
+    def search(
+        self, id: str, title: str, inputs: dict[str, st.SearchStrategy[Any]], test: Callable[[Any], None]
+    ) -> Check:
+        """Call ``test`` on dicts of ``inputs``. Each claim has its own seed, and so meets its own data."""
+        seed, strategy = zlib.crc32(f"{id} {self.seed}".encode()), st.fixed_dictionaries(inputs)
+        return search(id, title, strategy, test, examples=self.examples, seed=seed, shrink=self.shrink)
 
 
 class Claim(Protocol):
@@ -69,16 +72,7 @@ class Property:
                 refusals.append(str(error))
                 event("refused by the backend")
 
-        inputs = st.fixed_dictionaries(self.inputs)
-        check = search(
-            self.id,
-            self.title,
-            inputs,
-            attempt,
-            examples=run.examples,
-            seed=run.seed_for(self.id),
-            shrink=run.shrink,
-        )
+        check = run.search(self.id, self.title, self.inputs, attempt)
         if not refusals or check.outcome == "failed":
             return check
         if len(refusals) == check.examples:

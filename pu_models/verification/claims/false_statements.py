@@ -15,7 +15,6 @@ import pu_models as pm
 
 from ..faults import contained, describe
 from ..report import Check
-from ..search import search
 from ..strategies import HingeData, PSVMData, PUData, WarmStartData
 from . import hinge, psvm, pu, warm_start
 from .claim import Run
@@ -79,15 +78,8 @@ class FalseStatement:
             if abs(found.left - found.right) > 10 * found.within:
                 raise _Refuted(refutation)
 
-        inputs = st.fixed_dictionaries(self.inputs)
-        check = search(
-            self.id,
-            self.title,
-            inputs,
-            attempt,
-            examples=SEARCH_LIMIT,
-            seed=run.seed_for(self.id),
-            shrink=False,
+        check = replace(run, examples=SEARCH_LIMIT, shrink=False).search(
+            self.id, self.title, self.inputs, attempt
         )
         if check.outcome == "passed":
             return replace(check, outcome="failed", message="The search found no counterexample.")

@@ -61,7 +61,7 @@ def judge(case: Case, answer: Answer) -> None:
 
 
 def _finite(name: str, values: ArrayLike | None) -> Floats:
-    require(not np.iscomplexobj(np.asarray(values)), f"{name} is complex: {values}.")
+    require(not np.iscomplexobj(np.asarray(values)), f"{name} is complex: {values!r}.")
     array = np.asarray(values, dtype=np.float64).ravel()
     require(np.isfinite(array).all(), f"{name} is not finite: {array}.")
     return array
