@@ -74,7 +74,8 @@ class Estimator(BaseEstimator):
     """An estimator that fits through a Pyomo model."""
 
     def _solver(self) -> Solver:
-        return Solver(self.solver, self.constraints, self.n_features_in_)
+        names = tuple(getattr(self, "feature_names_in_", ()))
+        return Solver(self.solver, self.constraints, self.n_features_in_, names)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -15,6 +15,7 @@ import pu_models as pm
 from ..problem.arrays import Floats
 from ..problem.inputs import is_dask
 from .rows import Mask, Table, dense, map_rows, take
+from .threads import threads_for
 
 # A centre is dropped once the others reproduce its bump to this squared error, which bounds the whitening.
 REDUNDANT = 1e-6
@@ -88,8 +89,9 @@ def kernel_basis(centers: Table, shape: Basis) -> Basis:
     """
     assert_all_finite(centers, input_name="X")  # Those of a Dask array have not been looked at yet.
     gram = replace(shape, centers=centers, mixing=None).features(centers)
-    factor, pivots, rank, _ = lapack.dpstrf(gram, tol=REDUNDANT)
-    mixing, _ = lapack.dtrtri(np.triu(factor[:rank, :rank]))
+    with threads_for(len(gram)):
+        factor, pivots, rank, _ = lapack.dpstrf(gram, tol=REDUNDANT)
+        mixing, _ = lapack.dtrtri(np.triu(factor[:rank, :rank]))
     return replace(shape, centers=take(centers, pivots[:rank] - 1), mixing=mixing)
 
 

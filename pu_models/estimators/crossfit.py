@@ -12,6 +12,7 @@ from .basis import Basis
 from .fitting import Solver, Workers
 from .rows import Mask, Table
 from .sample import Sample, Sides
+from .threads import threads_for
 
 # Positives are the scarce side: further unlabelled rows cost time and hardly change a fold's model.
 UNLABELLED_PER_LABELLED = 5
@@ -54,7 +55,9 @@ class CrossFitter:
             rows = np.unique(self.sample.rows[sides.stacked])
             tasks.append((self.solver, self.label, rows, path, sides, phi, np.flatnonzero(folds == fold)))
         scores, failure = np.empty((len(folds), len(path.lams))), None
-        for fold, (held_out, error) in enumerate(self.workers.map(stage, _fold_scores, tasks)):
+        with threads_for(phi.shape[1]):
+            outcomes = self.workers.map(stage, _fold_scores, tasks)
+        for fold, (held_out, error) in enumerate(outcomes):
             scores[folds == fold] = held_out
             failure = failure or error
         return scores, failure

@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+import pyomo.environ as pyo
 from joblib import effective_n_jobs
+from pyomo.core.expr.relational_expr import RelationalExpression
 from sklearn.utils import check_array
 from sklearn.utils.parallel import Parallel, delayed
 
 import pu_models as pm
 
+from ..modeling.vector import Comparison
 from ..problem.arrays import Indices
 from ..problem.inputs import is_dask
 from .basis import Basis, offsets
@@ -37,10 +40,16 @@ class Context:
     rows: Indices
     label: Any
     _columns: int = field(repr=False)
+    _names: tuple[str, ...] = field(repr=False)
     _scores: Callable[[Table], Any] = field(repr=False)
 
     def scores(self, X: Any) -> Any:
         """The vector of the model's scores for raw rows, for use in a constraint."""
+        if self._names and (names := tuple(getattr(X, "columns", self._names))) != self._names:
+            raise pm.ModelError(
+                f"context.scores got the columns {list(names)}, but fit got {list(self._names)}. "
+                "Pass the same, in order."
+            )
         if not is_dask(X):
             X = check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X")
         if X.shape[1] != self._columns:
@@ -60,6 +69,7 @@ class Solver:
     name: str
     constraints: Constraints | None
     columns: int
+    names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.constraints is not None and not callable(self.constraints):
@@ -71,11 +81,25 @@ class Solver:
         return Basis(shift=offsets(X, used) if self.constraints is None else None)
 
     def constrain(self, model: Model, rows: Indices, label: Any, scores: Callable[[Table], Any]) -> None:
-        if self.constraints is not None:
-            self.constraints(model, Context(rows, label, self.columns, scores))
+        if self.constraints is None:
+            return
+        if _is_loose(self.constraints(model, Context(rows, label, self.columns, self.names, scores))):
+            raise pm.ModelError(
+                "constraints returned a constraint that is not in the model. Add it there, as in "
+                "model.fair = pyo.Constraint(expr=...)."
+            )
 
     def solve(self, model: Model, start: pm.Result | None = None) -> pm.Result:
         return pm.solve(model, self.name, start=start)
+
+
+def _is_loose(returned: object) -> bool:
+    """Whether a function's result holds a constraint that would be ignored."""
+    if isinstance(returned, list | tuple):
+        return any(map(_is_loose, returned))
+    if isinstance(returned, pyo.Constraint):
+        return returned.parent_block() is None
+    return isinstance(returned, RelationalExpression | Comparison)
 
 
 @dataclass(frozen=True)

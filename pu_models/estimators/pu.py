@@ -285,7 +285,9 @@ class PUClassifier(ClassifierMixin, ScoreModel):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the zero-one PU risk at ``prior_``, as in `pu_scorer`."""
-        predicted = self.predict(X)
+        predicted = np.asarray(self.predict(X))
+        if (found := pu_labels(y, len(predicted), self.pos_label_)[0].tolist()) != self.classes_.tolist():
+            raise pm.ModelError(f"y has {found}, but fit got {self.classes_.tolist()}. Pass the same labels.")
         return -pu_risk(
             y, predicted, prior=self.prior_, pos_label=self.pos_label_, sample_weight=sample_weight
         )

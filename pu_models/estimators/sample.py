@@ -10,13 +10,14 @@ import pu_models as pm
 
 from ..problem.arrays import Floats, Indices
 from .fitting import Model
-from .rows import Mask, Table, gather, take, thin
+from .rows import Mask, Table, gather, row_keys, take, thin
 from .svm import WEIGHTED_MODELS
 
 UNBIASED_MODELS = {"double_hinge": pm.pu_double_hinge, "squared": pm.pu_squared, "logistic": pm.pu_logistic}
 
 SAMPLE_POSITIVES = 3_000
 SAMPLE_UNLABELLED = 20_000
+MOST_COPIES = 20  # of one record
 
 
 @dataclass(frozen=True)
@@ -123,10 +124,29 @@ def draw_sample(X: Table, sides: Sides, weights: Floats, random: np.random.Gener
     order = random.permutation(len(rows))
     table, rows = gather(take(X, rows))[order], rows[order]
     assert_all_finite(table, input_name="X")
-    labelled, effective = np.isin(rows, drawn[0]), np.empty(len(rows))
+    labelled = np.isin(rows, drawn[0])
+    kept, record = np.unique(_originals(table, labelled), return_inverse=True)
+    totals, labelled = np.bincount(record, weights[rows]).astype(np.float64), labelled[kept]
     for side in (labelled, ~labelled):
-        effective[side] = as_counts(weights[rows[side]])
-    return Sample(table, rows, labelled, effective)
+        totals[side] = as_counts(totals[side])
+    return Sample(take(table, kept), rows[kept], labelled, totals)
+
+
+def _originals(X: Table, labelled: Mask) -> Indices:
+    """For each row, the first copy of the same record.
+
+    A held-out row is recognised by its copy in another fold, so that memorising wins and the prior comes out
+    near zero. But where columns take few values, equal rows are different cases, and each is evidence. That
+    shows in labelled rows that equal unlabelled ones, and in values that are very common.
+    """
+    _, first, value, counts = np.unique(
+        row_keys(X), return_index=True, return_inverse=True, return_counts=True
+    )
+    marked, own = np.bincount(value, labelled), np.arange(len(value))
+    mixed = (marked > 0) & (marked < counts)
+    originals = np.where((mixed | (counts > MOST_COPIES))[value], own, first[value])
+    left = np.bincount(labelled[originals == own], minlength=2)
+    return own if mixed[value[labelled]].mean() > 0.5 or left.min() < 2 else originals
 
 
 def as_counts(weights: Floats) -> Floats:

@@ -140,6 +140,8 @@ def _read(file: BinaryIO) -> tuple[Any, Any]:
                 f"has format version {manifest['version']}, newer than version {VERSION}, which this release "
                 "reads. Upgrade pu-models."
             )
+        if manifest["estimator"] not in KINDS:
+            raise _Refused(f"holds a {manifest['estimator']}, which this release lacks. Upgrade pu-models.")
         arrays = [_read_array(archive, number) for number in range(manifest["arrays"])]
     estimator: Any = KINDS[manifest["estimator"]](**decode_fields(manifest["parameters"], arrays))
     vars(estimator).update(decode_fields(manifest["fitted"], arrays))

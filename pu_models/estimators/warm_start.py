@@ -86,6 +86,10 @@ class WarmStartSVC(OneAgainstRest):
         shape = (count, self.n_features_in_)
         if self.w0 is None:
             return np.zeros(shape)
+        if hasattr(self.w0, "axes"):  # a Series or a DataFrame
+            names, own = list(self.w0.axes[-1]), list(getattr(self, "feature_names_in_", []))
+            if names != own and set(names) == set(own):
+                raise pm.ModelError("w0 names the columns of X in another order. Pass them in the same.")
         known = np.atleast_2d(
             self._weights_of(self.w0) if hasattr(self.w0, "fit") else as_floats("w0", self.w0)
         )

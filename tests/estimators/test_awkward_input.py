@@ -41,6 +41,8 @@ def test_a_score_against_other_labels_than_the_models_is_refused():
     X, y, _ = gaussians()
     with pytest.raises(pm.ModelError, match=r"predicts \[0, 1\], but y has \[1, 2\]"):
         pu_scorer(0.3)(clone(FIXED).fit(X, y), X, y + 1)
+    with pytest.raises(pm.ModelError, match=r"y has \[1, 2\], but fit got \[0, 1\]"):
+        clone(FIXED).fit(X, y).score(X, y + 1)
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
@@ -81,3 +83,36 @@ def test_weights_for_pairs_of_three_classes_do_not_pass_for_weights_of_classes()
 def test_class_weights_that_are_all_zero_are_refused():
     with pytest.raises(pm.ModelError, match="class_weight"):
         WeightedSVC(class_weight=dict.fromkeys("abc", 0)).fit(*three_classes())
+
+
+@pytest.mark.parametrize(("labelled", "unlabelled"), [(3, 3), (5, 1), (1, 4)])
+def test_copies_of_records_neither_shrink_the_prior_nor_narrow_its_interval(labelled, unlabelled):
+    X, y, truth = gaussians(60, 400, shift=1.5, columns=10)
+    rows = np.repeat(np.arange(len(y)), np.where(y, labelled, unlabelled))
+    model = PUClassifier(random_state=0).fit(X[rows], y[rows])
+    assert model.prior_ == pytest.approx(0.3, abs=0.06)
+    assert np.diff(model.prior_interval_) > 0.1
+    assert np.mean(model.predict(X) == truth) > 0.9
+
+
+def test_equal_rows_of_a_category_each_count():
+    random = np.random.default_rng(0)
+    level = np.r_[random.integers(0, 30, 300), np.arange(1000) % 100]  # The first 30 levels are positive.
+    model = PUClassifier(random_state=0).fit(np.eye(100)[level], np.arange(1300) < 300)
+    assert model.prior_ == pytest.approx(0.3, abs=0.05)
+    assert np.mean(model.predict(np.eye(100)) == (np.arange(100) < 30)) > 0.97
+
+
+def test_three_equal_positives_are_enough():
+    X, y, truth = gaussians(3, 100)
+    X[y == 1] = X[y == 1].mean(axis=0)
+    assert roc_auc_score(truth, PUClassifier(random_state=0).fit(X, y).decision_function(X)) > 0.8
+
+
+def test_named_columns_in_another_order_are_refused():
+    X, y, _ = gaussians(20, 40)
+    frame = pd.DataFrame(X, columns=list("abc"))
+    with pytest.raises(pm.ModelError, match="another order"):
+        WarmStartSVC(pd.Series({"c": 1.0, "b": 2.0, "a": 3.0})).fit(frame, y)
+    with pytest.raises(pm.ModelError, match="in order"):
+        WarmStartSVC(constraints=lambda _, context: context.scores(frame[list("cba")])).fit(frame, y)

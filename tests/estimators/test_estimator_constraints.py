@@ -141,3 +141,17 @@ def test_an_idle_constraint_selects_the_same_columns(model):
     y = X[:, :200:40] @ (1 / X[:, :200:40].std(axis=0))
     idle = clone(model).set_params(constraints=lambda *_: None)
     np.testing.assert_array_equal(idle.fit(X, y).get_support(), clone(model).fit(X, y).get_support())
+
+
+@pytest.mark.parametrize(
+    "returns",
+    [
+        lambda model, _: model.b <= 0,
+        lambda model, _: [pyo.Constraint(expr=model.b <= 0)],
+        lambda _, context: context.scores(np.eye(3)) <= 0,
+        lambda _, context: pm.VectorConstraint(context.scores(np.eye(3)) <= 0),
+    ],
+)
+def test_a_constraint_that_is_returned_and_not_added_is_not_ignored(returns):
+    with pytest.raises(pm.ModelError, match="not in the model"):
+        WeightedSVC(constraints=returns).fit(*three_classes())

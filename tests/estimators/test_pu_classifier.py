@@ -6,6 +6,7 @@ import pytest
 import scipy.sparse as sp
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import pu_models as pm
 from pu_models.estimators import PriorWarning, PUClassifier, sample
@@ -86,9 +87,25 @@ def test_a_seed_repeats_the_fit_whatever_the_number_of_jobs(default_fit):
     np.testing.assert_array_equal(again.decision_function(X), model.decision_function(X))
 
 
+def test_small_folds_use_one_blas_thread_and_a_failure_gives_the_others_back():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    def fail(model, context):
+        raise LookupError(threads())
+
+    with threadpool_limits(2, user_api="blas"):
+        before = threads()
+        with pytest.raises(LookupError) as caught:
+            PUClassifier(constraints=fail).fit(*gaussians()[:2])
+        assert 1 in caught.value.args[0]
+        assert threads() == before
+
+
+@pytest.mark.parametrize("positives", [100, 200])
 @pytest.mark.parametrize("loss", LOSSES)
-def test_every_loss_tunes_itself(loss):
-    X, y, truth = gaussians()
+def test_every_loss_tunes_itself(loss, positives):
+    X, y, truth = gaussians(positives)
     model = PUClassifier(loss, kernel="linear", random_state=0).fit(X, y)
     assert np.mean(model.predict(X) != truth) < 0.06
 

@@ -154,6 +154,12 @@ def test_a_newer_file_asks_for_an_upgrade(saved):
         load(saved)
 
 
+def test_an_estimator_of_a_later_release_asks_for_an_upgrade(saved):
+    rewrite(saved, "model.json", lambda text: json.dumps(json.loads(text) | {"estimator": "Later"}))
+    with pytest.raises(ValueError, match=r"Later.*Upgrade"):
+        load(saved)
+
+
 def test_a_pickled_array_is_never_unpickled(saved):
     pickled = io.BytesIO()
     np.save(pickled, np.array([{}]), allow_pickle=True)
