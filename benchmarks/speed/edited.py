@@ -37,6 +37,10 @@ def _slack_budget(model):
     return pyo.Constraint(expr=pm.total(pm.vector(model.xi)) <= 0.3 * MID[0])
 
 
+def _pair_of_slacks(model):
+    return pyo.Constraint(expr=model.xi[0] + model.xi[1] >= 4)
+
+
 def _double_hinge_with(constraint):
     model = pu_model(pm.pu_double_hinge, MID)()
     model.added = constraint(model)
@@ -58,6 +62,7 @@ def edited():
     models = {
         "DH-mid, monotone `alpha`": partial(_double_hinge_with, _monotone),
         "DH-mid, every score capped": partial(_double_hinge_with, _capped_scores),
+        "DH-mid, a row over two slacks": partial(_double_hinge_with, _pair_of_slacks),
         "DH-mid, a budget on the slacks": partial(_double_hinge_with, _slack_budget),
         "quantile regression": partial(_quantile_regression, features[:, 1:].copy(), features.sum(axis=1)),
     }

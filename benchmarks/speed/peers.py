@@ -22,13 +22,17 @@ def _double_hinge(phi_p, phi_u, alpha, b):
     return loss - PRIOR * (phi_p.mean(axis=0) @ alpha + b) + LAM / 2 * alpha @ alpha
 
 
-def cvxpy_double_hinge(phi_p, phi_u, solver):
+def cvxpy_double_hinge(phi_p, phi_u, solver, score_variables=False):
+    """With a variable for each score, ``Φ_U`` enters the solver's matrix once and not twice."""
     import cvxpy as cp
 
     alpha, b, xi = cp.Variable(phi_u.shape[1]), cp.Variable(), cp.Variable(len(phi_u), nonneg=True)
-    scores = phi_u @ alpha + b
+    scores, rows = phi_u @ alpha + b, []
+    if score_variables:
+        variables = cp.Variable(len(phi_u))
+        scores, rows = variables, [variables == scores]
     risk = cp.mean(xi) - PRIOR * (phi_p.mean(axis=0) @ alpha + b)
-    rows = [xi >= (1 + scores) / 2, xi >= scores]
+    rows += [xi >= (1 + scores) / 2, xi >= scores]
     cp.Problem(cp.Minimize(risk + LAM / 2 * cp.sum_squares(alpha)), rows).solve(solver=solver)
     return _double_hinge(phi_p, phi_u, alpha.value, b.value)
 

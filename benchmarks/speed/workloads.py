@@ -26,16 +26,16 @@ def _gram(shape):
 
 
 def _fastest(run, choices):
-    """The name and best time of the faster choice, which one run of each decides."""
-    first = {choice: best_of(partial(run, choice), 1) for choice in choices}
-    name = min(first, key=lambda choice: first[choice].seconds)
-    return name, min(first[name], best_of(partial(run, name), 2), key=lambda result: result.seconds)
+    """The name and best time of the faster choice."""
+    return min(((name, best_of(partial(run, name))) for name in choices), key=lambda pair: pair[1].seconds)
 
 
 def dh_small():
     mine = ours(pu_model(pm.pu_double_hinge, SMALL))
     name, theirs = _fastest(partial(peers.cvxpy_double_hinge, *pu_basis(*SMALL)), ("PIQP", "CLARABEL"))
     yield Comparison("DH-small", mine, f"CVXPY with {name}", theirs).faster(50)
+    tuned = best_of(partial(peers.cvxpy_double_hinge, *pu_basis(*SMALL), "PIQP", score_variables=True))
+    yield Comparison("DH-small", mine, "CVXPY with PIQP, scores as variables", tuned).faster()
 
 
 def dh_mid():

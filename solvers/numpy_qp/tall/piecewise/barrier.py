@@ -36,16 +36,17 @@ def solve_exactly(problem: Kinked, w: Floats, goal: float, progress: Progress) -
     kinks = problem.kinks
     order = np.argsort(np.isinf(kinks.low).astype(np.int8) - np.isinf(kinks.high), kind="stable")
     method = _Barrier(replace(problem, kinks=kinks.take(order)), w)
-    best, stalls, count = Solution(w, method.u, method.gradient, np.inf), 0, 0
+    best, stalls, count, refinements = Solution(w, method.u, method.gradient, np.inf), 0, 0, 0
     for count in range(_MOST_ITERATIONS):
         error, gap = method.measure()
         progress.report("barrier", count, kinks=len(kinks), error=error)
         stalls = stalls + 1 if error > 0.9 * best.error and gap < goal else 0
+        method.careful |= refinements > 0 and error > 0.2 * best.error and gap < error / 100
         if error < best.error:
             best = Solution(method.w, method.u, method.gradient, error)
         if error <= goal or stalls >= 3 or error == np.inf or progress.expired:
             break
-        method.step(refinements=2 if gap < min(error / 10, 1e-4) else 0)
+        method.step(refinements := 2 if gap < min(error / 10, 1e-4) else 0)
     u = np.empty(len(kinks))
     u[order] = best.u
     return replace(best, u=np.clip(u, kinks.low, kinks.high), iterations=count)
@@ -65,6 +66,7 @@ class _Barrier:
         )
         self.excess = np.maximum(self._to_limits(kinks.softness * self.u - self.r), 0.0) + margin
         self.gradient = np.zeros(len(w))
+        self.careful = False  # set once refinement fails to make up for the digits that a Gram matrix loses
 
     def _first_slopes(self, margin: float) -> Floats:
         problem, kinks = self.problem, self.problem.kinks
@@ -88,7 +90,7 @@ class _Barrier:
         """One iteration from the point last measured. Refinement makes up for an ill-conditioned solve."""
         problem, room, excess = self.problem, self.room, self.excess
         stiffness = 1 / (problem.kinks.softness + self._to_kinks(excess / room, sign=1))
-        solve = self._solver(problem.by_row(stiffness), careful=refinements > 0)
+        solve = self._solver(problem.by_row(stiffness))
 
         *_, room_move, excess_move = self._direction(solve, stiffness, -excess, 0)
         length = min(self._longest(room_move, excess_move), 1.0)
@@ -103,9 +105,9 @@ class _Barrier:
         self.w, self.r, self.u = self.w + length * w_move, self.r + length * r_move, self.u + length * u_move
         self.room, self.excess = room + length * room_move, excess + length * excess_move
 
-    def _solver(self, weights: Floats, careful: bool) -> Solve:
+    def _solver(self, weights: Floats) -> Solve:
         problem = self.problem
-        if careful and problem.stack.is_dense_copy:
+        if self.careful and problem.stack.is_dense_copy:
             rows = problem.stack.to_dense() * np.sqrt(weights)[:, None]
             return problem.subspace.root_solver(np.vstack([rows, self._quadratic_root]))
         return problem.subspace.solver(problem.quadratic + problem.stack.gram(weights))
