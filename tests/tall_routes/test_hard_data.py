@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from pu_models import Options
+from pu_models.problem import DiagonalBlock
 from pu_models.solving.certificate import judge
 from pu_solvers.numpy_qp import NumpyBackend
 from pu_solvers.numpy_qp.tall import solve_tall
@@ -125,3 +126,18 @@ def test_contradictory_side_rows_are_found_without_a_pass_of_gram_products(sides
     assert answer.status == "infeasible"
     assert f"row[{2 * ROWS}]" in answer.message or f"row[{2 * ROWS + 1}]" in answer.message
     assert rows_read["gram"] < 2 * ROWS
+
+
+@pytest.mark.parametrize(("lam", "side_row"), [(1e-8, False), (1e-6, True)])
+def test_a_logistic_loss_at_huge_scores_ends_where_the_hinge_that_it_resembles_does(lam, side_row):
+    """The two differ by at most log 2 in each row."""
+    phi, y = labelled(1000, 40, kind="rbf")
+    smooth, sharp = build(tall.logistic, 200 * phi, y, lam=lam), tall.Builder(200 * phi, lam)
+    sharp.reward_positives(y, 0.4)
+    sharp.rows([*sharp.scores(-1.0), DiagonalBlock(sharp.variables(1000, cost=1e-3, lb=0))], lower=0)
+    for model in (smooth, sharp) if side_row else ():
+        model.side_rows(np.ones((1, 40)), upper=0)
+    ours, hinge = (NumpyBackend().solve(model.problem(), Options()) for model in (smooth, sharp))
+    assert (ours.status, hinge.status) == ("optimal", "optimal")
+    assert ours.iterations < 400
+    assert 0 <= smooth.problem().objective(ours.x) - sharp.problem().objective(hinge.x) < np.log(2)

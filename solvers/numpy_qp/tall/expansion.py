@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -62,6 +62,16 @@ def expand(problem: Problem, x: Floats, sample: int | None = None, caution: floa
             places = np.searchsorted(columns, term.matrix.columns)
             hessian[np.ix_(places, places)] += quadratic_hessian(term) if quadratic else curvature
     return Expansion(x, float(value), gradient, magnitude, hessian)
+
+
+def blurred(problem: Problem, width: float) -> Problem:
+    """With ``width·ℓ(z/width)`` for each smooth loss: the same slopes far out, and a wider bend."""
+    terms = []
+    for term in problem.terms:
+        factor = 1.0 if isinstance(term.loss, QuadraticLoss) else width
+        matrix = replace(term.matrix, blocks=tuple(block.scaled(1 / factor) for block in term.matrix.blocks))
+        terms.append(replace(term, matrix=matrix, offset=term.offset / factor, weights=term.weights * factor))
+    return replace(problem, terms=tuple(terms))
 
 
 def quadratic_hessian(term: Term) -> Floats:

@@ -9,14 +9,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from pu_models import Answer, Problem, Status
+from pu_models import Answer, Problem, Start, Status
 from pu_models.problem import Floats
 
 from ..progress import OUT_OF_TIME, Progress
-from .expansion import WIDEST, Expansion, expand, objective_size, term_columns
+from .expansion import WIDEST, Expansion, blurred, expand, objective_size, term_columns
 from .steps import Solver, Step, Stepper, is_constrained
 
 _MOST_STEPS = 1000
+_PATIENCE = 30  # steps, after which a search that is still far off follows blurred losses
+_ROUGH = 0.1  # the tolerance of a solve that only has to lead the way
 _FIRST_SAMPLE = 10  # rows for each coefficient
 _FAST = 0.1  # a Hessian is kept while each step cuts the error to this fraction
 
@@ -50,23 +52,28 @@ class _Newton:
         self.caution = 0.0  # see `cautious_curvatures`; it rises when a step has to be shortened
         self.feasible = not problem.n_rows
         self.history: list[float] = []
+        self.blurred_steps = 0
         self.point = self._first_point()
         self.row_duals = np.zeros(problem.n_rows)
 
-    def run(self) -> Answer:
+    def run(self, most_steps: int = _MOST_STEPS) -> Answer:
         if not self.point.finite:
             return Answer(status=Status.FAILED, message="The loss is not finite at the starting point.")
         hessian, error, best, stalls = self.point.hessian, np.inf, np.inf, 0
         refresh, nearest = not self.quadratic, (self.point, self.row_duals)
-        for count in range(1, _MOST_STEPS + 1):
+        for count in range(1, most_steps + 1):
             if self.progress.expired:
                 return self._answer(Status.LIMIT, OUT_OF_TIME)
+            if count == _PATIENCE + 1 and best > 1e-3 and self.feasible and self._follow_blurred_losses():
+                hessian = self.point.hessian
             before = self.point
-            step = self._step(hessian)
+            # While a long search is far off, an ill-conditioned QP is not worth solving to the last digit.
+            rough = self.stepper.constrained and count > 5 and error > 1
+            step = self._step(hessian, max(_ROUGH, self.tol) if rough else self.tol)
             if step.status != Status.OPTIMAL:
                 return self._answer(step.status, f"The QP of Newton step {count} ended as {step.status}.")
             length = self._advance(step, refresh)
-            last_error, error = error, self._error(before, step, length)
+            last_error, error = error, max(self._error(before, step, length), _ROUGH * rough)
             self.progress.report("newton", count, objective=self.point.value, error=error, length=length)
             if error <= self.tol / 100:
                 return self._answer(Status.OPTIMAL)
@@ -84,7 +91,29 @@ class _Newton:
             hessian = hessian if self.point.hessian is None else self.point.hessian
             refresh = not self.quadratic and not error <= _FAST * min(last_error, _FAST)
             self._adapt(length, refresh)
-        return self._answer(Status.LIMIT, f"No optimum was found in {_MOST_STEPS} Newton steps.")
+        return self._answer(Status.LIMIT, f"No optimum was found in {most_steps} Newton steps.")
+
+    def _follow_blurred_losses(self) -> bool:
+        """Where scores are huge, a bend is as sharp as a kink. Widen it, and narrow it again in stages."""
+        problem, x, options = self.problem, self.point.x, self.progress.remaining()
+        if self.quadratic or not problem.in_memory:
+            return False
+        width = max(float(np.abs(term.arguments(x)).mean()) for term in problem.terms)
+        while (width := width / 4) > 1 and not self.progress.expired:
+            start, left = Start(x, self.row_duals), self.progress.remaining().time_limit
+            progress = Progress(replace(options, start=start, tol=_ROUGH, time_limit=left))
+            wider = blurred(problem, width)
+            stage = _Newton(wider, progress, Stepper(wider, self.stepper.solve_qp))
+            stage.sample = self.sample
+            answer = stage.run(_PATIENCE)
+            self.blurred_steps += answer.iterations
+            if answer.x is None:
+                return False
+            x = stage.point.x
+        point = self._expand(x, True)
+        if better := point.finite and point.value < self.point.value:
+            self.point, self.caution = point, 0.0
+        return better
 
     def _first_point(self) -> Expansion:
         problem, start = self.problem, self.progress.remaining().start
@@ -100,13 +129,15 @@ class _Newton:
             self.problem, x, self.sample if with_hessian and self.stepper.narrow else None, self.caution
         )
 
-    def _step(self, hessian: Floats | None) -> Step:
+    def _step(self, hessian: Floats | None, tol: float) -> Step:
         """Damping keeps the step finite along directions in which the loss has no curvature."""
         point, columns = self.point, self.stepper.columns
         slope, reach = (np.abs(v[columns]).max(initial=0.0) for v in (point.gradient, point.x))
         while True:
             damping = float(slope / (self.radius * (1 + reach)))
-            step = self.stepper(point, hessian, damping, self.caution, self.progress.remaining())
+            step = self.stepper(
+                point, hessian, damping, self.caution, replace(self.progress.remaining(), tol=tol)
+            )
             if step.status in (Status.OPTIMAL, Status.LIMIT) or self.quadratic:
                 return step
             if step.status == Status.INFEASIBLE and not self.feasible:
@@ -176,7 +207,7 @@ class _Newton:
             status=status,
             x=self.point.x if has_point else None,
             row_duals=self.row_duals if has_point else None,
-            iterations=len(self.history),
+            iterations=len(self.history) + self.blurred_steps,
             message=message,
             history=() if self.quadratic else tuple(self.history),
         )

@@ -40,7 +40,7 @@ class Stepper:
     """Takes each step in the cheapest way that the problem's shape allows."""
 
     def __init__(self, problem: Problem, solve_qp: Solver) -> None:
-        self._problem, self._solve_qp = problem, solve_qp
+        self._problem, self.solve_qp = problem, solve_qp
         self.columns = term_columns(problem)
         self.height = sum(term.matrix.shape[0] for term in problem.terms)
         self.narrow = len(self.columns) <= min(max(2 * self.height, 500), WIDEST) or not problem.in_memory
@@ -92,7 +92,7 @@ class Stepper:
 
     def _constrained(self, point: Expansion, model: Problem, options: Options) -> Step:
         start = None if self._duals is None else Start(point.x, self._duals)
-        answer = self._solve_qp(model, replace(options, start=start, verbose=False))
+        answer = self.solve_qp(model, replace(options, start=start, verbose=False))
         if answer.x is None or answer.status not in (Status.OPTIMAL, Status.INACCURATE):
             status = Status.FAILED if answer.status == Status.INACCURATE else answer.status
             return Step(point.x, np.zeros(len(point.x)), np.zeros(model.n_rows), status)
