@@ -98,3 +98,12 @@ def test_auto_goes_on_to_the_next_backend_after_a_crash(model, plugin):
 def test_a_malformed_declaration_is_named(plugin):
     with pytest.raises(pm.BackendError, match=r"Mock\.accepts"):
         plugin(fail, accepts="rows")
+
+
+def test_a_rust_panic_is_a_failed_solve(model, plugin):
+    def panic(problem, options):
+        raise type("PanicException", (BaseException,), {})("index out of bounds")
+
+    result = pm.solve(model, plugin(panic), strict=False)
+    assert result.status == "failed"
+    assert "index out of bounds" in result.message

@@ -50,7 +50,10 @@ def calling(backend: type[Backend], deadline: float | None) -> Solver:
             return _checked(backend().solve(problem, replace(options, time_limit=left)), problem)
         except BackendError:
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
+            # A Rust solver's panic is no Exception, and has no class to import. Interruptions pass through.
+            if not isinstance(error, Exception | SystemExit) and type(error).__name__ != "PanicException":
+                raise
             return Outcome(Status.FAILED, message=f"{type(error).__name__}: {error}", error=error)
 
     return solver
