@@ -92,7 +92,7 @@ class PUClassifier(ClassifierMixin, ScoreModel):
     -----
     scikit-learn's ``check_estimator`` has three expected failures. ``check_classifiers_classes`` passes text
     labels without `pos_label`. ``check_sample_weight_equivalence_on_dense_data`` and ``…_on_sparse_data``
-    pass once nothing is "auto": in tuning, copies of a row fall into different folds.
+    pass once nothing is "auto": the folds of tuning depend on the rows' order.
 
     Examples
     --------

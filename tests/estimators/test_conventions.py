@@ -25,7 +25,7 @@ def exceptions(estimator):
         return {}
     failing = {"check_classifiers_classes": "Text labels need pos_label: neither is the positive by nature."}
     if estimator.lam == "auto":
-        reason = "Copies of a row fall into different folds, and a weighted row into one."
+        reason = "The folds of tuning depend on the rows' order."
         failing["check_sample_weight_equivalence_on_dense_data"] = reason
         failing["check_sample_weight_equivalence_on_sparse_data"] = reason
     return failing
