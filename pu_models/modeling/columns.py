@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Iterator
-from itertools import compress, pairwise
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -92,46 +92,43 @@ class Bounds:
     """The bounds, domains and fixed values of some variables. Their Params are read at each `values`."""
 
     def __init__(self, variables: list[VarData]) -> None:
-        self._variables = variables
-        self._lower = _runs([variable._lb for variable in variables])
-        self._upper = _runs([variable._ub for variable in variables])
-        self._domains = _runs([variable._domain for variable in variables])
-        self._fixed = np.frombuffer(bytes([variable._fixed for variable in variables]), dtype=bool)
+        # Neighbours as a rule share their bounds and domain, so the first of each run stands for the rest.
+        starts = []
+        lb = ub = domain = None
+        for place, entry in enumerate(variables):
+            if entry._lb is not lb or entry._ub is not ub or entry._domain is not domain or entry._fixed:
+                lb, ub, domain = entry._lb, entry._ub, None if entry._fixed else entry._domain
+                starts.append(place)
+        self._firsts = [variables[place] for place in starts]
+        self._lengths = np.diff([*starts, len(variables)])
 
     def values(self) -> tuple[Floats, Floats]:
         """``lb`` and ``ub``. A fixed variable has its value as both."""
-        variables, fixed = self._variables, self._fixed
-        lb = self._side(self._lower, "_lb", -np.inf)
-        ub = self._side(self._upper, "_ub", np.inf)
-        for start, stop in pairwise(self._domains):
-            if not fixed[start:stop].all():
-                lower, upper = _interval(variables[start + int(np.argmin(fixed[start:stop]))])
-                np.maximum(lb[start:stop], lower, out=lb[start:stop])
-                np.minimum(ub[start:stop], upper, out=ub[start:stop])
-        lb[fixed] = ub[fixed] = read_values(variables[j] for j in np.flatnonzero(fixed))
+        intervals: dict[int, tuple[float, float]] = {}
+        sides = []  # for each run: its bounds, then its domain's
+        for entry in self._firsts:
+            if entry._fixed:
+                sides.append((entry._value,) * 4)
+                continue
+            if id(entry._domain) not in intervals:
+                intervals[id(entry._domain)] = _interval(entry)
+            bounds = _bound(entry._lb, -np.inf, entry), _bound(entry._ub, np.inf, entry)
+            sides.append((*bounds, *intervals[id(entry._domain)]))
+        table = np.array(sides, dtype=np.float64).reshape(-1, 4)
+        lb, ub = table[:, 0::2].max(axis=1), table[:, 1::2].min(axis=1)
         bad = np.isnan(lb) | np.isnan(ub) | (lb == np.inf) | (ub == -np.inf)
         if bad.any():
-            variable = variables[int(np.argmax(bad))]
-            fault = (
-                f"is fixed at {variable.value}" if variable.fixed else "has a bound that no number can meet"
-            )
-            raise ModelError(f"The variable '{variable.name}' {fault}. Give it a finite one.")
-        return lb, ub
-
-    def _side(self, runs: list[int], attribute: str, missing: float) -> Floats:
-        values = []
-        for variable in map(self._variables.__getitem__, runs[:-1]):
-            bound = getattr(variable, attribute)
-            values.append(missing if bound is None else pyo.value(bound, exception=False))
-            if values[-1] is None:
-                raise ModelError(f"A bound of '{variable.name}' has no value. Set its Param.")
-        return np.repeat(np.array(values, dtype=np.float64), np.diff(runs))
+            entry = self._firsts[int(np.argmax(bad))]
+            fault = f"is fixed at {entry.value}" if entry.fixed else "has a bound that no number can meet"
+            raise ModelError(f"The variable '{entry.name}' {fault}. Give it a finite one.")
+        return np.repeat(lb, self._lengths), np.repeat(ub, self._lengths)
 
 
-def _runs(objects: list[Any]) -> list[int]:
-    """Where each run of one object starts, and the length. Neighbours as a rule share a bound or a domain."""
-    changes = bytes(map(operator.is_not, objects, [object(), *objects]))
-    return [*np.flatnonzero(np.frombuffer(changes, dtype=bool)).tolist(), len(objects)]
+def _bound(bound: Any, missing: float, variable: VarData) -> float:
+    value: float | None = missing if bound is None else pyo.value(bound, exception=False)
+    if value is None:
+        raise ModelError(f"A bound of '{variable.name}' has no value. Set its Param.")
+    return value
 
 
 def _interval(variable: VarData) -> tuple[float, float]:
