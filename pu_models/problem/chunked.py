@@ -53,8 +53,7 @@ class DaskData(Data):
         return str(self.array.name)
 
     def matvec(self, v: Floats, entrywise: Entrywise | None = None) -> Floats:
-        shared = dask.delayed(v, traverse=False)
-        parts = _compute([_task(_matvec, entrywise)(chunk, shared) for chunk, _ in self._chunks])
+        parts = _compute([_task(_matvec, v, entrywise)(chunk) for chunk, _ in self._chunks])
         return np.concatenate(parts) if parts else np.zeros((0, *v.shape[1:]))
 
     def _rmatvec(self, y: Floats, entrywise: Entrywise | None) -> Floats:
@@ -181,7 +180,7 @@ def _local(chunk: Any) -> Data:
     return SparseData(array) if sp.issparse(array) else DenseData(array)
 
 
-def _matvec(entrywise: Entrywise | None, chunk: Any, v: Floats) -> Floats:
+def _matvec(v: Floats, entrywise: Entrywise | None, chunk: Any) -> Floats:
     return _local(chunk).matvec(v, entrywise)
 
 

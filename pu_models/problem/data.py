@@ -15,7 +15,8 @@ from .memory import require_memory
 Entrywise = Callable[[Floats], Floats]
 
 _SLAB_ENTRIES = 2**18  # a temporary of 2 MB stays in the cache
-_SPARSE_VECTOR = 50  # reading one column of a matrix costs about this many times its share of a whole pass
+# Reading one column or row of a matrix costs about this many times its share of a whole pass.
+_COLUMN_COST, _ROW_COST = 50, 10
 
 
 def slabs(shape: tuple[int, int], least: int = 1) -> Iterator[slice]:
@@ -125,7 +126,7 @@ class DenseData(Data):
         return (self.array.__array_interface__["data"][0], self.shape, self.array.strides)
 
     def matvec(self, v: Floats, entrywise: Entrywise | None = None) -> Floats:
-        if v.ndim == 1 and _SPARSE_VECTOR * np.count_nonzero(v) < len(v):
+        if v.ndim == 1 and _COLUMN_COST * np.count_nonzero(v) < len(v):
             used = np.flatnonzero(v)  # as after feature selection
             columns = self.array[:, used]
             return (columns if entrywise is None else entrywise(columns)) @ v[used]
@@ -135,6 +136,10 @@ class DenseData(Data):
 
     def _rmatvec(self, y: Floats, entrywise: Entrywise | None) -> Floats:
         y = np.ascontiguousarray(y)  # BLAS cannot read a repeated value
+        if entrywise is None and self.array.flags.c_contiguous and _ROW_COST * np.count_nonzero(y) < len(y):
+            used = np.flatnonzero(y)
+            parts = (y[used[run]] @ self.array[used[run]] for run in slabs((len(used), self.shape[1])))
+            return sum(parts, np.zeros(self.shape[1]))
         if entrywise is None:
             return y @ self.array
         parts = (y[rows] @ entrywise(self.array[rows]) for rows in slabs(self.shape))

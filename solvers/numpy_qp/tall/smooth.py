@@ -20,6 +20,7 @@ _MOST_STEPS = 1000
 _PATIENCE = 30  # steps, after which a search that is still far off follows blurred losses
 _ROUGH = 0.1  # the tolerance of a solve that only has to lead the way
 _FIRST_SAMPLE = 10  # rows for each coefficient
+_AMPLE = 100  # rows for each coefficient, at which a sampled Hessian errs by about a tenth
 _FAST = 0.1  # a Hessian is kept while each step cuts the error to this fraction
 
 
@@ -170,7 +171,9 @@ class _Newton:
         return 0.0
 
     def _adapt(self, length: float, refresh: bool) -> None:
-        if refresh and self.sample < self.stepper.height:
+        # The first full steps are slow because the loss bends, not because an ample sample errs.
+        early = length == 1 and len(self.history) <= 5 and self.sample >= _AMPLE * len(self.stepper.columns)
+        if refresh and not early and self.sample < self.stepper.height:
             self.sample *= 2 if length == 1 else 8
         if not self.quadratic:
             self.radius = min(100 * self.radius, 1e30) if length == 1 else max(self.radius * length, 1.0)
