@@ -84,7 +84,9 @@ def _errors(problem: Problem, x: Floats, y: Floats) -> tuple[float, float]:
     for group, multipliers in zip(problem.rows, problem.split_rows(y), strict=True):
         bodies, jacobian = group.values(x), group.jacobian(x)
         gradient -= jacobian.rmatvec(multipliers)
-        summands += jacobian.abs_rmatvec(np.abs(multipliers))
+        summands += (pulls := jacobian.abs_rmatvec(np.abs(multipliers)))
+        # Huge multipliers that cancel leave a gradient of which no digit is known, even if it comes out as 0.
+        slackness += np.finfo(float).eps * float(pulls @ (1 + np.abs(x)))
         sides = np.where(multipliers > 0, group.lower, np.where(multipliers < 0, group.upper, bodies))
         slackness += np.abs(multipliers) @ np.abs(bodies - sides)
         widths = jacobian.abs_matvec(np.abs(x)) + np.minimum(1, jacobian.abs_matvec(np.ones_like(x)))

@@ -19,18 +19,22 @@ _SHIFT = 1e-11  # keeps the equilibrated system regular; refinement removes its 
 
 def polish(problem: Problem, program: SmoothProgram, point: Point, target: float, watch: Watch) -> Point:
     """The best of ``point`` and the solutions on a few guesses at its active set."""
-    best, x, y = point, point.x, point.y
-    with np.errstate(all="ignore"):
-        for _ in range(_GUESSES):
+    best = point
+    # Where two rows pinch the feasible set flat, their multipliers grow without end, and cancel all digits.
+    # The second round therefore finds the multipliers anew, from zero.
+    for anew in (False, True) if problem.n_rows else (False,):
+        x, y = point.x, point.y
+        for guess in range(_GUESSES):
             if watch.expired or not (np.isfinite(x).all() and np.isfinite(y).all()):
                 break
-            try:
-                x, y = _solve_on_active_set(program, x, y)
-            except RuntimeError:  # SuperLU's word for a singular matrix
-                break
+            with np.errstate(all="ignore"):
+                try:
+                    x, y = _solve_on_active_set(program, x, y, forget=anew and not guess)
+                except RuntimeError:  # SuperLU's word for a singular matrix
+                    break
             best = min(best, measure(problem, x, y), key=lambda candidate: candidate.error)
             if best.error <= target:
-                break
+                return best
     return best
 
 
@@ -40,7 +44,7 @@ def _active_sides(values: Floats, pulls: Floats, lower: Floats, upper: Floats) -
     return np.where((moved <= lower) | (lower == upper), lower, np.where(moved >= upper, upper, np.nan))
 
 
-def _solve_on_active_set(program: SmoothProgram, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+def _solve_on_active_set(program: SmoothProgram, x: Floats, y: Floats, forget: bool) -> tuple[Floats, Floats]:
     from scipy.sparse.linalg import splu
 
     hessian, gradient, jacobian = program.hessian(x, y), program.gradient(x), program.jacobian(x)
@@ -49,7 +53,7 @@ def _solve_on_active_set(program: SmoothProgram, x: Floats, y: Floats) -> tuple[
     bounds = _active_sides(x, (gradient - jacobian.T @ y) * cost * columns**2, program.lb, program.ub)
     sides = _active_sides(program.constraints(x), y * cost / rows**2, program.lower, program.upper)
     free, held = np.flatnonzero(np.isnan(bounds)), np.flatnonzero(~np.isnan(sides))
-    x, y = np.where(np.isnan(bounds), x, bounds), np.where(np.isnan(sides), 0, y)
+    x, y = np.where(np.isnan(bounds), x, bounds), np.where(np.isnan(sides) | forget, 0, y)
     if not len(free):
         return x, y
     columns, rows = columns[free], rows[held]

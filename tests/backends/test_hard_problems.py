@@ -161,3 +161,11 @@ def test_ipopt_gives_up_a_run_whose_line_searches_stall():
     model.row = pyo.Constraint(expr=pyo.exp(model.x[1]) <= model.x[0])
     result = pm.solve(model, "ipopt", strict=False, options={"max_iterations": 1000})
     assert result.status == "unbounded"
+
+
+@pytest.mark.parametrize("solver", WITH_ROWS)
+def test_rows_that_pinch_the_feasible_set_flat_get_finite_multipliers(solver):
+    X, Z = np.zeros((6, 5)), np.zeros((5, 3))
+    X[2, 2], X[5, 2:], Z[2, 1], Z[4, 2] = -1, 1, 1, 1
+    model = pm.psvm_selection_primal(X, Z, np.ones(6), epsilon=0)
+    assert pm.solve(model, solver).objective == pytest.approx(1)  # ½‖y‖² over the two rows that X reaches

@@ -207,3 +207,10 @@ def test_fixed_variables_and_free_rows_take_no_room_in_a_dense_system():
     result, peak = solve_with_peak_memory(model)
     assert result.objective == pytest.approx(2.5)
     assert peak < size**2
+
+
+def test_scores_at_the_limit_of_their_digits_are_certified():
+    phi_p, phi_u = np.array([[0, 0, -2e3, -2e3]]), np.array([[0, 2e3, 2e3, -2e3], [0, 0, 1e3, 1e3]])
+    model = pm.pu_squared(phi_p, phi_u, prior=0.9, lam=1e-3, weights_u=[1, 0])
+    expected = 0.9 * (phi_p[0] - phi_u[0]) / 1e-3  # the one unlabelled row's slope must equal the prior
+    assert pm.solve(model, "numpy").value(model.alpha) == pytest.approx(expected, rel=1e-5, abs=10)

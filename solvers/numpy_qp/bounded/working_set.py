@@ -56,6 +56,15 @@ def _descend(problem: Problem, x: Floats, tol: float, progress: Progress) -> Ans
         # Variables that go from bound to bound take up none of the rank, so more of them can join.
         batch = max(_BATCH, min(2 * crossed, largest - int(inside.sum())))
         chosen = _working_set(gradient, sliding, inside, batch) if wide else np.arange(n)
+        if stalled and error > tol / 2 and hessian is not None and not wide:
+            # Huge scores come in steps of their last digit, which leaves an intercept a slope that no move
+            # removes. The penalised variables can still absorb their share, along lines of equal scores.
+            slope = np.where(problem.quadratic.diagonal() > 0, gradient, 0.0)
+            x = minimise_in_box(hessian, slope, x, (lb, ub), rank, effort)
+            value, gradient = value_and_gradient(problem, x)
+            sliding = np.flatnonzero(unopposed(gradient, x, lb, ub))
+            if _error(problem, x, value, gradient, sliding) <= 0.9 * tol:
+                return Answer(status=Status.OPTIMAL, x=x, iterations=effort.steps)
         if stalled or effort.spent or len(chosen) > largest:
             break
         if wide or hessian is None:
