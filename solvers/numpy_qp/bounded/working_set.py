@@ -17,6 +17,7 @@ _SMALL = 300  # variables
 _LARGEST = 4000  # variables in one dense Hessian
 _BATCH = 64  # variables that join a working set at once, at least
 _ROUNDS = 200
+_LAST_STEPS = 40
 
 
 def solve_bounded(problem: Problem, options: Options) -> Answer | None:
@@ -56,15 +57,9 @@ def _descend(problem: Problem, x: Floats, tol: float, progress: Progress) -> Ans
         # Variables that go from bound to bound take up none of the rank, so more of them can join.
         batch = max(_BATCH, min(2 * crossed, largest - int(inside.sum())))
         chosen = _working_set(gradient, sliding, inside, batch) if wide else np.arange(n)
-        if stalled and error > tol / 2 and hessian is not None and not wide:
-            # Huge scores come in steps of their last digit, which leaves an intercept a slope that no move
-            # removes. The penalised variables can still absorb their share, along lines of equal scores.
-            slope = np.where(problem.quadratic.diagonal() > 0, gradient, 0.0)
-            x = minimise_in_box(hessian, slope, x, (lb, ub), rank, effort)
-            value, gradient = value_and_gradient(problem, x)
-            sliding = np.flatnonzero(unopposed(gradient, x, lb, ub))
-            if _error(problem, x, value, gradient, sliding) <= 0.9 * tol:
-                return Answer(status=Status.OPTIMAL, x=x, iterations=effort.steps)
+        if stalled and tol / 2 < error < 100 * tol and hessian is not None and not wide:
+            if (settled := _last_digits(problem, hessian, x, tol, rank, effort)) is not None:
+                return Answer(status=Status.OPTIMAL, x=settled, iterations=effort.steps)
         if stalled or effort.spent or len(chosen) > largest:
             break
         if wide or hessian is None:
@@ -74,6 +69,23 @@ def _descend(problem: Problem, x: Floats, tol: float, progress: Progress) -> Ans
         moved = minimise_in_box(hessian, gradient[chosen], x[chosen], box, rank, effort)
         crossed = int(np.count_nonzero(np.abs(moved - x[chosen]) == box[1] - box[0]))
         x[chosen], before = moved, value
+    return None
+
+
+def _last_digits(
+    problem: Problem, hessian: Floats, x: Floats, tol: float, rank: int, effort: Effort
+) -> Floats | None:
+    """A point within ``tol`` near one at which rounding has stopped the descent, or None.
+
+    Huge scores come in steps of their last digit, which leaves an intercept a slope that no move removes.
+    Full steps alternate with ones in which the penalised variables absorb their share of it.
+    """
+    box, penalised = (problem.lb, problem.ub), problem.quadratic.diagonal() > 0
+    for count in range(_LAST_STEPS):
+        value, gradient = value_and_gradient(problem, x)
+        if _error(problem, x, value, gradient, np.flatnonzero(unopposed(gradient, x, *box))) <= 0.9 * tol:
+            return x
+        x = minimise_in_box(hessian, gradient if count % 2 else gradient * penalised, x, box, rank, effort)
     return None
 
 
