@@ -70,7 +70,7 @@ def _add_select(commands: Any) -> None:
 
 def _command(commands: Any, name: str, job: str) -> argparse.ArgumentParser:
     def run(arguments: argparse.Namespace) -> int:
-        importlib.import_module(f".jobs.{name}", __package__).run(arguments)
+        importlib.import_module(f".{name}", __package__).run(arguments)
         return 0
 
     parser: argparse.ArgumentParser = commands.add_parser(

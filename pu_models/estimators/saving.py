@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 import pu_models as pm
+from pu_models.tables.atomic import atomic_write
 
 from .base import Unsaved, fitted_attributes
 from .encoding import decode, decode_fields, encode, encode_fields
-from .files import atomic_write
 from .psvm import PSVMClassifier, PSVMRegressor
 from .pu import PUClassifier
 from .selector import PSVMSelector

@@ -24,8 +24,8 @@ from pu_models.estimators import (
     load,
     save,
 )
-from pu_models.estimators.files import atomic_write
 from pu_models.estimators.saving import KINDS, load_with, save_with
+from pu_models.tables.atomic import atomic_write
 from tests.estimators.tasks import gaussians
 
 X, Y, _ = gaussians(100, 200)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..columns.cells import Floats
+from pu_models.tables.columns.cells import Floats
+
 from .measures import Gains
 
 WIDTH, HEIGHT = 440, 220  # of the plotting area, in SVG units

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..columns.cells import Floats, Indices
-from ..columns.encoders import Category, Date, Encoder, Flag, Number, Words
-from ..jobs.training import Training
+from pu_models.tables.columns.cells import Floats, Indices
+from pu_models.tables.columns.encoders import Category, Date, Encoder, Flag, Number, Words
+
+from ..training import Training
 
 _ENDS = {Number: ("lower", "higher"), Flag: ("no", "yes"), Date: ("earlier", "later")}
 

@@ -8,17 +8,17 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from pu_models.estimators.files import atomic_write
+from pu_models.tables.atomic import atomic_write
+from pu_models.tables.columns.cells import as_text, column
+from pu_models.tables.columns.numbers import NUMBER
+from pu_models.tables.passes.ordering import Ranking
+from pu_models.tables.passes.sampling import fetch
+from pu_models.tables.passes.workers import Workers
 
-from ..columns.cells import as_text, column
-from ..columns.numbers import NUMBER
-from ..jobs.console import by_treatment
-from ..jobs.findings import Findings, certificate_text, percent
-from ..jobs.ordering import Ranking
-from ..jobs.sampling import fetch
-from ..jobs.source import Source
-from ..jobs.training import Training
-from ..jobs.workers import Workers
+from ..console import by_treatment
+from ..findings import Findings, certificate_text, percent
+from ..source import Source
+from ..training import Training
 from . import charts
 from .measures import Gains, influences
 

@@ -1,0 +1,97 @@
+"""``pu-models rank``: which unmarked rows are likely positives, and how many are there?"""
+
+from argparse import Namespace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pu_models as pm
+from pu_models.estimators import PUClassifier
+from pu_models.estimators.saving import save_with
+from pu_models.solving.registry import why_unavailable
+from pu_models.tables.messages import InputError, counted, quoted
+from pu_models.tables.passes.ordering import Ranking
+from pu_models.tables.passes.workers import workers_for
+from pu_models.tables.writing import check_outputs, write_result
+
+from .console import Console, column_lines, in_flags
+from .findings import Findings
+from .scoring import Scorer, for_output, scores_of
+from .source import Source
+from .training import Training, prepare
+
+
+def run(arguments: Namespace) -> None:
+    """Rank the unmarked rows of ``arguments.file``."""
+    outputs = {"-o": arguments.output, "--save": arguments.save, "--report": arguments.report}
+    check_outputs(outputs, [arguments.file])
+    _check_solver(arguments.solver)
+    with Console() as console, TemporaryDirectory(prefix="pu-models-") as scratch:
+        source = Source.open(arguments, [arguments.label], console.notes)
+        with workers_for(source.table, arguments.scheduler, console.notes) as workers:
+            training = prepare(source, arguments, workers)
+            _introduce(source, training, console)
+            findings = _fit(training, arguments, console)
+
+            scores, unmarked = scores_of(findings.model, training.features), ~training.marked
+            ranking = Ranking(
+                Path(scratch), training.labels.unmarked, scores[unmarked], training.rows[unmarked]
+            )
+            scorer = Scorer(findings.model, training.preparation, source.id, training.labels)
+            ranking.fill(scorer.blocks(source.table, workers))
+            console.flush()
+
+            # Files first: a reader of standard output, such as head, may leave early.
+            if arguments.save:
+                save_with(findings.model, arguments.save, training.preparation.to_plain())
+            if arguments.report:
+                from .report.page import write_report
+
+                write_report(arguments.report, source, training, findings, ranking, workers, console.warned)
+        _finish(ranking, source, findings, arguments, console)
+
+
+def _check_solver(solver: str) -> None:
+    """A solver that cannot take the model says so on the smallest one, before the table is read."""
+    if solver != "auto" and not why_unavailable(solver):
+        try:
+            pm.solve(pm.pu_double_hinge([[1.0]], [[0.0]], prior=0.5, lam=1), solver, strict=False)
+        except pm.BackendError as error:
+            raise InputError(in_flags(str(error))) from error
+
+
+def _introduce(source: Source, training: Training, console: Console) -> None:
+    table, labels = source.table, training.labels
+    console.say(
+        f"{table.name}: {counted(table.rows, 'row')}, {counted(len(table.columns), 'column')}",
+        f"  label {quoted(labels.column)}: {labels.summary}",
+        *column_lines(training.summaries),
+    )
+    console.flush()
+
+
+def _fit(training: Training, arguments: Namespace, console: Console) -> Findings:
+    model = PUClassifier(
+        prior=arguments.prior or "auto",
+        solver=arguments.solver,
+        random_state=arguments.seed,
+        max_samples=None,  # the sample is bounded already
+        verbose=console.progress,
+    )
+    with console.collecting_warnings():
+        model.fit(training.features, training.marked.astype(int))
+    model.set_params(verbose=False)  # so that it can be sent to a cluster
+    return Findings(model, training.labels, arguments.prior is not None, len(training.rows))
+
+
+def _finish(
+    ranking: Ranking, source: Source, findings: Findings, arguments: Namespace, console: Console
+) -> None:
+    blocks = (for_output(block, source.id) for block in ranking)
+    try:
+        write_result(blocks, arguments.output, arguments.verbatim, console.notes)
+    except BrokenPipeError:
+        console.say(*findings.lines())
+        raise
+    # After the rows, where a terminal still shows it.
+    console.flush()
+    console.say(*findings.lines())

@@ -1,0 +1,89 @@
+"""The pass that scores a table's rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pu_models.estimators.calibration import probabilities
+from pu_models.tables.columns.cells import Floats, column
+from pu_models.tables.columns.doubts import Doubts
+from pu_models.tables.columns.labels import Labels
+from pu_models.tables.columns.preparation import Preparation
+from pu_models.tables.passes.workers import Workers
+from pu_models.tables.table import Part, Table
+
+# Rounding hides the last bits, which depend on a row's place in its block, so equal rows tie.
+_DECIMALS = 8
+_FEATURE_CELLS = 4_000_000  # at a time
+
+
+def scores_of(model: Any, features: Floats) -> Floats:
+    """The scores as they are written."""
+    return np.asarray(np.round(model.decision_function(features), _DECIMALS) + 0.0)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores the rows of one part; with ``labels``, only the unmarked ones. It is sent to the workers."""
+
+    model: Any
+    preparation: Preparation
+    id: str | None
+    labels: Labels | None = None
+
+    def blocks(self, table: Table, workers: Workers) -> Iterator[pa.Table]:
+        """``row`` (from 1), ``probability``, ``score``, ``predicted`` and perhaps ``id``, in order."""
+        doubts = Doubts()
+        for scored, more in workers.map("Scoring", self, table.parts):
+            doubts.update(more)
+            yield from scored
+        workers.notes.warnings += doubts.warnings(table.rows)
+
+    def __call__(self, part: Part) -> tuple[list[pa.Table], Doubts]:
+        doubts, scored = Doubts(), []
+        extra = [self.id, self.labels.column if self.labels else None]
+        columns = list(dict.fromkeys([*self.preparation.sources, *filter(None, extra)]))
+        step = max(_FEATURE_CELLS // len(self.preparation.features), 500)
+        for start, block in part.blocks(columns):
+            scored += [
+                self._score(block.slice(at, step), start + at, doubts) for at in range(0, len(block), step)
+            ]
+        return [block for block in scored if block is not None], doubts
+
+    def _score(self, block: pa.Table, start: int, doubts: Doubts) -> pa.Table | None:
+        rows = np.arange(start, start + len(block))
+        features = self.preparation.apply(block, rows, doubts)
+        kept = np.arange(len(block))
+        if self.labels:
+            kept = np.flatnonzero(~self.labels.marks(column(block, self.labels.column)))
+            features = features[kept]
+        if not len(kept):
+            return None
+        scores = scores_of(self.model, features)
+        # Not predict_proba, which would compute the scores again: most of the work with a Gaussian basis.
+        chances = probabilities(self.model.probability_slopes_, scores)[:, 1]
+        result = {
+            "row": rows[kept] + 1,
+            "probability": chances.round(_DECIMALS),
+            "score": scores,
+            "predicted": (scores > 0).astype(np.int8),
+        }
+        return pa.table(result | ({"id": _ids(column(block, self.id)).take(kept)} if self.id else {}))
+
+
+def _ids(cells: pa.Array) -> pa.Array:
+    """Python's times stop at microseconds, so finer ones go on as text."""
+    return cells.cast(pa.string()) if getattr(cells.type, "unit", None) == "ns" else cells
+
+
+def for_output(block: pa.Table, id_name: str | None) -> pa.Table:
+    """A scored block with the columns that the user sees."""
+    names = [name for name in ("rank", "probability", "score", "predicted") if name in block.column_names]
+    if id_name is None:
+        return block.select(["row", *names])
+    return block.select(["id", *names]).rename_columns(
+        ["id" if id_name.lower() in names else id_name, *names]
+    )

@@ -1,0 +1,99 @@
+"""``pu-models select``: the columns that explain a target, by the P-SVM."""
+
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from pu_models.estimators import PSVMSelector
+from pu_models.tables.columns.cells import Floats
+from pu_models.tables.columns.doubts import Doubts
+from pu_models.tables.columns.learning import learn
+from pu_models.tables.columns.numbers import NUMBER
+from pu_models.tables.columns.preparation import Preparation
+from pu_models.tables.columns.target import read_target
+from pu_models.tables.messages import InputError, counted, quoted
+from pu_models.tables.passes.sampling import draw
+from pu_models.tables.passes.workers import Workers
+from pu_models.tables.writing import check_outputs, write_result
+
+from .console import Console, column_lines
+from .findings import certificate_text
+from .source import Source, single_column
+
+_LEAST_ROWS = 3
+
+
+def run(arguments: Namespace) -> None:
+    """Select features of ``arguments.file``, and write them with the heaviest first."""
+    check_outputs({"-o": arguments.output}, [arguments.file])
+    with Console() as console:
+        source = Source.open(arguments, [arguments.target], console.notes)
+        names, features, target = prepare(source, arguments, console)
+        selector = PSVMSelector(
+            n_features_to_select=arguments.n_features,
+            target="numbers" if target.dtype == float else "classes",
+            solver=arguments.solver,
+            verbose=console.progress,
+        )
+        with console.collecting_warnings():
+            selector.fit(features, target)
+        console.flush()
+
+        # With several classes, a feature's weight is that for the class which it marks most strongly.
+        by_class = np.atleast_2d(selector.weights_)
+        weights = by_class[np.abs(by_class).argmax(axis=0), np.arange(len(names))]
+        chosen = sorted(selector.get_support(indices=True), key=lambda place: -abs(weights[place]))
+        result = {
+            "feature": pa.array([names[place] for place in chosen], pa.string()),
+            "weight": pa.array([float(f"{weights[place]:.6g}") for place in chosen], pa.float64()),
+        }
+        write_result([pa.table(result)], arguments.output, arguments.verbatim, console.notes)
+        console.flush()
+        console.say(
+            f"Selected:    {len(chosen):,} of {counted(len(names), 'feature')}, on {len(target):,} rows",
+            f"Certificate: {certificate_text(selector.certificate_)}",
+        )
+
+
+def prepare(source: Source, arguments: Namespace, console: Console) -> tuple[list[str], Floats, NDArray[Any]]:
+    """The features' names, their values, and the target, for the rows that have one."""
+    table, notes, doubts = source.table, console.notes, Doubts()
+    name = single_column(table, arguments.target, "--target")
+    columns = source.describing(name, "--target")
+    sample = draw(table, [*columns, name], Workers(notes))
+    if len(sample.rows) < _LEAST_ROWS:
+        raise InputError(
+            f"{table.name} has {counted(table.rows, 'row')}, and select needs {_LEAST_ROWS}. Add more."
+        )
+    preparation, summaries = learn(sample.cells.select(columns), table.rows, source.clues, notes)
+    if (arguments.n_features or 0) > len(preparation.features):
+        raise InputError(
+            f"--n-features is {arguments.n_features}, but the columns make only "
+            f"{counted(len(preparation.features), 'feature')}. Ask for fewer."
+        )
+    sample = sample.thinned(len(preparation.features), sample.rows % 2 == 0)
+    others = _decided_number_columns(preparation)
+    target = read_target(sample.cells, name, sample.rows, arguments.positive, others, source.clues, notes)
+    features = preparation.apply(sample.cells, sample.rows, doubts)[target.known]
+
+    notes.warnings += doubts.warnings(len(sample.rows))
+    if len(sample.rows) < table.rows:
+        notes.remarks.append(f"Used a random sample of {len(sample.rows):,} rows.")
+    if not target.known.all():
+        notes.warnings.append(
+            f"Left out {counted(int((~target.known).sum()), 'row')} with no {quoted(name)}."
+        )
+    console.say(
+        f"{table.name}: {counted(table.rows, 'row')}, {counted(len(table.columns), 'column')}",
+        f"  target {quoted(name)}: {target.summary}",
+        *column_lines(summaries | dict.fromkeys(source.dropped, "set aside by --drop")),
+    )
+    console.flush()
+    return preparation.features, features, target.values[target.known]
+
+
+def _decided_number_columns(preparation: Preparation) -> list[str]:
+    return [name for name, mark in preparation.conventions.items() if mark in NUMBER.conventions][:100]

@@ -1,0 +1,73 @@
+"""The table that a command's flags describe."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from pu_models.solving.registry import why_unavailable
+from pu_models.tables.columns.cells import as_text, column, is_plain
+from pu_models.tables.columns.conventions import Clues
+from pu_models.tables.messages import InputError, Notes, quoted
+from pu_models.tables.reading.opening import open_table
+from pu_models.tables.table import Request, Table
+
+
+@dataclass(frozen=True)
+class Source:
+    """An opened table, with the columns that ``--id`` and ``--drop`` name."""
+
+    table: Table
+    id: str | None
+    dropped: Sequence[str]
+    clues: Clues
+
+    @classmethod
+    def open(cls, arguments: Namespace, wanted: Sequence[str], notes: Notes) -> "Source":
+        """Open ``arguments.file``, whose header has the columns ``wanted``."""
+        if arguments.solver != "auto" and (reason := why_unavailable(arguments.solver)):
+            raise InputError(reason)
+        wanted = [*wanted, arguments.id] if arguments.id else wanted
+        request = Request(wanted, arguments.sep, arguments.encoding, arguments.sheet, arguments.header_row)
+        table = open_table(arguments.file, request, notes)
+        types = {single_column(table, name, "--type"): kind for name, kind in arguments.types}
+        return cls(
+            table,
+            None if arguments.id is None else single_column(table, arguments.id, "--id"),
+            [name for given in arguments.drop for name in _dropped(table, given)],
+            Clues(table.form, arguments.decimal, arguments.date_order, types),
+        )
+
+    def describing(self, answer: str, flag: str) -> list[str]:
+        """The columns that may be learnt from, if ``answer`` is the label or the target."""
+        if answer == self.id or answer in self.dropped:
+            raise InputError(f"{quoted(answer)} is given to both {flag} and --id or --drop. Give it to one.")
+        spoken_for = {answer, self.id, *self.dropped}
+        return [name for name in self.table.columns if name not in spoken_for]
+
+    def check_ids(self, sample: pa.Table, notes: Notes) -> None:
+        """Warn if the ids do not tell the rows apart."""
+        if self.id is None:
+            return
+        counts = as_text(column(sample, self.id)).value_counts()
+        if len(counts) < len(sample):
+            commonest = counts[int(np.argmax(counts.field("counts")))]["values"].as_py()
+            notes.warnings.append(
+                f"The ids in {quoted(self.id)} are not unique: {quoted(commonest) if commonest else 'blank'} "
+                "stands more than once. Without --id, rows are named by their number."
+            )
+
+
+def single_column(table: Table, wanted: str, flag: str) -> str:
+    """The table's name for a label, target or id column."""
+    name = table.find_single(wanted, flag)
+    if not is_plain(kind := table.schema.field(name).type):
+        raise InputError(f"The column {quoted(name)} holds {kind}, but {flag} needs single values.")
+    return name
+
+
+def _dropped(table: Table, given: str) -> list[str]:
+    names = [given] if table.index.matches(given) else given.split(",")
+    return [table.find(name, "--drop") for name in names]

@@ -1,0 +1,59 @@
+"""Cells that could not be taken at face value, counted over all blocks for one warning a column."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..messages import counted, quoted
+from .cells import Indices, Mask
+
+Trouble = Literal["not a number", "not a date", "foreign", "unseen", "blank", "far"]
+_FATE: dict[Trouble, str] = {
+    "not a number": "could not be read as a number and counted as blank",
+    "not a date": "could not be read as a date and counted as blank",
+    "foreign": "broke the column's decimal mark or order of day and month, and got the only possible reading",
+    "unseen": "had a value that the model has not seen, which counts neither for nor against",
+    "blank": "had no value, unlike the table that the model was fitted on",
+    "far": "lay far outside the values that the model was fitted on, as if in another unit",
+}
+_ORDINARY = ("blank", "far")  # in a few rows of any table
+
+
+class _Tally(NamedTuple):
+    cells: int
+    row: int
+    example: str
+
+
+@dataclass
+class Doubts:
+    """For each column and kind of trouble: how many cells, and the first of them."""
+
+    tallies: dict[tuple[str, Trouble], _Tally] = field(default_factory=dict)
+
+    def add(self, name: str, trouble: Trouble, where: Mask, cells: pa.Array, rows: Indices) -> None:
+        """Count the cells ``where``; ``rows`` are the cells' places in the table."""
+        if where.any():
+            first = int(np.argmax(where))
+            example = str(cells[first]) if cells[first].is_valid else ""
+            self._count((name, trouble), _Tally(int(where.sum()), int(rows[first]) + 1, example))
+
+    def update(self, later: "Doubts") -> None:
+        """Take in the doubts about later rows."""
+        for subject, tally in later.tallies.items():
+            self._count(subject, tally)
+
+    def _count(self, subject: tuple[str, Trouble], tally: _Tally) -> None:
+        known = self.tallies.get(subject)
+        self.tallies[subject] = known._replace(cells=known.cells + tally.cells) if known else tally
+
+    def warnings(self, rows: int) -> list[str]:
+        """The warnings for a table of so many rows."""
+        return [
+            f"In {quoted(name)}, {counted(tally.cells, 'cell')} {_FATE[trouble]}; "
+            f"the first is {quoted(tally.example)} in data row {tally.row:,}."
+            for (name, trouble), tally in self.tallies.items()
+            if trouble not in _ORDINARY or tally.cells > rows / 2
+        ]

@@ -1,0 +1,66 @@
+"""Numbers as people write them. A convention is the decimal mark."""
+
+import math
+import re
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..names import tidy
+from .cells import Floats, is_numeric
+from .notation import Notation
+
+_TRUTHS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
+_CURRENCY = re.compile(r"(?:us|[acr])?\$|[€£¥₹₩₽₺]|\b(?:eur|usd|gbp|chf|jpy|cad|aud|kr|zł)\b")
+_SIGNED = re.compile(r"\((?P<bracketed>.+)\)|-(?P<leading>.+)|(?P<trailing>.+)-")
+
+
+def _unsigned(decimal: str, thousands: str) -> re.Pattern[str]:
+    # Groups of two are India's: 12,34,567.
+    grouped = rf"[1-9]\d{{0,2}}(?:(?:[{thousands} '’]\d{{3}})+|(?:,\d\d)+,\d{{3}})"
+    return re.compile(
+        rf"(?P<whole>{grouped}|\d*)(?:[{decimal}](?P<part>\d*))?(?P<power>e[+-]?\d+)?", re.ASCII
+    )
+
+
+_UNSIGNED = {".": _unsigned(".", ","), ",": _unsigned(",", ".")}
+
+
+def parse_number(cell: str, decimal: str) -> float:
+    """The number in a cell, or NaN.
+
+    >>> parse_number("(1.234,50 €)", ","), parse_number("12.5%", "."), parse_number("1,5", ".")
+    (-1234.5, 0.125, nan)
+    """
+    text = unicodedata.normalize("NFKC", tidy(cell)).lower().replace("−", "-").replace("–", "-")
+    if text in _TRUTHS:
+        return _TRUTHS[text]
+    text, is_money = _CURRENCY.subn("", text.removeprefix("'"), count=1)  # a spreadsheet's "keep as text"
+    text = text.strip()
+    if is_money and text == "-":  # zero, in the accounting format
+        return 0.0
+    signed = _SIGNED.fullmatch(text)
+    text = signed[signed.lastgroup or 0] if signed else text.removeprefix("+")
+    number = _UNSIGNED[decimal].fullmatch(text.removesuffix("%").strip())
+    if not number or not (number["whole"] or number["part"]) or decimal in number["whole"]:
+        return math.nan
+    digits = re.sub(r"\D", "", number["whole"])
+    value = float(f"{'-' if signed else ''}{digits}.{number['part'] or 0}{number['power'] or ''}")
+    return value / 100 if text.endswith("%") else value
+
+
+def _parse_common(text: pa.Array, decimal: str) -> Floats:
+    plain = pc.match_substring_regex(text, rf"^-?[0-9]+([{decimal}][0-9]+)?([eE][+-]?[0-9]{{1,2}})?$")
+    text = pc.if_else(plain, text, "nan")
+    return np.array((text if decimal == "." else pc.replace_substring(text, ",", ".")).cast(pa.float64()))
+
+
+def _from_typed(cells: pa.Array) -> Floats | None:
+    if pa.types.is_duration(cells.type):
+        cells = cells.cast(pa.duration("s"), safe=False).cast(pa.int64())
+    return np.array(cells.cast(pa.float64(), safe=False)) if is_numeric(cells.type) else None
+
+
+NUMBER = Notation("number", (".", ","), "[.,]", parse_number, _parse_common, _from_typed, (-1e100, 1e100))
