@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from pu_models.estimators.saving import load_with
+from pu_models.estimators.saving.archive import load_with
 from pu_models.tables.columns.preparation import SavedPreparation
 from pu_models.tables.messages import InputError, counted, listed, quoted
 from pu_models.tables.passes.sampling import draw

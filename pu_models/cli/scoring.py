@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pu_models.estimators.calibration import probabilities
+from pu_models.estimators.pu.calibration import probabilities
 from pu_models.tables.columns.cells import Floats, column
 from pu_models.tables.columns.doubts import Doubts
 from pu_models.tables.columns.labels import Labels

@@ -1,13 +1,13 @@
 """scikit-learn estimators, each of which fits by building a Pyomo model and solving it to a certificate."""
 
-from .prior import PriorEstimate, PriorWarning, estimate_prior
-from .psvm import PSVMClassifier, PSVMRegressor
-from .pu import PUClassifier
-from .saving import load, save
-from .scoring import pu_scorer
-from .selector import PSVMSelector
-from .svm import WeightedSVC
-from .warm_start import WarmStartSVC
+from .psvm.predictors import PSVMClassifier, PSVMRegressor
+from .psvm.selector import PSVMSelector
+from .pu.classifier import PUClassifier
+from .pu.prior import PriorEstimate, PriorWarning, estimate_prior
+from .pu.scoring import pu_scorer
+from .saving.archive import load, save
+from .svm.warm_start import WarmStartSVC
+from .svm.weighted import WeightedSVC
 
 __all__ = [
     "PSVMClassifier",

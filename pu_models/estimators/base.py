@@ -28,7 +28,7 @@ class Unsaved:
     description: str
 
 
-class Solution(NamedTuple):
+class LinearScore(NamedTuple):
     """The score ``features @ alpha + b`` of one solved model."""
 
     alpha: Floats
@@ -36,7 +36,7 @@ class Solution(NamedTuple):
     certificate: pm.Certificate
 
     @classmethod
-    def of(cls, model: Model, result: pm.Result) -> "Solution":
+    def of(cls, model: Model, result: pm.Result) -> "LinearScore":
         return cls(result.value(model.alpha), result.value(model.b), result.certificate)
 
 
@@ -87,7 +87,7 @@ class Estimator(BaseEstimator):
 class ScoreModel(Estimator):
     """Keeps one score, or one for each class, as plain arrays that need no Pyomo model to evaluate."""
 
-    def _keep(self, basis: Basis, solutions: Sequence[Solution]) -> None:
+    def _keep(self, basis: Basis, solutions: Sequence[LinearScore]) -> None:
         alpha, b = np.array([each.alpha for each in solutions]), np.array([each.b for each in solutions])
         coefficients, intercepts = map(np.ascontiguousarray, basis.unmix(alpha, b))
         self.kernel_ = basis.kernel
@@ -136,7 +136,9 @@ class OneAgainstRest(ClassifierMixin, ScoreModel):
         merged, totals = zip(*(merge_repeats(X, group, weights[group]) for group in groups), strict=True)
         return np.concatenate(merged), np.concatenate(totals)
 
-    def _fit_classes(self, basis: Basis, codes: Indices, fit_one: Callable[[Floats, Any], Solution]) -> None:
+    def _fit_classes(
+        self, basis: Basis, codes: Indices, fit_one: Callable[[Floats, Any], LinearScore]
+    ) -> None:
         """Keep ``fit_one(signs, label)`` for each class that needs a score; `signs` is +1 on its rows."""
         scored = [1] if len(self.classes_) == 2 else range(len(self.classes_))
         tasks = [(np.where(codes == code, 1.0, -1.0), self.classes_[code]) for code in scored]

@@ -1,4 +1,4 @@
-"""The functions of a row that a score is linear in: its own columns, or Gaussian bumps around centres."""
+"""The functions of a row that a score is linear in: its own columns, or Gaussians around centres."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +17,7 @@ from ..problem.inputs import is_dask
 from .rows import Mask, Table, dense, map_rows, take
 from .threads import threads_for
 
-# A centre is dropped once the others reproduce its bump to this squared error, which bounds the whitening.
+# A centre is dropped once the others reproduce it to this squared error, which bounds the whitening.
 REDUNDANT = 1e-6
 FAR = 200  # a column's distance from zero over half its range
 HEAVY = 2  # a standard deviation over the one that the bulk of the column would have if it were normal
@@ -27,7 +27,7 @@ HEAVY = 2  # a standard deviation over the one that the bulk of the column would
 class Basis:
     """``(x − shift)/scale`` without centres; otherwise ``exp(−gamma·‖(t(x) − t(c))/scale‖²) @ mixing``.
 
-    c runs over the centres, and t is `tamed` by `tails`.
+    c runs over the centres, and t is `compress_tails`.
     """
 
     centers: Table | None = None
@@ -47,11 +47,11 @@ class Basis:
             return _divide(X if self.shift is None else _subtract(X, self.shift), self.scale)
         width = self.centers.shape[0]
         return map_rows(
-            self._mixed_bumps, X, width if self.mixing is None else self.mixing.shape[1], width=width
+            self._mixed_gaussians, X, width if self.mixing is None else self.mixing.shape[1], width=width
         )
 
     def unmix(self, alpha: Floats, b: Floats) -> tuple[Floats, Floats]:
-        """Rows of coefficients on `features`, and intercepts, as those on the raw columns or plain bumps."""
+        """Rows of coefficients on `features`, and intercepts, as those on the raw columns or Gaussians."""
         if self.centers is not None:
             return alpha if self.mixing is None else alpha @ self.mixing.T, b
         raw = alpha if self.scale is None else alpha / self.scale
@@ -70,20 +70,20 @@ class Basis:
 
     def _block_scores(self, coefficients: Floats, intercepts: Floats, block: Table) -> Floats:
         assert_all_finite(block, input_name="X")  # The first look at a Dask array's values.
-        columns = block if self.centers is None else self._bumps(block)
+        columns = block if self.centers is None else self._gaussians(block)
         return np.asarray(columns @ coefficients.T + intercepts)
 
-    def _bumps(self, block: Table) -> Floats:
-        rows, centers = (_divide(tamed(X, self.tails), self.scale) for X in (block, self.centers))
-        bumps: Floats = pm.gaussian_basis(rows, centers, cast(float, self.gamma))
-        return bumps
+    def _gaussians(self, block: Table) -> Floats:
+        rows, centers = (_divide(compress_tails(X, self.tails), self.scale) for X in (block, self.centers))
+        gaussians: Floats = pm.gaussian_basis(rows, centers, cast(float, self.gamma))
+        return gaussians
 
-    def _mixed_bumps(self, block: Table) -> Floats:
-        return self._bumps(block) if self.mixing is None else self._bumps(block) @ self.mixing
+    def _mixed_gaussians(self, block: Table) -> Floats:
+        return self._gaussians(block) if self.mixing is None else self._gaussians(block) @ self.mixing
 
 
 def kernel_basis(centers: Table, shape: Basis) -> Basis:
-    """Bumps of a `shape`, mixed so that ``‖α‖`` is the score's norm in the kernel's space (Nyström's method).
+    """Nyström's basis: Gaussians of a `shape`, mixed so that ``‖α‖`` is the score's RKHS norm.
 
     The penalty is then that of a kernel SVM, and does not change with the number of centres.
     """
@@ -137,7 +137,7 @@ def heavy_tails(X: Table) -> Floats | None:
     return np.array([medians, spreads * heavy]) if heavy.any() else None
 
 
-def tamed(X: Table, tails: Floats | None) -> Table:
+def compress_tails(X: Table, tails: Floats | None) -> Table:
     """``spread·asinh((x − median)/spread)`` in each column that has a spread: only far values shrink."""
     if tails is None:
         return X

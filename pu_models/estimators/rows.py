@@ -1,6 +1,7 @@
 """Row-wise work on a table that is a NumPy array, a SciPy CSR array or a row-chunked Dask array."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -43,7 +44,7 @@ def map_rows(
     tail = () if columns is None else (columns,)
     if is_dask(X):
         return X.map_blocks(
-            _Blockwise(function, columns, dtype, width),
+            partial(map_rows, function, columns=columns, dtype=dtype, width=width),  # A chunk may be large.
             chunks=(X.chunks[0], *((size,) for size in tail)),
             drop_axis=1 if X.ndim == 2 and not tail else [],
             new_axis=1 if X.ndim == 1 and tail else None,
@@ -55,16 +56,6 @@ def map_rows(
     for start in range(0, X.shape[0], step):
         result[start : start + step] = function(X[start : start + step])
     return result
-
-
-class _Blockwise:
-    """`map_rows` on one chunk, which may itself be too large to expand at once."""
-
-    def __init__(self, function: Callable[[Table], Any], *layout: Any) -> None:
-        self.function, self.layout = function, layout
-
-    def __call__(self, chunk: Table) -> Any:
-        return map_rows(self.function, chunk, *self.layout)
 
 
 def row_keys(X: Table) -> NDArray[np.uint64]:

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from pu_models.cli import console
 from pu_models.estimators import load, save
-from pu_models.estimators.saving import load_with, save_with
+from pu_models.estimators.saving.archive import load_with, save_with
 from tests.tables.forms import CLEAN
 from tests.tables.samples import BUYS, HEADER, ROWS, changed, customers, parsed, text
 

@@ -1,0 +1,1 @@
+"""The PU classifier: its model selection, prior estimation, self-training and calibration."""

@@ -1,0 +1,130 @@
+"""Estimating the share of positives among the unlabelled rows."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from ...problem.arrays import Floats
+from ...problem.inputs import is_dask
+from ..checks import TABLE, check_dask, check_weights, generator, pu_labels
+from ..fitting import Solver, Workers
+from .basis_selection import CENTERS, select_basis
+from .crossfit import CrossFitter
+from .prior_posterior import PriorPosterior
+from .sample import Sample, draw_sample, share_below, split_sides
+
+WINDOWS = np.geomspace(1, 0.02, 41)  # the share of the positives, from the top, that a window reaches
+STANDARD_ERRORS = 2.5  # more than 1.96, because the ranking and the window are chosen on the same rows
+MANY_LABELS = 200
+WIDEST_USEFUL_INTERVAL = 0.3
+
+
+class PriorWarning(UserWarning):
+    """The data cannot pin the prior down."""
+
+
+@dataclass(frozen=True)
+class PriorEstimate:
+    """The estimated share of positives among the unlabelled rows, and an approximate 95% interval."""
+
+    value: float
+    interval: tuple[float, float]
+
+
+def estimate_prior(X: Any, y: Any, *, pos_label: Any = None, random_state: Any = None) -> PriorEstimate:
+    """Estimate the share π of positives among the unlabelled rows.
+
+    Rows are ranked by cross-fitted models. At the top, where only positives lie, a window that holds a share
+    ``q`` of the labelled rows holds ``π·q`` of the unlabelled ones. The estimate combines that ratio with
+    a logistic curve's fit to all the ranks. It errs upward if no region is purely positive.
+
+    Parameters
+    ----------
+    X : array-like, sparse matrix or Dask array
+    y : array-like
+        Two values: one for the labelled positives, one for the unlabelled rows.
+    pos_label : optional
+        The value that marks the positives. Of numbers and booleans it is the greater.
+    random_state : int, optional
+
+    Warns
+    -----
+    PriorWarning
+        If the interval is wider than 0.3.
+
+    Examples
+    --------
+    >>> random = np.random.default_rng(0)
+    >>> X = np.r_[random.normal(3, 1, (200 + 300, 2)), random.normal(-3, 1, (700, 2))]
+    >>> low, high = estimate_prior(X, np.arange(1200) < 200, random_state=0).interval
+    >>> low < 300 / 1000 < high
+    True
+    """
+    X = check_dask(X) if is_dask(X) else check_array(X, input_name="X", **TABLE)
+    _, _, labelled = pu_labels(y, X.shape[0], pos_label)
+    weights, random = check_weights(None, len(labelled)), generator(random_state)
+    sample = draw_sample(X, split_sides(labelled, weights, None, random), weights, random)
+    fitter = CrossFitter(sample, Solver("auto", None, X.shape[1]), Workers(), None)
+    estimate = prior_from_scores(select_basis(fitter, "auto", "auto", CENTERS).scores, sample)
+    warn_if_loose(estimate, stacklevel=3)
+    return estimate
+
+
+def prior_from_scores(scores: Floats, sample: Sample) -> PriorEstimate:
+    """The curves' estimate from out-of-fold scores, checked by that of the windows.
+
+    The curves use every row but assume a shape, whose error outweighs their noise once labels are many. The
+    windows assume none but are noisy, so they count only then, and only as far as they clearly differ.
+    """
+    curved, low, high = PriorPosterior(scores, sample).prior()
+    windowed, margin = _best_bin(scores, sample)
+    gap, weight = windowed - curved, 1 / (1 + MANY_LABELS / sample.positive_weights.sum())
+    floor = min(0.5 / sample.unlabelled_weights.sum(), 0.25)
+    value = float(np.clip(curved + weight * gap**3 / (gap**2 + (2 * margin) ** 2), floor, 1 - floor))
+    low, high = min(low, value - weight * margin), max(high, value + weight * margin)
+    return PriorEstimate(value, (float(max(low, 0)), float(min(high, 1))))
+
+
+def _best_bin(scores: Floats, sample: Sample) -> tuple[float, float]:
+    """Best-bin estimation (Garg et al., 2021), with windows whose lower half fades out, for steadiness.
+
+    Returns the estimate and its margin of error.
+    """
+    above = 1 - share_below(scores, sample.positive_weights)
+    inside = np.clip(2 * (1 - above[:, None] / WINDOWS), 0, 1)  # rows × windows
+    held_p, variance_p, count_p = _held(inside, sample.positive_weights)
+    held_u, variance_u, count_u = _held(inside, sample.unlabelled_weights)
+    held_p = np.maximum(held_p, 1e-12)
+    ratios = held_u / held_p
+
+    # The noise is that of the widest window, so that a window which is empty by luck does not look certain.
+    widest = max(ratios[0], 1 / count_u)
+    bound = ratios / np.sqrt(widest**2 / count_p + widest / count_u) + 1 / held_p  # in standard errors
+    # The single lowest bound would favour lucky windows, so all those near it have a say.
+    say = np.exp(bound.min() - bound) * held_p
+    best = round(np.average(np.arange(len(WINDOWS)), weights=say))
+    value = min(float(np.average(ratios, weights=say)), 1.0)
+    return value, STANDARD_ERRORS * np.sqrt(variance_u[best] + value**2 * variance_p[best]) / held_p[best]
+
+
+def _held(inside: Floats, weights: Floats) -> tuple[Floats, Floats, float]:
+    """Each window's share of the weight, the variance of that share, and the number of rows."""
+    count = float(weights.sum())
+    share = weights @ inside / count
+    # One imagined row that differs from the others keeps the variance above zero.
+    return share, (weights @ inside**2 / count - share**2 + 1 / count) / count, count
+
+
+def warn_if_loose(estimate: PriorEstimate, stacklevel: int) -> None:
+    low, high = estimate.interval
+    if high - low > WIDEST_USEFUL_INTERVAL:
+        warnings.warn(
+            f"The data cannot pin the prior down: the estimate is {estimate.value:.2f}, but anything from "
+            f"{low:.2f} to {high:.2f} fits. Label more positives, add columns that set them apart, or give "
+            "the prior if you know it.",
+            PriorWarning,
+            stacklevel=stacklevel,
+        )

@@ -1,0 +1,79 @@
+"""Self-training: the final model learns from each unlabelled row's out-of-fold probability of being positive.
+
+The PU risk is a difference of two samples' means, which a flexible model drives below zero by fitting their
+noise. With a posterior for each row the risk is a supervised one, and the hidden positives help to place the
+boundary. The posteriors have errors of their own, so the plain PU risk takes over as labels become plentiful.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from ...problem.arrays import Floats, Indices
+from .sample import Sample, Sides, as_counts
+
+PLENTY = 2_000  # labelled rows, at which the pseudo-labels and the plain risk count the same
+NEGLIGIBLE = 1e-6  # A row is never taken to be surer than this, so that each class has weight in each fold.
+
+
+@dataclass(frozen=True)
+class PseudoLabels:
+    """A sample, each row's chance of being positive (1 if it is labelled), and the prior."""
+
+    sample: Sample
+    posteriors: Floats
+    prior: float
+
+    @property
+    def positives(self) -> Floats:
+        return self.sample.weights * self.posteriors
+
+    @property
+    def negatives(self) -> Floats:
+        return self.sample.unlabelled_weights * np.maximum(1 - self.posteriors, NEGLIGIBLE)
+
+    @property
+    def even_prior(self) -> float:
+        """The prior to train at: halfway to ½ in log-odds.
+
+        At the true prior, a margin loss answers a rare class that overlaps the other with a constant score,
+        which ranks nothing. The threshold is put right afterwards.
+        """
+        return float(expit(logit(self.prior) / 2))
+
+    def size(self, plain: Sides) -> float:
+        """About how many rows the problem of `sides` learns from."""
+        share, everything = _pseudo_share(plain), len(plain.positive) + len(plain.unlabelled)
+        return float(1 / (share / self.sample.weights.sum() + (1 - share) / everything))
+
+    def sides(self, plain: Sides) -> Sides:
+        """The problem whose risk is a weighted mean of the pseudo-labels' and the `plain` one's."""
+        share, rows = _pseudo_share(plain), self.sample.rows
+        supervised = Sides.of_classes(self.positives, self.negatives, self.even_prior)
+        labelled = plain.positive_weights / plain.positive_weights.sum()
+        unlabelled = plain.unlabelled_weights / plain.unlabelled_weights.sum()
+        # Mixing labelled rows into the unlabelled raises the plain problem's prior. Nothing can lower it.
+        raised = max(self.even_prior, self.prior)
+        mixed = (raised - self.prior) / (1 - self.prior)
+        positive = _add(
+            (rows[supervised.positive], share * supervised.prior * supervised.positive_weights),
+            (plain.positive, (1 - share) * raised * labelled),
+        )
+        mixture = _add(
+            (rows[supervised.unlabelled], share * supervised.unlabelled_weights),
+            (plain.positive, (1 - share) * mixed * labelled),
+            (plain.unlabelled, (1 - share) * (1 - mixed) * unlabelled),
+        )
+        return Sides(*positive, *mixture, float(positive[1].sum()))
+
+
+def _pseudo_share(plain: Sides) -> float:
+    return float(PLENTY / (PLENTY + as_counts(plain.positive_weights).sum()))
+
+
+def _add(*parts: tuple[Indices, Floats]) -> tuple[Indices, Floats]:
+    """The rows of any part, in rising order, and the total weight of each."""
+    rows, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
+    distinct, place = np.unique(rows[weights > 0], return_inverse=True)
+    return distinct, np.bincount(place, weights[weights > 0]).astype(np.float64)

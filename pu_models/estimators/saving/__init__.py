@@ -1,0 +1,1 @@
+"""The versioned file of a fitted estimator."""

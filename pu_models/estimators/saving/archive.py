@@ -1,0 +1,159 @@
+"""Saving fitted estimators as a zip of JSON and NumPy arrays. docs/saving.md describes the format."""
+
+import json
+import os
+import zipfile
+import zlib
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+import pu_models as pm
+from pu_models.tables.atomic import atomic_write
+
+from ..base import Unsaved, fitted_attributes
+from ..psvm.predictors import PSVMClassifier, PSVMRegressor
+from ..psvm.selector import PSVMSelector
+from ..pu.classifier import PUClassifier
+from ..svm.warm_start import WarmStartSVC
+from ..svm.weighted import WeightedSVC
+from .encoding import decode, decode_fields, encode, encode_fields
+
+FORMAT = "pu-models"
+VERSION = 1
+MANIFEST = "model.json"
+KINDS = {
+    kind.__name__: kind
+    for kind in (PUClassifier, WeightedSVC, PSVMClassifier, PSVMRegressor, PSVMSelector, WarmStartSVC)
+}
+# What the zip, JSON and NumPy readers, and the decoder, raise on damaged bytes.
+DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
+    *(ValueError, LookupError, TypeError, AttributeError),
+)
+
+
+def save(estimator: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted estimator to a file that holds no code and opens in every later release.
+
+    The file appears whole or not at all. Functions among the parameters are not kept: the loaded model
+    predicts as before, and refuses to refit until they are set again.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> model = WeightedSVC().fit([[0.0], [1.0]], ["no", "yes"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(model, f"{folder}/model.pum")
+    ...     load(f"{folder}/model.pum").predict([[0.9]]).tolist()
+    ['yes']
+    """
+    save_with(estimator, path, None)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read an estimator that `save` wrote. Nothing in the file is run.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is not a saved model, or comes from a later version of the format.
+    """
+    return load_with(path)[0]
+
+
+def save_with(estimator: Any, path: str | os.PathLike[str], attachment: Any) -> None:
+    """`save`, with a nest of plain values and arrays stored beside the estimator."""
+    if type(estimator) not in KINDS.values():
+        raise TypeError(f"A {type(estimator).__name__} cannot be saved. Pass one of {', '.join(KINDS)}.")
+    check_is_fitted(estimator)
+    parameters = {
+        name: _savable(estimator, name, value) for name, value in estimator.get_params(False).items()
+    }
+    arrays: list[NDArray[Any]] = []
+    manifest = {
+        "format": FORMAT,
+        "version": VERSION,
+        "estimator": type(estimator).__name__,
+        "parameters": encode_fields(parameters, arrays),
+        "fitted": encode_fields(fitted_attributes(estimator), arrays),
+        "attachment": encode(attachment, arrays),
+        "arrays": len(arrays),
+    }
+    # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
+    with atomic_write(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, indent=1, allow_nan=False))
+        for number, array in enumerate(arrays):
+            with archive.open(zipfile.ZipInfo(f"arrays/{number}.npy"), "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def _savable(estimator: Any, name: str, value: Any) -> Any:
+    """The parameter itself, data that does the same job, or a note that it was left out."""
+    if name == "verbose" and callable(value):
+        return False
+    if name == "loss" and isinstance(value, pm.SmoothLoss) and value.value is pm.losses.logistic.value:
+        return "logistic"
+    if name == "w0" and hasattr(value, "coef_"):
+        return estimator._weights_of(value)
+    if hasattr(value, "__array__") and not isinstance(value, np.generic):
+        value = np.asarray(value)
+    try:
+        encode(value, [])
+    except TypeError:
+        return Unsaved("a function" if callable(value) else f"a {type(value).__name__}")
+    return value
+
+
+def load_with(path: str | os.PathLike[str]) -> tuple[Any, Any]:
+    """`load`, and the attachment that `save_with` stored, or None."""
+    with open(path, "rb") as file:
+        try:
+            return _read(file)
+        except _Refused as refusal:
+            raise pm.ModelError(f"{os.fspath(path)} {refusal}") from None
+        except DAMAGE as error:
+            raise pm.ModelError(
+                f"{os.fspath(path)} is truncated or damaged ({error}). Copy it again, or save the model anew."
+            ) from error
+
+
+class _Refused(Exception):
+    """The file is sound, but not for this reader."""
+
+
+def _read(file: BinaryIO) -> tuple[Any, Any]:
+    foreign = _Refused("is not a pu-models file. Pass a file that save or --save wrote.")
+    start = file.read(4)
+    if not b"PK\x03\x04".startswith(start):
+        raise foreign
+    with zipfile.ZipFile(file) as archive:
+        if archive.testzip() is not None:
+            raise ValueError("a checksum does not match")
+        manifest = json.loads(archive.read(MANIFEST)) if MANIFEST in archive.namelist() else None
+        if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+            raise foreign
+        if manifest["version"] > VERSION:
+            raise _Refused(
+                f"has format version {manifest['version']}, newer than version {VERSION}, which this release "
+                "reads. Upgrade pu-models."
+            )
+        if manifest["estimator"] not in KINDS:
+            raise _Refused(f"holds a {manifest['estimator']}, which this release lacks. Upgrade pu-models.")
+        arrays = [_read_array(archive, number) for number in range(manifest["arrays"])]
+    estimator: Any = KINDS[manifest["estimator"]](**decode_fields(manifest["parameters"], arrays))
+    vars(estimator).update(decode_fields(manifest["fitted"], arrays))
+    if (
+        set(fitted_attributes(estimator)) != set(manifest["fitted"])
+        or "certificate_" not in manifest["fitted"]
+    ):
+        raise ValueError("its fitted attributes are not those of an estimator")
+    return estimator, decode(manifest["attachment"], arrays)
+
+
+def _read_array(archive: zipfile.ZipFile, number: int) -> NDArray[Any]:
+    with archive.open(f"arrays/{number}.npy") as member:
+        array: NDArray[Any] = np.lib.format.read_array(member, allow_pickle=False)
+    return array

@@ -1,0 +1,135 @@
+"""The weighted hinge and ramp classifier."""
+
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.class_weight import compute_class_weight
+
+import pu_models as pm
+
+from ...problem.arrays import Floats, Indices
+from ..base import LinearScore, OneAgainstRest, all_or_nothing
+from ..basis import Basis, column_variances, kernel_basis, natural_gamma
+from ..checks import check_choice, check_count, check_number, check_weights, is_auto
+from ..fitting import Constraints, Progress, Solver
+from ..rows import Table, distinct_rows, take
+
+WEIGHTED_MODELS = {"hinge": pm.weighted_hinge, "ramp": pm.weighted_ramp}
+
+
+class WeightedSVC(OneAgainstRest):
+    """A support vector classifier with a weight for each row, and the hinge or the ramp loss.
+
+    It minimises ``Σ wᵢ·ℓ(yᵢ·g(xᵢ)) / Σ sample_weight + lam/2·‖α‖²``, where ``wᵢ`` is the row's weight times
+    its class's. The hinge is ``½·max(0, 1 − z)``. The ramp caps it at 1, so that wrong labels cost little.
+
+    Parameters
+    ----------
+    loss : {"hinge", "ramp"}
+    lam : float or "auto"
+        The penalty. "auto" is ``1/(2·Σ sample_weight)``, which is ``C=1`` in `sklearn.svm.SVC`.
+    kernel : {"rbf", "linear"}
+    gamma : float or "auto"
+        The kernel is ``exp(−gamma·‖x − c‖²)``. "auto" is 1 over the sum of the columns' variances.
+    n_centers : int
+        The most training rows that serve as the kernel's centres.
+    class_weight : dict, "balanced" or None
+    solver : str
+        The backend's name.
+    constraints : callable, optional
+        ``constraints(model, context)`` edits each Pyomo model before it is solved.
+    n_jobs : int, optional
+        How many classes joblib fits at once.
+    verbose : bool or callable
+        Print progress, or call ``verbose(stage, done, total)``.
+
+    Examples
+    --------
+    >>> X, y = [[0.0], [1.0], [4.0], [5.0]], ["low", "low", "high", "high"]
+    >>> WeightedSVC(kernel="linear").fit(X, y).predict([[0.5], [4.5]]).tolist()
+    ['low', 'high']
+    """
+
+    def __init__(
+        self,
+        loss: str = "hinge",
+        *,
+        lam: float | str = "auto",
+        kernel: str = "rbf",
+        gamma: float | str = "auto",
+        n_centers: int = 500,
+        class_weight: dict[Any, float] | str | None = None,
+        solver: str = "auto",
+        constraints: Constraints | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | Progress = False,
+    ) -> None:
+        self.loss = loss
+        self.lam = lam
+        self.kernel = kernel
+        self.gamma = gamma
+        self.n_centers = n_centers
+        self.class_weight = class_weight
+        self.solver = solver
+        self.constraints = constraints
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to rows `X` with classes `y`. A whole `sample_weight` equals repeating the row."""
+        check_choice("loss", self.loss, *WEIGHTED_MODELS)
+        check_choice("kernel", self.kernel, "rbf", "linear")
+        check_number("lam", self.lam, "auto", zero=True)
+        check_number("gamma", self.gamma, "auto")
+        check_count("n_centers", self.n_centers)
+        X, codes = self._check_training_data(X, y)
+        rows, weights = self._rows_in_use(X, codes, check_weights(sample_weight, len(codes)))
+        X, codes = take(X, rows), codes[rows]
+
+        self.lam_ = float(0.5 / weights.sum() if is_auto(self.lam) else self.lam)
+        basis = self._basis(X, weights)
+        costs = weights / weights.mean() * self._class_weights(codes, weights)[codes]
+        fit_one = partial(
+            _fit_one, self._solver(), self.loss, self.lam_, basis, basis.features(X), costs, rows
+        )
+        self._fit_classes(basis, codes, fit_one)
+        return self
+
+    def _basis(self, X: Table, weights: Floats) -> Basis:
+        if self.kernel == "linear":
+            return self._solver().linear_basis(X)
+        gamma = natural_gamma(column_variances(X, weights)) if is_auto(self.gamma) else float(self.gamma)
+        return kernel_basis(
+            take(X, distinct_rows(X, np.arange(X.shape[0]), self.n_centers)), Basis(gamma=gamma)
+        )
+
+    def _class_weights(self, codes: Indices, weights: Floats) -> Floats:
+        if isinstance(self.class_weight, str):
+            check_choice("class_weight", self.class_weight, "balanced")
+            totals = np.bincount(codes, weights, len(self.classes_))
+            balanced: Floats = totals[totals > 0].mean() / np.where(totals > 0, totals, np.inf)
+            return balanced
+        given: Floats = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_)
+        for weight in given:
+            check_number("class_weight", float(weight), zero=True)
+        if not given[codes].any():
+            raise pm.ModelError("class_weight is zero for every class. Give weight to two or more.")
+        return given
+
+
+def _fit_one(
+    solver: Solver,
+    loss: str,
+    lam: float,
+    basis: Basis,
+    phi: Table,
+    costs: Floats,
+    rows: Indices,
+    signs: Floats,
+    label: Any,
+) -> LinearScore:
+    model = WEIGHTED_MODELS[loss](phi, signs, lam=lam, weights=costs)
+    solver.constrain(model, rows, label, lambda X: model.scores(basis.features(X)))
+    return LinearScore.of(model, solver.solve(model))
