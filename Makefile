@@ -22,7 +22,7 @@ unit: .venv/.dev
 
 oldest-pyomo: .venv/.dev .venv/pyomo-$(OLDEST_PYOMO)
 	PYTHONPATH=.venv/pyomo-$(OLDEST_PYOMO) $(BIN)/python -c "import pyomo; assert pyomo.__version__ == '$(OLDEST_PYOMO)'"
-	PYTHONPATH=.venv/pyomo-$(OLDEST_PYOMO) OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto tests/modeling tests/core
+	PYTHONPATH=.venv/pyomo-$(OLDEST_PYOMO) OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto tests/modeling tests/solving tests/formulations
 
 installs: .venv/.dev
 	bash .ci/installs $(BIN)/python

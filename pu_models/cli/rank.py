@@ -5,9 +5,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pu_models as pm
+from pu_models.backend.registry import why_unavailable
 from pu_models.estimators import PUClassifier
 from pu_models.estimators.saving.archive import save_with
-from pu_models.solving.registry import why_unavailable
 from pu_models.tables.messages import InputError, counted, quoted
 from pu_models.tables.passes.ordering import Ranking
 from pu_models.tables.passes.workers import workers_for

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from ..solving.registry import backend_class, known_solvers, why_unavailable
+from ..backend.registry import backend_class, known_solvers, why_unavailable
 from .text import format_table
 
 _FEATURES = ("rows", "quadratic", "smooth_loss", "piecewise_loss", "nonlinear")

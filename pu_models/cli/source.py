@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from pu_models.solving.registry import why_unavailable
+from pu_models.backend.registry import why_unavailable
 from pu_models.tables.columns.cells import as_text, column, is_plain
 from pu_models.tables.columns.conventions import Clues
 from pu_models.tables.messages import InputError, Notes, quoted

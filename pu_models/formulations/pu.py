@@ -9,7 +9,7 @@ import pyomo.environ as pyo
 from .. import losses
 from ..modeling import Objective, Vector, VectorConstraint, sum_loss, sum_squares, total, variables, vector
 from ..problem import Loss, PiecewiseLinear
-from ..problem.loss_checks import composite_slope
+from ..problem.atoms.checks import composite_slope
 from .arguments import Scores, parameter, require_same_names, rows_of, shares, table
 
 

@@ -29,7 +29,7 @@ from ..problem import (
     compact,
     spread,
 )
-from ..problem.merging import merged
+from ..problem.operators.merging import merged
 from .forms import Form, parameter_value
 from .parts import Part, Scalar
 from .survey import Survey

@@ -34,7 +34,7 @@ def loss_sum(loss: Loss, v: Vector, weights: Floats) -> Scalar:
         return squares + linear + loss.c * float(weights.sum())
     if isinstance(loss, PiecewiseLinear):
         return pyo.quicksum(w * _piecewise(loss, v[i]) for i, w in enumerate(weights.tolist()) if w)
-    expression = loss.expression or (lambda z: _Opaque((z,), "loss", partial(_at, loss)))
+    expression = getattr(loss, "expression", None) or (lambda z: _Opaque((z,), "loss", partial(_at, loss)))
     return pyo.quicksum(w * expression(v[i]) for i, w in enumerate(weights.tolist()) if w)
 
 

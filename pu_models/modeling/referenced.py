@@ -19,7 +19,7 @@ class Referenced:
         self.name = name
         self._fingerprint: Floats | None = None
         if is_dask(values):  # a Dask array is a recipe, which its owner cannot change
-            from ..problem.chunked import DaskData
+            from ..problem.operators.chunked import DaskData
 
             self.data: Data = DaskData.checked(name, values)
             return

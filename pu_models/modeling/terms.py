@@ -12,8 +12,8 @@ from pyomo.core.base.expression import ExpressionData, NamedExpressionData
 from pyomo.core.expr.numvalue import NumericValue
 
 from ..problem import Floats, Loss, ModelError, PerRow, PiecewiseLinear, QuadraticLoss, spread
+from ..problem.atoms.checks import require_convex
 from ..problem.inputs import as_per_row
-from ..problem.loss_checks import require_convex
 from . import expansion
 from .parts import Scalar
 from .referenced import Referenced

@@ -1,20 +1,25 @@
 """The compiled problem and its parts: the types that a backend meets when it looks at structure."""
 
 from .arrays import Floats, Indices, PerRow, Sparse, compact, spread
-from .blocks import Block, DataBlock, DiagonalBlock
-from .data import Data, DenseData, Ones, SparseData
+from .atoms import Atom, PiecewiseLinear, PiecewiseQuadratic, QuadraticLoss, SmoothLoss
 from .errors import BackendError, ModelError
-from .losses import Loss, PiecewiseLinear, QuadraticLoss, SmoothLoss
-from .matrix import Matrix
 from .memory import require_memory
-from .problem import Function, Problem, Rows
-from .smooth import SmoothProgram
-from .sparse import SparseQP
-from .term import Term
+from .operators.blocks import Block, DataBlock, DiagonalBlock
+from .operators.data import Data, DenseData, Ones, SparseData
+from .operators.matrix import Matrix
+from .problem import Problem
+from .statement import Function, Rows
+from .term import Node, Term
+from .views.smooth import SmoothProgram
+from .views.sparse import ConicProgram, SparseQP
+
+Loss = Atom
 
 __all__ = [
+    "Atom",
     "BackendError",
     "Block",
+    "ConicProgram",
     "Data",
     "DataBlock",
     "DenseData",
@@ -25,9 +30,11 @@ __all__ = [
     "Loss",
     "Matrix",
     "ModelError",
+    "Node",
     "Ones",
     "PerRow",
     "PiecewiseLinear",
+    "PiecewiseQuadratic",
     "Problem",
     "QuadraticLoss",
     "Rows",

@@ -11,7 +11,6 @@ from scipy.sparse.linalg import splu
 
 from .arrays import Sparse
 from .errors import ModelError
-from .losses import QuadraticLoss
 from .problem import Problem
 
 _ROUNDING = 1e-9  # the negative curvature, relative to the diagonal, that counts as zero
@@ -20,7 +19,7 @@ _NOISE = 8 * np.finfo(np.float64).eps  # what rounding leaves of a zero, relativ
 
 def with_convex_quadratic(problem: Problem, name: str, *, maximised: bool) -> Problem:
     """The same problem with a positive semidefinite ``quadratic`` and no subtracted squares, or an error."""
-    squares = tuple(term for term in problem.terms if isinstance(term.loss, QuadraticLoss))
+    squares = tuple(term for term in problem.terms if term.loss.polynomial is not None)
     if not any(term.concave for term in squares) and _negative_direction(problem.quadratic) is None:
         return problem
 

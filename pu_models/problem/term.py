@@ -1,30 +1,32 @@
-"""A weighted sum of one loss over the rows of an affine map."""
+"""An atom over the rows of an affine map: summed in the objective, or nested in another expression."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self, TypeVar
 
 import numpy as np
+import scipy.sparse as sp
 
-from .arrays import Floats, PerRow, RowChoice, compact, pick, spread
-from .blocks import DataBlock
-from .losses import Loss, QuadraticLoss
-from .matrix import Matrix
+from .arrays import Floats, Indices, PerRow, RowChoice, Sparse, compact, pick, spread
+from .atoms import Atom
+from .operators.matrix import Matrix
 
 Sums = TypeVar("Sums", bound=tuple[Any, ...])
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """``Σᵢ weights[i]·loss((matrix·x + offset)[i])``.
+    """``Σᵢ weights[i]·loss(zᵢ)`` with ``z = matrix·x + offset``.
 
-    The weights are all ≥ 0, or all ≤ 0 in a concave term. ``offset`` and ``weights`` are read-only, and
-    take no memory when all rows share a value. ``name`` is the component that the term came from.
+    An atom that is not entrywise has a weight for each group of `width` consecutive entries of ``z``. The
+    weights are all ≥ 0, or all ≤ 0 in a concave term. ``offset`` and ``weights`` are read-only, and take no
+    memory when all rows share a value. ``name`` is the component that the term came from.
     """
 
-    loss: Loss
+    loss: Atom
     matrix: Matrix
     offset: Floats
     weights: Floats
@@ -32,20 +34,55 @@ class Term:
 
     @property
     def concave(self) -> bool:
-        """Whether the loss is subtracted."""
+        """Whether the atom is subtracted."""
         return bool(np.any(compact(self.weights) < 0))
 
+    @property
+    def feature(self) -> str:
+        """What a backend must accept to be given this term."""
+        subtracted_curve = self.concave and self.loss.smooth and self.loss.polynomial is None
+        return "nonlinear" if subtracted_curve else self.loss.feature
+
+    @property
+    def width(self) -> int:
+        """The number of entries in a group."""
+        return self.matrix.shape[0] // max(len(self.weights), 1)
+
     def arguments(self, x: Floats) -> Floats:
-        """``matrix·x + offset``, at which the loss is evaluated."""
+        """``z``, in the shape that the atom takes. What rounding has left outside its domain is moved in."""
         arguments = self.matrix.matvec(x)
         arguments += self.offset
-        return arguments
+        if self.loss.domain != Atom.domain:
+            arguments = np.clip(arguments, *self.loss.domain)
+        return self.grouped(arguments)
+
+    def grouped(self, entries: Floats) -> Floats:
+        """A value for each entry of ``z``, in the shape that the atom takes."""
+        return entries if self.loss.entrywise else entries.reshape(len(self.weights), self.width)
+
+    def weighted(self, entries: Floats) -> Floats:
+        """Each entry times its group's weight, flat. A weight of zero cancels even an overflow."""
+        weights = compact(self.weights) if self.loss.entrywise else self.weights[:, None]
+        return np.ravel(weights * (np.where(weights == 0, 0.0, entries) if np.any(weights == 0) else entries))
 
     def curvatures(self, arguments: Floats) -> PerRow:
-        """``weights∘ℓ″(arguments)``, the ``d`` for which ``matrix.gram(d)`` is the Hessian."""
-        if isinstance(self.loss, QuadraticLoss):
-            return 2 * self.loss.a * compact(self.weights)
-        return self.weights * self.loss.curvature(arguments)
+        """``weights∘ℓ″(arguments)``. For an entrywise atom, ``matrix.gram`` of it is the Hessian."""
+        if (polynomial := self.loss.polynomial) is not None:
+            return 2 * polynomial[0] * compact(self.weights)
+        return self.weighted(self.loss.curvature(arguments))
+
+    def hessian(self, arguments: Floats) -> Sparse:
+        """The Hessian over all variables."""
+        hessian = self.matrix.gram(self.curvatures(arguments))
+        if (coupling := self.loss.coupling(arguments)) is None:
+            return hessian
+        starts = self.width * np.arange(len(self.weights) + 1)
+        rows = sp.csr_array((coupling.ravel(), np.arange(coupling.size), starts)) @ self.matrix.to_sparse()
+        return hessian - rows.T @ (sp.diags_array(self.weights) @ rows)
+
+    def total(self, values: Floats) -> float:
+        """The weighted sum of a value for each group."""
+        return float(np.sum(self.weighted(values) if self.loss.entrywise else self.weights * values))
 
     def value(self, x: Floats) -> float:
         """The term at ``x``."""
@@ -56,32 +93,56 @@ class Term:
         return self.sum_over_rows(_value_and_gradient, x)
 
     def take(self, rows: RowChoice) -> Term:
-        """The part of the sum that comes from some rows."""
-        return self._over(self.matrix.take(rows), rows)
+        """The part of an entrywise atom's sum that comes from some rows."""
+        return self._part(rows)(self.matrix.take(rows))
+
+    def widened(self, width: int) -> Self:
+        """The same term in a problem with further variables."""
+        return replace(self, matrix=self.matrix.widened(width))
 
     def sum_over_rows(self, function: Callable[..., Sums], *arguments: Any) -> Sums:
         """``function(self, *arguments)``, for a function that returns a tuple of sums over the rows.
 
-        If the rows live elsewhere, the function runs there on each chunk, and only the sums come back.
-        That is how a solver keeps nothing for each row. ``function`` is given a term that is in memory.
+        If the rows live elsewhere, an entrywise atom's function runs there on each chunk, and only the sums
+        come back. That is how a solver keeps nothing for each row.
         """
-        for block in self.matrix.blocks:
-            if isinstance(block, DataBlock) and not block.data.in_memory:
-                from .chunked import sum_over_chunks
+        if self.matrix.in_memory or not self.loss.entrywise:
+            return function(self, *arguments)
+        from .operators.chunked import sum_over_chunks
 
-                return sum_over_chunks(self, function, arguments)
-        return function(self, *arguments)
+        return sum_over_chunks(self.matrix, self._part, function, arguments)  # type: ignore[no-any-return]
 
-    def _over(self, matrix: Matrix, rows: RowChoice) -> Term:
-        offset, weights = (spread(pick(v, rows), matrix.shape[0]) for v in (self.offset, self.weights))
-        return replace(self, matrix=matrix, offset=offset, weights=weights)
+    def _part(self, rows: RowChoice) -> Callable[[Matrix], Term]:
+        """What makes the term of some rows from their matrix. It is small enough to be sent to a worker."""
+        return partial(
+            _term, self.loss.take(rows), pick(self.offset, rows), pick(self.weights, rows), self.name
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Node(Term):
+    """An atom inside another expression. The variables ``columns`` stand for its values, one a group.
+
+    Its matrix may refer to the columns of earlier nodes. The weights are 1 where a larger value never helps,
+    so that ``x[columns] ≥ loss(z)`` says as much as an equation does. They are −1 in a subtracted expression.
+    """
+
+    columns: Indices = field(kw_only=True)
+
+    @property
+    def feature(self) -> str:
+        return "atom"
+
+
+def _term(loss: Atom, offset: PerRow, weights: PerRow, name: str, matrix: Matrix) -> Term:
+    return Term(loss, matrix, spread(offset, matrix.shape[0]), spread(weights, matrix.shape[0]), name)
 
 
 def _value(term: Term, x: Floats) -> tuple[float]:
-    return (float(np.sum(term.weights * term.loss.value(term.arguments(x)))),)
+    return (term.total(term.loss.value(term.arguments(x))),)
 
 
 def _value_and_gradient(term: Term, x: Floats) -> tuple[float, Floats]:
     arguments = term.arguments(x)
-    value = float(np.sum(term.weights * term.loss.value(arguments)))
-    return value, term.matrix.rmatvec(term.weights * term.loss.derivative(arguments))
+    gradient = term.matrix.rmatvec(term.weighted(term.loss.derivative(arguments)))
+    return term.total(term.loss.value(arguments)), gradient

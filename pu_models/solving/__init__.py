@@ -1,9 +1,9 @@
 """From a model to a certified result: the registry, the reductions and the certificate."""
 
+from ..backend import Answer, Backend, Options, Start, Status
+from ..backend.registry import available_solvers, register_solver
+from ..certificate.optimality import Certificate
 from . import factory  # noqa: F401  (registers the names "pu.<backend>" with Pyomo)
-from .backend import Answer, Backend, Options, Start, Status
-from .certificate import Certificate
-from .registry import available_solvers, register_solver
 from .result import NotSolvedError, Result
 from .solve import certify, solve, solve_path
 from .standard_form import standard_form

@@ -8,9 +8,9 @@ from itertools import chain
 from math import isnan
 from typing import Any
 
+from ..backend.registry import backend_class, known_solvers, suggestion, why_unavailable
 from ..problem import BackendError, Problem
-from .reductions import missing_feature
-from .registry import backend_class, known_solvers, suggestion, why_unavailable
+from ..reductions import missing_feature
 
 _IN_WORDS = {
     "rows": "constraints",

@@ -9,9 +9,9 @@ import pyomo.environ as pyo
 from pyomo.common.collections import Bunch
 from pyomo.opt import SolutionStatus, SolverResults, SolverStatus, TerminationCondition
 
+from ..backend import Status
+from ..backend.registry import backend_class, for_each_solver, why_unavailable
 from ..problem import BackendError
-from .backend import Status
-from .registry import backend_class, for_each_solver, why_unavailable
 from .result import Result
 from .run import Request, run
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..backend import Status
+from ..certificate.optimality import Certificate
 from ..modeling.solution import Solution
 from ..problem import ModelError
-from .backend import Status
-from .certificate import Certificate
 
 
 @dataclass(frozen=True, eq=False)

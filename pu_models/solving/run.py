@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from ..backend import Options, Start, Status
+from ..backend.registry import backend_class
+from ..certificate.kinks import judge_with_recovery
+from ..certificate.optimality import Certificate, rejected
 from ..modeling.compiler import compile_model
 from ..modeling.layout import Layout
 from ..modeling.solution import Solution, held_by_model
 from ..problem import BackendError, ModelError, Problem
 from ..problem.inputs import as_number
-from .backend import Options, Start, Status
-from .certificate import Certificate, rejected
+from ..reductions import Outcome, solver_for
 from .choice import automatic_choices, require_able, require_runnable
-from .kinks import judge_with_recovery
-from .reductions import Outcome, solver_for
-from .registry import backend_class
 from .result import NotSolvedError, Result
 
 

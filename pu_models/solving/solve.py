@@ -10,12 +10,12 @@ import numpy as np
 import pyomo.environ as pyo
 from pyomo.core.base.param import ParamData
 
+from ..certificate.kinks import judge_with_recovery
+from ..certificate.optimality import Certificate
 from ..modeling.compiler import compile_model, require_model
 from ..modeling.solution import held_by_model
 from ..problem import ModelError
 from ..problem.inputs import as_number
-from .certificate import Certificate
-from .kinks import judge_with_recovery
 from .result import Result
 from .run import Request, require_tolerance, run
 

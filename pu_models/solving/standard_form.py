@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from ..modeling.compiler import compile_model
 from ..problem import Floats, ModelError, Sparse
-from .reductions import Epigraph
+from ..reductions import Epigraph
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ..backend.registry import backend_class, known_solvers
 from ..problem import BackendError
-from ..solving.registry import backend_class, known_solvers
 from .report import Check
 
 

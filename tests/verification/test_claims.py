@@ -11,7 +11,8 @@ import pytest
 from hypothesis import given
 
 import pu_models as pm
-from pu_models.solving import certificate, registry
+from pu_models.backend import registry
+from pu_models.certificate import optimality as certificate
 from pu_models.verification import check_claims, strategies
 from pu_models.verification.claims import CLAIMS, Run
 from pu_models.verification.claims.psvm_reference import solve_primal

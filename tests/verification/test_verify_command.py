@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import pu_models as pm
+from pu_models.backend import registry
 from pu_models.cli.main import main
-from pu_models.solving import registry
 from pu_models.verification import check_claims
 from pu_models.verification.claims import CLAIMS
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from numbers import Integral
 
+from ...backend.registry import backend_class
 from ...problem import ModelError
-from ...solving.registry import backend_class
 from ..faults import load_failure
 from ..report import Check, Report
 from . import hinge, psvm, pu, warm_start

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from ...solving.backend import Backend
+from ...backend import Backend
 from . import planting, trials
 from .case import Case
 from .planting import ALL_KINDS, plant

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...backend import Answer, Options, Status
+from ...certificate.kinks import judge_with_recovery
 from ...problem import Floats
-from ...solving.backend import Answer, Options, Status
-from ...solving.kinks import judge_with_recovery
 from .case import Case
 
 _POINT = 1e-3  # the certificate's 1e-6 bounds the objective, and a point only to about its square root

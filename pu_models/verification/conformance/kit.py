@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import partial
 from importlib.metadata import entry_points
 
-from ...solving.backend import Backend
-from ...solving.registry import backend_class
+from ...backend import Backend
+from ...backend.registry import backend_class
 from ..faults import load_failure
 from ..report import Report
 from .catalogue import ENTRIES

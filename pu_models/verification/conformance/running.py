@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ...solving.backend import Backend
+from ...backend import Backend
 from ..faults import contained, describe
 from ..report import Check
 from .case import Case

@@ -16,8 +16,8 @@ from typing import IO
 
 import numpy as np
 
+from ...backend import Answer, Backend, Options, Start, Status
 from ...problem import Floats, Problem
-from ...solving.backend import Answer, Backend, Options, Start, Status
 from .case import Case
 from .judging import judge, judge_form, require
 from .planting import in_units

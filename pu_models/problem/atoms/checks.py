@@ -1,0 +1,86 @@
+"""Check a user's loss: the certificate trusts its convexity and its derivative."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import ModelError
+from .atom import Atom
+
+_POSITIVE = np.union1d(np.arange(1, 81) / 8, np.geomspace(0.011, 1e3, 40))
+_GRID = np.concatenate([-_POSITIVE[::-1], [0.0], _POSITIVE])
+
+
+def require_convex(loss: Any) -> None:
+    """Raise unless ``loss`` is a loss object, and a smooth one is convex with the slope that it claims."""
+    if not isinstance(loss, Atom):
+        raise ModelError(
+            f"loss is {loss!r}. Pass one from pm.losses, or a PiecewiseLinear, QuadraticLoss or SmoothLoss."
+        )
+    if loss.feature != "smooth_loss":
+        return
+    value, slope, curvature = (
+        _sample(n, getattr(loss, n), _GRID) for n in ("value", "derivative", "curvature")
+    )
+    chord = np.diff(value) / np.diff(_GRID)
+    slack = 1e-9 * ((np.abs(value[1:]) + np.abs(value[:-1]) + 1e-3) / np.diff(_GRID) + np.abs(chord))
+    bends_down = np.diff(chord) < -(slack[1:] + slack[:-1])
+    if bends_down.any():
+        z = _nearest_zero(_GRID[1:-1], bends_down)
+        raise ModelError(f"The loss is not convex: it bends down at z = {z:g}. Pass a convex loss.")
+    # A convex function's chord has a slope between those at its two ends.
+    wrong = (slope[:-1] > chord + slack) | (slope[1:] < chord - slack)
+    if wrong.any():
+        z = _nearest_zero(_GRID[:-1], wrong)
+        raise ModelError(f"The loss's derivative is not the slope of its value near z = {z:g}. Correct it.")
+    if (negative := curvature < -1e-9).any():
+        z = _nearest_zero(_GRID, negative)
+        raise ModelError(f"The loss's curvature is negative at z = {z:g}, though it is convex. Correct it.")
+
+
+def composite_slope(loss: Atom) -> float:
+    """The ``κ > 0`` for which ``ℓ(z) − ℓ(−z) = −κz`` everywhere, or an error that shows a ``z``."""
+    require_convex(loss)
+    points = _POSITIVE
+    if loss.feature == "piecewise_loss":  # Between the kinks, and beyond the last, the composite is linear.
+        kinks = np.abs(np.array([kink.position for kink in loss.kinks]))
+        points = np.union1d(kinks[kinks > 0], [1.0, 2 * kinks.max(initial=1.0)])
+    right, left = _sample("value", loss.value, points), _sample("value", loss.value, -points)
+    composite = right - left
+    kappa = -2 * loss.polynomial[1] if loss.polynomial else -float(composite[points == 1][0])
+    bent = np.abs(composite + kappa * points) > 1e-9 * (np.abs(right) + np.abs(left) + abs(kappa) * points)
+    if bent.any():
+        worst = np.argmax(bent & (points >= 2)) if (bent & (points >= 2)).any() else np.argmax(bent)
+        raise ModelError(
+            f"The loss's composite ℓ(z) − ℓ(−z) is not linear, so it has no convex PU model: it is "
+            f"{composite[worst]:.10g} at z = {points[worst]:g}, where the line through its value at 1 gives "
+            f"{-kappa * points[worst]:.10g}. Use a loss with a linear composite, "
+            "such as pm.losses.double_hinge."
+        )
+    if not kappa > 0:
+        raise ModelError(
+            f"The loss's composite ℓ(z) − ℓ(−z) is {-kappa + 0:g} at z = 1, so the loss does not reward a "
+            "right sign. Use a loss with ℓ(z) < ℓ(−z) for z > 0."
+        )
+    return kappa
+
+
+def _sample(name: str, function: Callable[[Floats], Floats], points: Floats) -> Floats:
+    """The function on ``points``, with NaN where it overflows or is undefined."""
+    try:
+        with np.errstate(all="ignore"):
+            values = np.asarray(function(points.copy()), dtype=np.float64)
+        values = np.broadcast_to(values, points.shape)
+    except (TypeError, ValueError) as error:
+        raise ModelError(
+            f"The loss's {name} failed on an array ({error}). Write it with NumPy's functions."
+        ) from error
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _nearest_zero(points: Floats, chosen: Any) -> float:
+    return float(min(points[chosen], key=abs))

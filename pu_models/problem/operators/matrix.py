@@ -1,0 +1,167 @@
+"""A matrix as a sum of blocks, which keeps the user's arrays where they are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..arrays import Floats, Indices, PerRow, RowChoice, Sparse, compact, count, pick, spread
+from ..memory import require_memory
+from .blocks import Block, DataBlock
+from .data import Entrywise, SparseData, scale_rows, slabs
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """The sum ``A`` of ``blocks``, with a column for each variable of the problem."""
+
+    shape: tuple[int, int]
+    blocks: tuple[Block, ...]
+
+    @classmethod
+    def from_sparse(cls, matrix: Sparse) -> Matrix:
+        """One sparse block over the columns in which ``matrix`` stores an entry."""
+        matrix = sp.csr_array(matrix)
+        columns, local = np.unique(matrix.indices, return_inverse=True)
+        data = SparseData(sp.csr_array((matrix.data, local, matrix.indptr), (matrix.shape[0], len(columns))))
+        return cls(matrix.shape, (DataBlock(data, columns.astype(np.intp)),) if len(columns) else ())
+
+    @cached_property
+    def columns(self) -> Indices:
+        """The variables that some block touches, in order."""
+        return np.flatnonzero(self._touches())
+
+    @property
+    def in_memory(self) -> bool:
+        """False if a block's rows live elsewhere, as those of a Dask array do."""
+        return all(block.data.in_memory for block in self.blocks if isinstance(block, DataBlock))
+
+    def matvec(self, x: Floats) -> Floats:
+        """``A·x``."""
+        return self._matvec(x, None)
+
+    def rmatvec(self, y: PerRow) -> Floats:
+        """``A⊤·y``."""
+        return self._rmatvec(y, None)
+
+    def abs_matvec(self, x: Floats) -> Floats:
+        """``|A|·x``."""
+        if self.entries_are_products:
+            return self._matvec(x, np.abs)
+        return np.concatenate([abs(slab) @ x for _, slab in self._sparse_slabs()])
+
+    def abs_rmatvec(self, y: PerRow) -> Floats:
+        """``|A|⊤·y``."""
+        return self._entrywise_rmatvec(y, np.abs)
+
+    def gram_diagonal(self, d: PerRow = 1.0) -> Floats:
+        """The diagonal of ``A⊤·diag(d)·A``."""
+        return self._entrywise_rmatvec(d, np.square)
+
+    def gram(self, d: PerRow = 1.0) -> Sparse:
+        """``A⊤·diag(d)·A`` as a sparse matrix over all variables."""
+        width = self.shape[1]
+        dense = [b for b in self.blocks if isinstance(b, DataBlock) and not isinstance(b.data, SparseData)]
+        dense_part = Matrix(self.shape, tuple(dense))
+        columns = dense_part.columns
+        require_memory(48.0 * len(columns) ** 2, f"The Hessian of {len(columns):,} variables", _STAY_FACTORED)
+        local = sp.coo_array(dense_part.dense_gram(d))
+        product = sp.csr_array((local.data, (columns[local.row], columns[local.col])), (width, width))
+        if len(dense) < len(self.blocks):
+            rest = Matrix(self.shape, tuple(b for b in self.blocks if b not in dense)).to_sparse()
+            weighted = scale_rows(rest, d)
+            mixed = weighted.T @ dense_part.to_sparse()
+            product = sp.csr_array(product + weighted.T @ rest + mixed + mixed.T)
+        return product
+
+    def dense_gram(self, d: PerRow = 1.0) -> Floats:
+        """``A⊤·diag(d)·A`` as a dense array over `columns`."""
+        size = len(self.columns)
+        require_memory(24.0 * size**2, f"The Gram matrix of {size:,} variables")
+        blocks = [block for block in self.blocks if isinstance(block, DataBlock)]
+        if len(blocks) < len(self.blocks):
+            return np.asarray(self.gram(d)[self.columns][:, self.columns].toarray())
+        product = np.zeros((size, size))
+        places = [np.searchsorted(self.columns, block.columns) for block in blocks]
+        for i, left in enumerate(blocks):
+            for j, right in enumerate(blocks[: i + 1]):
+                part = left.cross(right, d)
+                product[np.ix_(places[i], places[j])] += part
+                if i != j:
+                    product[np.ix_(places[j], places[i])] += part.T
+        return product
+
+    def take(self, rows: RowChoice) -> Matrix:
+        """Some rows, none of them twice."""
+        shape = (count(rows, self.shape[0]), self.shape[1])
+        return Matrix(shape, tuple(block.take(rows) for block in self.blocks))
+
+    def widened(self, width: int) -> Matrix:
+        """The same matrix in a problem with further variables."""
+        return Matrix((self.shape[0], width), self.blocks)
+
+    def scaled(self, factor: PerRow) -> Matrix:
+        """With each row multiplied by a factor."""
+        return Matrix(self.shape, tuple(block.scaled(factor) for block in self.blocks))
+
+    def to_dense(self) -> Floats:
+        """``A`` as a new dense array over `columns`."""
+        shape = (self.shape[0], len(self.columns))
+        require_memory(16.0 * shape[0] * shape[1], f"A dense {shape[0]:,}×{shape[1]:,} matrix")
+        array = np.zeros(shape)
+        for block in self.blocks:
+            places = np.searchsorted(self.columns, block.columns)
+            consecutive = len(places) and (np.diff(places) == 1).all()
+            array[:, slice(places[0], places[-1] + 1) if consecutive else places] += block.to_dense()
+        return array
+
+    def to_sparse(self) -> Sparse:
+        """``A`` as a new CSR matrix over all variables."""
+        total = sum((block.to_sparse(self.shape[1]) for block in self.blocks), sp.csr_array(self.shape))
+        total.sum_duplicates()
+        return total
+
+    def _touches(self) -> Indices:
+        touches = np.zeros(self.shape[1], dtype=np.intp)
+        for block in self.blocks:
+            touches[block.columns] += 1
+        return touches
+
+    @cached_property
+    def entries_are_products(self) -> bool:
+        """Whether no entry is a sum, so that ``|·|`` and squaring can be applied to each factor."""
+        mixings = [b.mixing for b in self.blocks if isinstance(b, DataBlock) and b.mixing is not None]
+        mixed_once = all(np.bincount(mixing.indices).max(initial=0) <= 1 for mixing in mixings)
+        return not self.shape[0] or (mixed_once and self._touches().max(initial=0) <= 1)
+
+    def _sparse_slabs(self) -> Iterator[tuple[slice, Sparse]]:
+        width = sum(len(block.columns) for block in self.blocks if isinstance(block, DataBlock))
+        return ((rows, self.take(rows).to_sparse()) for rows in slabs((self.shape[0], width), least=64))
+
+    def _entrywise_rmatvec(self, y: PerRow, entrywise: Entrywise) -> Floats:
+        if self.entries_are_products:
+            return self._rmatvec(y, entrywise)
+        total = np.zeros(self.shape[1])
+        for rows, slab in self._sparse_slabs():
+            total += SparseData(slab).rmatvec(pick(y, rows), entrywise)
+        return total
+
+    def _matvec(self, x: Floats, entrywise: Entrywise | None) -> Floats:
+        total = np.zeros(self.shape[0])
+        for block in self.blocks:
+            total += block.matvec(x[block.columns], entrywise)
+        return total
+
+    def _rmatvec(self, y: PerRow, entrywise: Entrywise | None) -> Floats:
+        total = np.zeros(self.shape[1])
+        y = compact(spread(y, self.shape[0]))
+        for block in self.blocks:
+            total[block.columns] += block.rmatvec(y, entrywise)
+        return total
+
+
+_STAY_FACTORED = "Use solver='numpy', which keeps a wide problem factored"

@@ -1,0 +1,43 @@
+"""Products with several matrices, in which blocks that differ only in their row scales share one pass."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Floats
+from .blocks import Block, DataBlock
+from .matrix import Matrix
+
+
+def products(matrices: Sequence[Matrix], x: Floats) -> list[Floats]:
+    """``A·x`` for each matrix."""
+    unscaled: dict[Hashable, Floats] = {}
+    totals = [np.zeros(matrix.shape[0]) for matrix in matrices]
+    for matrix, total in zip(matrices, totals, strict=True):
+        for block in matrix.blocks:
+            if (key := _key(block)) not in unscaled:
+                unscaled[key] = replace(block, scale=1.0).matvec(x[block.columns])
+            total += block.scale * unscaled[key]
+    return totals
+
+
+def transposed_sum(matrices: Sequence[Matrix], ys: Sequence[Floats], width: int) -> Floats:
+    """``Σ A⊤·y`` over the matrices and their vectors."""
+    sums: dict[Hashable, tuple[Block, Floats]] = {}
+    for matrix, y in zip(matrices, ys, strict=True):
+        for block in matrix.blocks if y.any() else ():
+            key, scaled = _key(block), block.scale * y
+            sums[key] = block, sums[key][1] + scaled if key in sums else scaled
+    total = np.zeros(width)
+    for block, y in sums.values():
+        total[block.columns] += replace(block, scale=1.0).rmatvec(y)
+    return total
+
+
+def _key(block: Block) -> Hashable:
+    if isinstance(block, DataBlock):
+        return id(block.data), id(block.mixing), block.columns.tobytes()
+    return id(block)

@@ -1,0 +1,179 @@
+"""The parts of a compiled problem, and their values at a point."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from .arrays import Floats, Indices, Sparse, concatenate
+from .operators.matrix import Matrix
+from .term import Node, Term
+
+
+class Function(Protocol):
+    """A smooth scalar function of the variables ``columns``. Its methods take the whole of ``x``."""
+
+    name: str
+    columns: Indices
+
+    def value(self, x: Floats) -> float:
+        """The value; NaN outside the function's domain."""
+
+    def gradient(self, x: Floats) -> Floats:
+        """The gradient over ``columns``."""
+
+    def hessian(self, x: Floats) -> Sparse:
+        """The Hessian over ``columns``, full and symmetric. It stores the same entries at every ``x``."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A group of constraints, ``lower ≤ matrix·x ≤ upper``. A missing side is ``±inf``.
+
+    A row of a vector constraint that is switched off stays in its group with both sides missing. A
+    nonlinear constraint is a group of one row, whose body also has ``function(x)``. In a group with a
+    ``cone``, each run of ``width`` entries of ``matrix·x − lower`` lies in that cone instead.
+    """
+
+    name: str
+    matrix: Matrix
+    lower: Floats
+    upper: Floats
+    function: Function | None = None
+    cone: str | None = None
+    width: int = 1
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0]
+
+    def values(self, x: Floats) -> Floats:
+        """The bodies at ``x``."""
+        values = self.matrix.matvec(x)
+        return values if self.function is None else values + self.function.value(x)
+
+    def jacobian(self, x: Floats) -> Matrix:
+        """The bodies' derivatives at ``x``."""
+        if self.function is None:
+            return self.matrix
+        row = self.matrix.to_sparse().toarray()
+        row[0, self.function.columns] += self.function.gradient(x)
+        return Matrix.from_sparse(row)
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """``minimise constant + linear⊤x + ½x⊤·quadratic·x + Σ terms + function(x)`` over rows and bounds.
+
+    Variables are in their order of declaration, and a fixed one has ``lb == ub``. ``quadratic`` is
+    sparse, symmetric and in CSR form; it has the ridge penalties on its diagonal. Multipliers have one
+    entry for each row of each group, in order. Nothing here may be written to.
+
+    The last variables stand for the values of the ``nodes``, which are atoms inside other expressions.
+    """
+
+    constant: float
+    linear: Floats
+    quadratic: Sparse
+    terms: tuple[Term, ...]
+    rows: tuple[Rows, ...]
+    lb: Floats
+    ub: Floats
+    function: Function | None = None
+    variable_name: Callable[[int], str] = "x[{}]".format
+    row_name: Callable[[int], str] = "row[{}]".format
+    nodes: tuple[Node, ...] = ()
+
+    @property
+    def n_variables(self) -> int:
+        """The length of ``x``."""
+        return len(self.linear)
+
+    @property
+    def n_rows(self) -> int:
+        """The length of the multipliers ``y``."""
+        return sum(map(len, self.rows))
+
+    @property
+    def lower(self) -> Floats:
+        """The lower sides of all rows."""
+        return concatenate([group.lower for group in self.rows])
+
+    @property
+    def upper(self) -> Floats:
+        """The upper sides of all rows."""
+        return concatenate([group.upper for group in self.rows])
+
+    @property
+    def in_memory(self) -> bool:
+        """False if some matrix has its rows elsewhere, as a Dask array has."""
+        return all(part.matrix.in_memory for part in self.parts)
+
+    @property
+    def atoms(self) -> tuple[Term, ...]:
+        """The terms, and then the nodes. Slopes are listed in this order."""
+        return self.terms + self.nodes
+
+    @property
+    def parts(self) -> tuple[Term | Rows, ...]:
+        """All that has a matrix."""
+        return self.atoms + self.rows
+
+    @cached_property
+    def needs(self) -> dict[str, str]:
+        """Each feature that a backend must accept to take this problem, and a component that has it."""
+        needs: dict[str, str] = {}
+        for group in filter(len, self.rows):
+            needs.setdefault(group.cone or "rows", group.name)
+        if self.quadratic.nnz:
+            needs["quadratic"] = "objective"
+        for term in self.atoms:
+            needs.setdefault(term.feature, term.name)
+        for function in (self.function, *(group.function for group in self.rows)):
+            if function is not None:
+                needs.setdefault("nonlinear", function.name)
+        return needs
+
+    @property
+    def convex(self) -> bool:
+        """Whether the problem is known to be convex. A general nonlinear expression is not."""
+        return "nonlinear" not in self.needs and not any(term.concave for term in self.atoms)
+
+    def split_rows(self, y: Floats) -> list[Floats]:
+        """Views of a vector over all rows, one for each group."""
+        ends = np.cumsum([0, *map(len, self.rows)])
+        return [y[start:end] for start, end in zip(ends[:-1], ends[1:], strict=True)]  # noqa: RUF007
+
+    def objective(self, x: Floats) -> float:
+        """The objective at ``x``."""
+        value = self.constant + x @ (self.linear + self.quadratic @ x / 2)
+        value += sum(term.value(x) for term in self.terms)
+        return float(value if self.function is None else value + self.function.value(x))
+
+    def with_node_values(self, x: Floats) -> Floats:
+        """``x``, with each node's columns computed from the variables before them."""
+        x = x.copy() if self.nodes else x
+        for node in self.nodes:
+            x[node.columns] = node.loss.value(node.arguments(x))
+        return x
+
+    def widened(self, linear: Floats, lb: Floats, ub: Floats) -> Self:
+        """The problem with further variables after its own, which have these costs and bounds."""
+        size, width = self.n_variables, self.n_variables + len(linear)
+        quadratic = sp.csr_array(self.quadratic, copy=True)
+        quadratic.resize(width, width)
+        return replace(
+            self,
+            linear=np.append(self.linear, linear),
+            quadratic=quadratic,
+            terms=tuple(term.widened(width) for term in self.terms),
+            nodes=tuple(node.widened(width) for node in self.nodes),
+            rows=tuple(replace(group, matrix=group.matrix.widened(width)) for group in self.rows),
+            lb=np.append(self.lb, lb),
+            ub=np.append(self.ub, ub),
+            variable_name=lambda j: self.variable_name(j) if j < size else "an added variable",
+        )

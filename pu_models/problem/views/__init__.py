@@ -1,0 +1,1 @@
+"""A problem in the forms that other people's solvers take."""

@@ -1,0 +1,89 @@
+"""A problem as the matrices that QP solvers take."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..arrays import Floats, Sparse
+from ..atoms.graph import EXPONENTIAL, SECOND_ORDER
+from ..errors import BackendError
+from ..statement import Statement
+
+
+@dataclass(frozen=True, eq=False)
+class SparseQP:
+    """``minimise ½x⊤Px + q⊤x + constant`` subject to ``lower ≤ Ax ≤ upper`` and ``lb ≤ x ≤ ub``.
+
+    ``P`` is full and symmetric. Both matrices are in CSC form, and a missing side or bound is ``±inf``.
+    All arrays are new, so a backend may write to them.
+    """
+
+    P: Sparse
+    q: Floats
+    constant: float
+    A: Sparse
+    lower: Floats
+    upper: Floats
+    lb: Floats
+    ub: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class ConicProgram(SparseQP):
+    """A `SparseQP` in which, for each ``(kind, rows)`` of ``cones``, ``(Ax − lower)[rows]`` lies in a cone.
+
+    A ``"second_order_cone"`` holds ``(t, z)`` with ``‖z‖ ≤ t``, and an ``"exponential_cone"`` holds
+    ``(a, b, c)`` with ``b·exp(a/b) ≤ c`` and ``b > 0``. Their rows' multipliers lie in the dual cone.
+    """
+
+    cones: list[tuple[str, slice]]
+
+
+def conic_program(problem: Statement) -> ConicProgram:
+    """The QP of all rows, and which of them lie in cones."""
+    cones, first = [], 0
+    for group in problem.rows:
+        if group.cone is not None:
+            starts = range(first, first + len(group), group.width)
+            cones += [(group.cone, slice(start, start + group.width)) for start in starts]
+        first += len(group)
+    return ConicProgram(**vars(sparse_qp(problem, SECOND_ORDER, EXPONENTIAL)), cones=cones)
+
+
+def sparse_qp(problem: Statement, *cones: str) -> SparseQP:
+    """Multiply out the quadratic terms and stack the rows."""
+    for feature, name in problem.needs.items():
+        if feature not in ("rows", "quadratic", "integer", *cones):
+            raise BackendError(
+                f"problem.{'conic' if cones else 'sparse'}() cannot express the feature '{feature}' of "
+                f"'{name}'. Take '{feature}' out of the backend's `accepts`, or use problem.smooth()."
+            )
+    hessian, linear, constant = problem.quadratic, problem.linear.copy(), problem.constant
+    for term in problem.terms:
+        hessian = hessian + term.hessian(term.offset)
+        linear += term.matrix.rmatvec(term.weights * term.loss.derivative(term.offset))
+        constant += float(np.sum(term.weights * term.loss.value(term.offset)))
+    rows = [sp.csr_array((0, problem.n_variables)), *(group.matrix.to_sparse() for group in problem.rows)]
+    return SparseQP(
+        P=_csc((hessian + hessian.T) / 2),
+        q=linear,
+        constant=constant,
+        A=_csc(sp.vstack(rows, format="csr")),
+        lower=problem.lower,
+        upper=problem.upper,
+        lb=problem.lb.copy(),
+        ub=problem.ub.copy(),
+    )
+
+
+def _csc(matrix: Sparse) -> Sparse:
+    """The classic CSC matrix with 32-bit indices, which is the one form that every solver binding takes."""
+    matrix = sp.csc_matrix(matrix)
+    matrix.eliminate_zeros()
+    matrix.sort_indices()
+    if max(matrix.nnz, *matrix.shape) < 2**31:
+        matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+    return matrix

@@ -1,0 +1,141 @@
+"""Only the certificate makes an answer optimal."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyomo.environ as pyo
+import pytest
+
+import pu_models as pm
+from pu_models.certificate import optimality as certificate
+from pu_solvers.numpy_qp import NumpyBackend
+from tests.reference import labelled_data, pu_data, state
+
+
+def honest(problem, options):
+    return NumpyBackend().solve(problem, options)
+
+
+def with_answer(change):
+    return lambda problem, options: replace(answer := honest(problem, options), **change(answer))
+
+
+def with_problem(change):
+    return lambda problem, options: honest(replace(problem, **change(problem)), options)
+
+
+SPOILED = {
+    "zeros": with_answer(lambda a: {"x": 0 * a.x, "row_duals": 0 * a.row_duals}),
+    "NaN point": with_answer(lambda a: {"x": np.r_[a.x[:-1], np.nan]}),
+    "NaN multipliers": with_answer(lambda a: {"row_duals": np.nan * a.row_duals}),
+    "huge": with_answer(lambda a: {"x": a.x + 1e200}),
+    "flipped multipliers": with_answer(lambda a: {"row_duals": -a.row_duals}),
+    "no multipliers": with_answer(lambda a: {"row_duals": None}),
+    "slacks too high": with_answer(lambda a: {"x": a.x + 1e-4 * (np.arange(len(a.x)) > 5)}),
+    "slacks too low": with_answer(lambda a: {"x": a.x - 1e-4 * (np.arange(len(a.x)) > 5)}),
+    "short": with_answer(lambda a: {"x": a.x[:-1]}),
+    "no point": with_answer(lambda a: {"x": None}),
+    "another lam": with_problem(lambda p: {"quadratic": 1.02 * p.quadratic}),
+    "another prior": with_problem(lambda p: {"linear": np.where(p.linear < 0, 1.001, 1) * p.linear}),
+    "another side": with_problem(
+        lambda p: {"rows": (replace(p.rows[0], lower=p.rows[0].lower + 1e-3), p.rows[1])}
+    ),
+}
+
+
+@pytest.mark.parametrize("n_u", [30, 3000])
+@pytest.mark.parametrize("large", [10**6, 0], ids=["in one pass", "quick pass first"])
+@pytest.mark.parametrize("fault", SPOILED)
+def test_a_spoiled_backend_is_never_optimal(fault, large, n_u, plugin, monkeypatch):
+    monkeypatch.setattr(certificate, "_LARGE", large)
+    model = pm.pu_double_hinge(*pu_data(n_u, m=5), prior=0.4, lam=1e-3)
+    before = state(model)
+    with pytest.raises(pm.NotSolvedError) as raised:
+        pm.solve(model, plugin(SPOILED[fault]))
+    assert raised.value.result.status in ("inaccurate", "failed")
+    assert not raised.value.result.certificate.ok
+    assert state(model) == before
+
+
+@pytest.mark.parametrize("word", ["optimal", "limit", "failed"])
+def test_a_right_answer_is_optimal_whatever_the_backend_says(word, plugin):
+    model = pm.pu_double_hinge(*pu_data(), prior=0.4, lam=1e-3)
+    assert pm.solve(model, plugin(with_answer(lambda a: {"status": word}))).status == "optimal"
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda X, y: pm.pu_logistic(X[y > 0], X, prior=0.4, lam=0.1),
+        lambda X, y: pm.weighted_ramp(X, y, lam=0.1),
+    ],
+)
+def test_a_reduction_does_not_hide_a_spoiled_backend(build, plugin):
+    model = build(*labelled_data()[:2])
+    assert pm.solve(model, plugin(honest)).certificate.ok
+    assert not pm.solve(model, plugin(SPOILED["another lam"]), strict=False).certificate.ok
+
+
+def test_residuals_match_their_formulas():
+    model = pm.quadratic_program([[2]], [-2], A=[[4]], upper=2, constant=5)
+    model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
+    model.x[0].value, model.dual[model.rows[0]] = 0.75, -0.1
+    found = pm.certify(model)  # z = 1.5 − 2 + 0.4, its terms sum to 3.9, and the objective's scale is 1
+    assert (found.primal, found.dual, found.gap) == pytest.approx((1 / 4, 0.1 / 3.901, 0.1 + 0.1 * 1.75))
+    assert (found.ok, found.worst) == (False, "x[0]")
+
+
+def test_a_large_constant_does_not_hide_a_gap():
+    model = pm.quadratic_program([[0]], [1], lb=0, ub=1, constant=1e9)
+    model.x[0].value = 0.5
+    assert pm.certify(model).gap == pytest.approx(0.5)
+
+
+def least_deviations():
+    X, _, _ = labelled_data(n=40)
+    model = pyo.ConcreteModel()
+    model.w = pyo.Var(range(2), bounds=(-0.01, None))
+    model.objective = pm.Objective(
+        expr=pm.sum_loss(
+            pm.PiecewiseLinear([-1, 1], [0, 0]), X[:, :2] @ pm.vector(model.w) - X[:, 2] - X[:, 0] + X[:, 1]
+        )
+    )
+    return model
+
+
+def test_certify_recovers_the_multipliers_at_kinks():
+    model = least_deviations()
+    pm.solve(model)
+    assert model.w[1].value == pytest.approx(-0.01)
+    assert pm.certify(model).ok
+    model.w[0].value += 1e-3
+    assert not pm.certify(model).ok
+
+
+def test_a_backend_may_take_piecewise_terms_itself(plugin):
+    model = least_deviations()
+    best = pm.solve(model).value(model.w)
+    for x, status in ((best, "optimal"), (best + 0.01, "inaccurate")):
+        name = plugin(
+            lambda problem, options, x=x: pm.Answer(status="optimal", x=x), accepts={"piecewise_loss"}
+        )
+        assert pm.solve(model, name, strict=False).status == status
+
+
+def test_certify_says_what_is_missing():
+    model = pm.pu_double_hinge(*pu_data(), prior=0.4, lam=1e-3)
+    with pytest.raises(pm.ModelError, match=r"alpha\[0\].*no value"):
+        pm.certify(model)
+    pm.solve(model)
+    with pytest.warns(UserWarning, match="'dual' suffix"):
+        assert not pm.certify(model).ok
+
+
+def test_a_square_about_a_far_point_keeps_its_digits():
+    model = pyo.ConcreteModel()
+    model.w = pyo.Var(range(3))
+    far, w = np.array([1234.567, -987.654, 321.1]), pm.vector(model.w)
+    model.objective = pm.Objective(expr=pm.sum_squares(1e3 * (w - far)) + 0.123456789)
+    assert pm.solve(model).objective == pytest.approx(0.123456789, abs=1e-9)
+    model.w[0] = far[0] + 1e-6
+    assert not pm.certify(model).ok
