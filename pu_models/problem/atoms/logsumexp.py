@@ -1,0 +1,46 @@
+"""The smooth maximum."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp, softmax, xlogy
+
+from ..arrays import Floats
+from .atom import Atom
+from .graph import Affine, Graph
+from .sum_largest import SumLargest, onto_simplex
+
+
+@dataclass(frozen=True)
+class LogSumExp(Atom):
+    """``log Σ exp(z)``, whose gradient is the softmax ``p`` and whose Hessian is ``diag(p) − pp⊤``."""
+
+    name = "logsumexp"
+    entrywise, smooth = False, True
+    horizon = SumLargest()
+
+    def value(self, z: Floats) -> Floats:
+        return np.asarray(logsumexp(z, axis=1))
+
+    def derivative(self, z: Floats) -> Floats:
+        return np.asarray(softmax(z, axis=1))
+
+    curvature = coupling = derivative
+
+    def conjugate(self, s: Floats) -> Floats:
+        return np.asarray(xlogy(s, s).sum(axis=1))
+
+    def project(self, s: Floats) -> Floats:
+        return onto_simplex(s)
+
+    def graph(self, graph: Graph, z: Affine) -> Affine:
+        """``Σ exp(z − t) ≤ 1``."""
+        t, shares = graph.variables(graph.groups), graph.variables(len(z))
+        graph.exponential(z - graph.repeated(t), 1.0, shares)
+        graph.nonnegative(1 - graph.sums(shares))
+        return t
+
+    def monotonicity(self, sign: int = 0) -> int:
+        return 1

@@ -1,0 +1,50 @@
+"""The Euclidean norm."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats
+from .atom import Atom
+from .graph import Affine, Graph
+
+
+@dataclass(frozen=True)
+class Norm(Atom):
+    """``‖z‖₂``."""
+
+    name = "norm"
+    entrywise, nonnegative = False, True
+
+    def value(self, z: Floats) -> Floats:
+        return np.sqrt(np.einsum("ij,ij->i", z, z))
+
+    def derivative(self, z: Floats) -> Floats:
+        return z * self.curvature(z)
+
+    def curvature(self, z: Floats) -> Floats:
+        lengths = self.value(z)[:, None]
+        return np.divide(1.0, lengths, out=np.zeros_like(z), where=lengths > 0)
+
+    def coupling(self, z: Floats) -> Floats:
+        return z * self.curvature(z) ** 1.5
+
+    def conjugate(self, s: Floats) -> Floats:
+        return np.zeros(len(s))
+
+    def project(self, s: Floats) -> Floats:
+        return s / np.maximum(self.value(s), 1.0)[:, None]
+
+    def graph(self, graph: Graph, z: Affine) -> Affine:
+        t = graph.variables(graph.groups)
+        graph.second_order(t, z)
+        return t
+
+    def monotonicity(self, sign: int = 0) -> int:
+        return sign
+
+    @property
+    def horizon(self) -> Atom:
+        return self
