@@ -12,6 +12,8 @@ from tqdm import tqdm
 
 from pu_models.tables.messages import Notes, listed
 
+from .streams import tell
+
 _QUIET_SECONDS = 0.5  # a stage shorter than this shows no bar
 _TICK_SECONDS = 0.2
 _MOST_WARNINGS = 20
@@ -80,7 +82,7 @@ class Console:
     def say(self, *lines: str) -> None:
         self._end_stage()
         for line in lines:
-            print(line, file=sys.stderr)
+            tell(line)
 
     def flush(self) -> None:
         """Print the remarks and warnings that have gathered."""

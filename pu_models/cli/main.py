@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
 
 from .. import BackendError, ModelError, NotSolvedError, __version__
 from . import demo, solvers, table_commands, verify
+from .streams import discard, exit_on_signals, prepare_streams, tell
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0 when done, 1 when not solved or not verified, and 2 on bad input."""
+    prepare_streams()
     arguments = _parser().parse_args(argv)
     try:
-        status: int = arguments.run(arguments)
+        with exit_on_signals():
+            status: int = arguments.run(arguments)
         sys.stdout.flush()
-    except BrokenPipeError:  # as after `| head`; Python would complain again when it closes the stream
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # as after `| head`; every file is written before standard output
+        discard(sys.stdout)
         return 0
     except (ModelError, BackendError, OSError) as error:
         return _fail(error, 2)
@@ -43,5 +45,9 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _fail(error: object, status: int) -> int:
-    print(f"pu-models: {error}", file=sys.stderr)
+    tell(f"pu-models: {error}")
+    try:
+        sys.stdout.flush()
+    except OSError:
+        discard(sys.stdout)
     return status

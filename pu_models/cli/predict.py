@@ -10,9 +10,10 @@ import pyarrow as pa
 from pu_models.estimators.saving.archive import load_with
 from pu_models.tables.columns.preparation import SavedPreparation
 from pu_models.tables.messages import InputError, counted, listed, quoted
+from pu_models.tables.outputs import check_outputs, check_room
 from pu_models.tables.passes.sampling import draw
 from pu_models.tables.passes.workers import workers_for
-from pu_models.tables.writing import check_outputs, check_room, write_result
+from pu_models.tables.writing import write_result
 
 from .console import Console
 from .scoring import Scorer, for_output

@@ -1,6 +1,7 @@
 """``pu-models rank``: which unmarked rows are likely positives, and how many are there?"""
 
 from argparse import Namespace
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,10 +9,12 @@ import pu_models as pm
 from pu_models.backend.registry import why_unavailable
 from pu_models.estimators import PUClassifier
 from pu_models.estimators.saving.archive import save_with
+from pu_models.tables.atomic import atomic_write
 from pu_models.tables.messages import InputError, counted, quoted
+from pu_models.tables.outputs import check_outputs
 from pu_models.tables.passes.ordering import Ranking
 from pu_models.tables.passes.workers import workers_for
-from pu_models.tables.writing import check_outputs, write_result
+from pu_models.tables.writing import write_result
 
 from .console import Console, column_lines, in_flags
 from .findings import Findings
@@ -40,14 +43,28 @@ def run(arguments: Namespace) -> None:
             ranking.fill(scorer.blocks(source.table, workers))
             console.flush()
 
-            # Files first: a reader of standard output, such as head, may leave early.
-            if arguments.save:
-                save_with(findings.model, arguments.save, training.preparation.to_plain())
-            if arguments.report:
-                from .report.page import write_report
+            # No file is replaced until all are written.
+            with ExitStack() as staged:
+                paths = {
+                    flag: staged.enter_context(atomic_write(path)) for flag, path in outputs.items() if path
+                }
+                if arguments.save:
+                    save_with(findings.model, paths["--save"], training.preparation.to_plain())
+                if arguments.report:
+                    from .report.page import write_report
 
-                write_report(arguments.report, source, training, findings, ranking, workers, console.warned)
-        _finish(ranking, source, findings, arguments, console)
+                    write_report(
+                        paths["--report"], source, training, findings, ranking, workers, console.warned
+                    )
+                blocks = (for_output(block, source.id) for block in ranking)
+                if arguments.output:
+                    write_result(blocks, paths["-o"], arguments.verbatim, console.notes)
+        # After the files, since a reader such as head may leave early.
+        if not arguments.output:
+            with suppress(BrokenPipeError):
+                write_result(blocks, None, arguments.verbatim, console.notes)
+        console.flush()
+        console.say(*findings.lines())
 
 
 def _check_solver(solver: str) -> None:
@@ -81,17 +98,3 @@ def _fit(training: Training, arguments: Namespace, console: Console) -> Findings
         model.fit(training.features, training.marked.astype(int))
     model.set_params(verbose=False)  # so that it can be sent to a cluster
     return Findings(model, training.labels, arguments.prior is not None, len(training.rows))
-
-
-def _finish(
-    ranking: Ranking, source: Source, findings: Findings, arguments: Namespace, console: Console
-) -> None:
-    blocks = (for_output(block, source.id) for block in ranking)
-    try:
-        write_result(blocks, arguments.output, arguments.verbatim, console.notes)
-    except BrokenPipeError:
-        console.say(*findings.lines())
-        raise
-    # After the rows, where a terminal still shows it.
-    console.flush()
-    console.say(*findings.lines())

@@ -15,9 +15,10 @@ from pu_models.tables.columns.numbers import NUMBER
 from pu_models.tables.columns.preparation import Preparation
 from pu_models.tables.columns.target import read_target
 from pu_models.tables.messages import InputError, counted, quoted
+from pu_models.tables.outputs import check_outputs
 from pu_models.tables.passes.sampling import draw
 from pu_models.tables.passes.workers import Workers
-from pu_models.tables.writing import check_outputs, write_result
+from pu_models.tables.writing import write_result
 
 from .console import Console, column_lines
 from .findings import certificate_text

@@ -11,9 +11,9 @@ from pu_models.tables.columns.leaks import leak_warnings
 from pu_models.tables.columns.learning import learn
 from pu_models.tables.columns.preparation import Preparation
 from pu_models.tables.messages import InputError, counted, quoted
+from pu_models.tables.outputs import check_room
 from pu_models.tables.passes.sampling import count_labels, draw
 from pu_models.tables.passes.workers import Workers
-from pu_models.tables.writing import check_room
 
 from .source import Source, single_column
 

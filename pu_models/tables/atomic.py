@@ -5,7 +5,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -23,14 +23,16 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     temporary = target.with_name(f".{uuid.uuid4().hex[:12]}{Path(path).suffix}")
     try:
         temporary.touch(exist_ok=False)
-    except OSError as error:  # The caller has never heard of the temporary name.
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    try:
         yield temporary
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
         if target.exists():
             shutil.copymode(target, temporary)
         temporary.replace(target)
+    except OSError as error:
+        if error.errno and error.filename in (None, os.fspath(temporary)):  # a name unknown to the caller
+            raise OSError(error.errno, os.strerror(error.errno), os.fspath(path)) from None
+        raise
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()

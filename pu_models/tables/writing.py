@@ -1,63 +1,27 @@
-"""Writing results: whole or not at all, never over an input, and with text that stays text."""
+"""Writing results: whole or not at all, and with text that stays text."""
 
 import codecs
 import csv
-import os
+import io
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+import traceback
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from . import limits
 from .atomic import atomic_write
-from .messages import InputError, Notes, counted, quoted
+from .messages import Notes, counted, quoted
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
-_SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t"}
-
-
-def check_outputs(outputs: Mapping[str, Path | None], inputs: Sequence[Path]) -> None:
-    """Refuse, before any work, the outputs (by flag) that cannot or must not be written."""
-    taken = {Path("/dev/stdin") if str(path) == "-" else path: "an input" for path in inputs}
-    for flag, path in outputs.items():
-        if path is None:
-            continue
-        if str(path) == "-":
-            raise InputError(f"{flag} cannot write to standard output. Name a file.")
-        for other, role in taken.items():
-            if _is_same(path, other):
-                raise InputError(f"{flag} {path} would overwrite {role}. Choose another name.")
-            if other.is_dir() and path.resolve().is_relative_to(other.resolve()):
-                raise InputError(f"{flag} {path} lies inside the input folder. Choose a place outside it.")
-        folder = path.resolve().parent
-        if path.exists() and not path.is_file():
-            raise InputError(f"{flag} {path} is a folder or a device. Name a file.")
-        if not folder.is_dir():
-            raise InputError(f"The folder for {flag} {path} does not exist. Create it, or choose another.")
-        if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
-            raise InputError(f"{flag} {path} is not writable. Choose another place.")
-        taken[path] = f"the file for {flag}"
-    if (path := outputs.get("-o")) and path.suffix.lower() not in {*_SEPARATORS, ".parquet", ".xlsx"}:
-        raise InputError(f"-o {path} names no format. End it with .csv, .tsv, .parquet or .xlsx.")
-
-
-def _is_same(path: Path, other: Path) -> bool:
-    return path.samefile(other) if path.exists() and other.exists() else path.resolve() == other.resolve()
-
-
-def check_room(path: Path | None, rows: int) -> None:
-    """Refuse a result that is too long for its format."""
-    if path and path.suffix.lower() == ".xlsx" and rows > limits.SHEET_ROWS:
-        raise InputError(
-            f"The result has {rows:,} rows, and an xlsx sheet holds {limits.SHEET_ROWS:,}. "
-            "End -o with .csv or .parquet."
-        )
+SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t"}
+SHEET = "pu-models"
 
 
 def write_result(blocks: Iterable[pa.Table], path: Path | None, verbatim: bool, notes: Notes) -> None:
@@ -77,7 +41,7 @@ def write_result(blocks: Iterable[pa.Table], path: Path | None, verbatim: bool, 
             _write_workbook(blocks, temporary)
         else:
             with temporary.open("w", encoding="utf-8", newline="") as file:
-                _write_text(blocks, file, _SEPARATORS[suffix], verbatim, notes)
+                _write_text(blocks, file, SEPARATORS[suffix], verbatim, notes)
 
 
 def _write_text(blocks: Iterable[pa.Table], file: Any, separator: str, verbatim: bool, notes: Notes) -> None:
@@ -128,18 +92,31 @@ def _write_parquet(blocks: Iterable[pa.Table], path: Path) -> None:
 def _write_workbook(blocks: Iterable[pa.Table], path: Path) -> None:
     import xlsxwriter  # slow to import, and seldom needed
 
-    with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
-        sheet, bold, line = book.add_worksheet("pu-models"), book.add_format({"bold": True}), 0
-        sheet.freeze_panes(1, 0)
-        sheet.set_column(0, 4, 16)
-        for block in blocks:
-            for place, name in enumerate(block.column_names if line == 0 else []):
-                sheet.write_string(0, place, name, bold)
-            for row in zip(*(cells.to_pylist() for cells in block.columns), strict=True):
-                line += 1
-                for place, value in enumerate(row):
-                    # A spreadsheet keeps 15 digits, so a longer id must be text.
-                    if type(value) in (int, float) and abs(value) < 1e15:
-                        sheet.write_number(line, place, value)
-                    elif value is not None:
-                        sheet.write_string(line, place, str(value))
+    # On a failure the library leaves its scratch files behind, and its zip open.
+    try:
+        with (
+            TemporaryDirectory(prefix="pu-models-") as scratch,
+            xlsxwriter.Workbook(packed := io.BytesIO(), {"constant_memory": True, "tmpdir": scratch}) as book,
+        ):
+            _fill_sheet(book.add_worksheet(SHEET), book.add_format({"bold": True}), blocks)
+    except xlsxwriter.exceptions.FileCreateError as error:
+        traceback.clear_frames(error.args[0].__traceback__)  # closes its zip while `packed` is still open
+        raise error.args[0] from None
+    path.write_bytes(packed.getvalue())
+
+
+def _fill_sheet(sheet: Any, bold: Any, blocks: Iterable[pa.Table]) -> None:
+    sheet.freeze_panes(1, 0)
+    sheet.set_column(0, 4, 16)
+    line = 0
+    for block in blocks:
+        for place, name in enumerate(block.column_names if line == 0 else []):
+            sheet.write_string(0, place, name, bold)
+        for row in zip(*(cells.to_pylist() for cells in block.columns), strict=True):
+            line += 1
+            for place, value in enumerate(row):
+                # A spreadsheet keeps 15 digits, so a longer id must be text.
+                if type(value) in (int, float) and abs(value) < 1e15:
+                    sheet.write_number(line, place, value)
+                elif value is not None:
+                    sheet.write_string(line, place, str(value))

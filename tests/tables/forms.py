@@ -100,6 +100,12 @@ FORMS = {
     "columns reversed": text([row[::-1] for row in ROWS], HEADER[::-1]),
     "index column": text([[place, *row] for place, row in enumerate(ROWS)], ["", *HEADER]),
     "row names as R writes them": text([[place, *row] for place, row in enumerate(ROWS, 1)], delimiter="\t"),
+    **{
+        f"quoted row names between {each!r}": text(
+            [[str(place), *row] for place, row in enumerate(ROWS, 1)], delimiter=each, quoting=csv.QUOTE_ALL
+        )
+        for each in ", "
+    },
     "columns aligned by spaces": "".join(
         "|".join(cell.ljust(16) for cell in row) + "\n" for row in [HEADER, *ROWS]
     ),

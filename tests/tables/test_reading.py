@@ -1,6 +1,8 @@
+import datetime
 import gzip
 import io
 import re
+import zipfile
 
 import openpyxl
 import pyarrow as pa
@@ -13,7 +15,7 @@ from pu_models.tables.messages import InputError, Notes
 from pu_models.tables.reading.opening import open_table
 from pu_models.tables.table import Request
 
-from .forms import CLEAN, FORMS, LINES
+from .forms import CLEAN, FORMS, LINES, parquet
 from .samples import HEADER, ROWS, changed, text, typed, workbook
 
 
@@ -35,7 +37,18 @@ REFUSED = {
     "cut gzip": (FORMS["gzip"][:-200], "damaged or cut short"),
     "cut parquet": (FORMS["parquet"][:-200], "cannot be read as Parquet"),
     "cut xlsx": (FORMS["xlsx"][:-200], "damaged"),
-    "one bad byte": (CLEAN.encode().replace(b"ller 7,", b"ll\xe9r 7,"), "Line 9 .* --encoding"),
+    "two stray quotes": ('x,note,bought\n1,"urgent,1\n2,ok,\n3,bolt 1/2",\n', "quote on line 2 .* line 4"),
+    "ditto marks in two rows": ('x,bought,note\n1,1,ok\n2,,"\n3,,"\n', "quote on line 3 .* line 4"),
+    "an unquoted comma in every row": (
+        "n,name,bought\n1,Doe, J,1\n2,Roe, K,0\n3,Poe, E,1\n",
+        "Line 2 .* 4 cells",
+    ),
+    "parquet text that is not UTF-8": (
+        parquet(
+            lambda table: table.append_column("odd", pa.array([b"caf\xe9"] * len(ROWS)).view(pa.string()))
+        ),
+        "'odd' holds text that is not UTF-8",
+    ),
     "open quote": (with_line(4, '1,"Joe,30,1,1,North,no,2020-01-01,'), "quote that opens on line 4"),
     "unquoted comma": (with_line(5, "1,Doe, J,30,1,1,North,no,2020-01-01,1"), "Line 5 .* 10 cells"),
     "unquoted comma, last cell blank": (with_line(5, "1,Doe, J,30,1,1,North,no,2020-01-01,"), "Line 5"),
@@ -105,7 +118,7 @@ def test_date_order_settles_an_ambiguous_date(prepared, order, days):
         ("subtotals", "2 subtotals, first line 10"),
         ("footnote", "notes below the table"),
         ("units below the header", "line 2, which holds units"),
-        ("windows-1252", "cp1252, which gives 'José Müller 0'"),
+        ("windows-1252", "which gives 'José Müller 0'"),
     ],
 )
 def test_a_guess_about_the_file_is_said_aloud(prepared, form, warning):
@@ -132,12 +145,58 @@ def test_a_last_row_with_only_its_id_is_data(saved):
     ("encoding", "names"),
     [
         ("cp1251", ["Москва", "Санкт-Петербург", "Нижний Новгород", "Екатеринбург", "Ростов-на-Дону"]),
+        ("cp1250", ["Józef", "Michał Żak", "Łucja Wiśniewska"]),
+        ("cp1252", ["Hélène", "Città di Castello", "São João", "Muñoz"]),
         ("cp932", ["東京の会社", "大阪のお店", "さいたま市", "名古屋です", "サービスセンター"]),
     ],
 )
 def test_windows_encodings_of_other_scripts_are_found(saved, encoding, names):
     content = text([[name, 1] for name in names * 5], ["city", "n"])
     assert cells(saved(content.encode(encoding)), "city") == names * 5
+
+
+def test_utf8_is_found_however_late_its_first_accent(saved):
+    assert cells(saved("name,n\n" + "Smith,1\n" * 40_000 + "Łódź,2\n"), "name")[-1] == "Łódź"
+
+
+def test_a_given_encoding_that_does_not_fit_is_refused(saved):
+    with pytest.raises(InputError, match=r"not utf-8 text.*--encoding"):
+        cells(saved(FORMS["windows-1252"]), "name", encoding="utf-8")
+
+
+def test_an_address_of_several_lines_is_one_cell(saved):
+    address = "12 High Street\nLeeds, West Yorkshire, LS1"
+    assert cells(saved(text([[1, 2, address]] * 3, ["a", "b", "address"])), "address") == [address] * 3
+
+
+def test_the_96_bit_times_of_spark_reach_the_year_9999(tmp_path):
+    never = datetime.datetime(9999, 12, 31)
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    pq.write_table(pa.table({"until": [never]}), tmp_path / "t.parquet", **options)
+    assert cells(tmp_path / "t.parquet", "until") == [never]
+
+
+def with_second_sheet(cell, value, number_format="General"):
+    with xlsxwriter.Workbook(out := io.BytesIO()) as book:
+        book.add_worksheet("data").write_column(0, 0, ["n", 1, 2])
+        other = book.add_worksheet("other")
+        other.write("A1", "took")
+        other.write(cell, value, book.add_format({"num_format": number_format}))
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (with_second_sheet("XFD1048576", "end"), "'other' .* stray cell"),
+        (with_second_sheet("A3", 1.7e9, "[h]:mm:ss"), "Row 3 of the sheet 'other' .* too large"),
+    ],
+    ids=["a stray cell", "an absurd duration"],
+)
+def test_a_sheet_that_cannot_be_read_stops_only_those_who_need_it(saved, content, cause):
+    assert cells(saved(content), "n", wanted=["n"]) == ["1", "2"]
+    with pytest.raises(InputError, match=cause):
+        cells(saved(content), "took", wanted=["took"], sheet="other")
 
 
 def test_flags_override_what_would_be_found(saved):
@@ -151,13 +210,17 @@ def test_a_sheet_is_chosen_by_name_or_number(saved, sheet):
     assert cells(path, "n", sheet=sheet, header_row=3) == ["2"]
 
 
-def test_ids_that_a_workbook_pads_with_a_number_format_keep_their_zeros(saved):
+@pytest.mark.parametrize("dimension", [rb"\g<0>", b'<dimension ref="A1"'], ids=["right", "wrong"])
+def test_ids_that_a_workbook_pads_with_a_number_format_keep_their_zeros(saved, dimension):
     book = openpyxl.load_workbook(
         io.BytesIO(workbook(data=[HEADER, *([int(row[0]), *row[1:]] for row in typed())]))
     )
     for cell in book.active["A"]:
         cell.number_format = "00000"
     book.save(out := io.BytesIO())
+    with zipfile.ZipFile(out) as old, zipfile.ZipFile(out := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(rb'<dimension ref="[^"]*"', dimension, old.read(name)))
     assert cells(saved(out.getvalue()), "customer_id") == [row[0] for row in ROWS]
 
 

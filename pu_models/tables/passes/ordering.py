@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..columns.cells import Floats, Indices
+from ..messages import InputError
 
 BUCKET_ROWS = 2_000_000
 _MOST_BUCKETS = 200  # each is an open file, and macOS allows 256
@@ -33,6 +34,15 @@ class Ranking:
 
     def fill(self, blocks: Iterable[pa.Table]) -> None:
         """Take in all the scored rows."""
+        try:
+            self._spread(blocks)
+        except OSError as error:
+            raise InputError(
+                f"The scores cannot be sorted in {self._files[0].parent} ({error}). Make room there, "
+                "or set TMPDIR to another folder."
+            ) from error
+
+    def _spread(self, blocks: Iterable[pa.Table]) -> None:
         with ExitStack() as stack:
             writers: list[pa.RecordBatchStreamWriter] = []
             for block in blocks:

@@ -5,25 +5,54 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 
-from ..messages import InputError, Notes
+import chardet
+
+from ..messages import InputError, Notes, quoted
 from ..table import Request, Table
-from .encoding import find_encoding
-from .layout import HEAD, Row, build_table, find_header, no_header
+from .layout import HEAD, Row, build_table, find_header, has_same_shape, no_header
 
-_SEPARATORS = ",;\t|"
+_SEPARATORS = ",;\t| "
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_ENCODINGS += ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"]
+_ENCODINGS += ["cp932", "gb18030", "cp949", "big5hkscs"]
+_FOREIGN_CELL = re.compile(rb"(?:^|[,;\t|\r])[^,;\t|\r\0\x80-\xff]*+[\0\x80-\xff][^,;\t|\r]*")
 _MARKUP = re.compile(r'\s*(<(!doctype|html|head|meta|table|\?xml)\b|\[?\s*\{\s*")', re.IGNORECASE)
 _LONGEST_CELL = 1 << 24  # characters
 
 
 def read_delimited(data: bytes, name: str, request: Request, notes: Notes) -> Table:
     """The table in a text file's bytes, every cell as it was written."""
-    encoding = find_encoding(data, request.encoding, name, notes)
+    # The detector sees only the cells that are not plain ASCII: digits and English would drown them.
+    lines = (line for line in io.BytesIO(data) if not line.isascii() or b"\0" in line)
+    foreign = [cell[0] for cell in islice(chain.from_iterable(map(_FOREIGN_CELL.finditer, lines)), 5000)]
+    found = chardet.detect(b"".join(foreign), include_encodings=_ENCODINGS, compat_names=False)
+    encoding = request.encoding or found["encoding"] or "utf-8"
+    try:
+        table = _read_text(data, encoding, name, request, notes)
+    except UnicodeError as error:
+        raise InputError(
+            f"{name} is not a table, or is not {encoding} text. Give a CSV, TSV, Parquet or xlsx file, or "
+            "name its encoding with --encoding (such as cp1252)."
+        ) from error
+    if not request.encoding and not encoding.startswith("utf"):
+        example = foreign[0].decode(encoding, "replace").strip(',;|" \t\r\n')
+        notes.warnings.append(
+            f"{name} is not UTF-8 and was read as {encoding}, which gives {quoted(example)}. "
+            "If that looks wrong, pass --encoding."
+        )
+    return table
+
+
+def _read_text(data: bytes, encoding: str, name: str, request: Request, notes: Notes) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
 
     def lines() -> io.TextIOWrapper:
-        return io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
+        text = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
+        if text.read(1) != "\ufeff":  # a byte-order mark
+            text.seek(0)
+        return text
 
     if _MARKUP.match(lines().read(200)):
         raise InputError(f"{name} holds HTML, XML or JSON. Save it as CSV, Parquet or xlsx.")
@@ -34,12 +63,15 @@ def read_delimited(data: bytes, name: str, request: Request, notes: Notes) -> Ta
         # Quotes that are sound under the right separator can look broken under a wrong one.
         with suppress(InputError):
             head.extend(islice(_rows(lines(), separator, name), HEAD + (request.header_row or 0)))
-        if header := find_header(head, request):
+        if (header := find_header(head, request)) and (header.found or separator != " " or request.sep):
             candidates.append((header, separator))
     if not candidates:
         next(_rows(lines(), request.sep or ",", name), None)  # raises if a quote is why nothing was found
         raise no_header(name, request)
-    header, separator = max(candidates, key=lambda each: (each[0].found, each[0].width, -each[0].line))
+    # Any title has spaces, so they separate cells only if nothing else finds the wanted columns.
+    header, separator = max(
+        candidates, key=lambda each: (each[0].found, each[1] != " ", each[0].width, -each[0].line)
+    )
     return build_table(_rows(lines(), separator, name), header.line, name, separator, notes)
 
 
@@ -70,5 +102,20 @@ def _rows(lines: Iterator[str], separator: str, name: str) -> Iterator[Row]:
             mended = re.sub(r'\\(["\\])', lambda escape: escape[1].replace('"', '""'), last_line)
             text = mended if '\\"' in last_line else last_line
             cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+        if reader.line_num > line and _holds_rows(cells, separator):
+            raise InputError(
+                f"A quote on line {line:,} of {name} and one on line {reader.line_num:,} make one cell "
+                "of the rows between them. "
+                'Remove them, or put quotes round each cell and write its own quote as "".'
+            )
         if "".join(cells).strip(" \t\xa0\x1a\x00"):
-            yield Row(line, cells)
+            yield Row(line, cells, last_line.startswith('"'))
+
+
+def _holds_rows(cells: list[str], separator: str) -> bool:
+    """Whether the lines of a record would be rows of one table, had its quotes been ordinary characters."""
+    whole = separator.join(
+        cell if "\n" in cell or "\r" in cell else cell.replace(separator, "") for cell in cells
+    )
+    first, *rest = [line.split(separator) for line in whole.splitlines() if line.strip()] or [[]]
+    return 2 * sum(has_same_shape(first, row) for row in rest) > len(rest)

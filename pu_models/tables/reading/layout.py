@@ -27,6 +27,7 @@ class Row(NamedTuple):
 
     line: int
     cells: list[str]
+    opens_with_quote: bool = False
 
 
 class Header(NamedTuple):
@@ -91,8 +92,7 @@ def build_table(rows: Iterator[Row], line: int, name: str, form: str, notes: Not
     limits.check_columns(len(header.cells), limits.COLUMNS, name)
     first_rows = list(islice(rows, HEAD))
     rows = chain(first_rows, rows)
-    # Between commas, an extra cell is likelier to come of an unquoted comma.
-    if form != "," and _has_row_names(header, first_rows):
+    if _has_row_names(header, first_rows, form):
         notes.warnings.append(
             "The header is one cell short, so each row's first cell was taken for its name, 'column 1'."
         )
@@ -110,10 +110,20 @@ def build_table(rows: Iterator[Row], line: int, name: str, form: str, notes: Not
     return Table(name, parts[0].cells.schema, parts, form, repeated, f"If they look wrong, pass {flags}.")
 
 
-def _has_row_names(header: Row, rows: Sequence[Row]) -> bool:
+def has_same_shape(row: Sequence[str], other: Sequence[str]) -> bool:
+    """Whether two lines are as alike as rows of one table, which lines of prose or of an address are not."""
+    if len(row) != len(other) or len(row) < 2:
+        return False
+    below_numbers = [cell for above, cell in zip(row, other, strict=True) if _NUMBER.fullmatch(above)]
+    return 2 * sum(map(_is_word, below_numbers)) < len(below_numbers) or len(row) > 4
+
+
+def _has_row_names(header: Row, rows: Sequence[Row], form: str) -> bool:
     """R's write.table begins each row with its name, and has no cell for that in the header."""
     return (
         all(len(row.cells) == len(header.cells) + 1 for row in rows)
+        # Between commas, an extra cell may as well come of an unquoted comma, unless text is quoted.
+        and (form != "," or all(row.opens_with_quote for row in rows))
         and any(row.cells[-1].strip() for row in rows)
         and len({row.cells[0] for row in rows}) == len(rows) > 2
     )

@@ -1,6 +1,10 @@
 """Opening a table. A file's content decides how it is read, not its name."""
 
+import bz2
+import gzip
 import io
+import lzma
+import re
 import sys
 import zipfile
 import zlib
@@ -10,10 +14,11 @@ from .. import limits
 from ..messages import InputError, Notes, listed, quoted
 from ..table import Request, Table
 from .delimited import read_delimited
-from .encoding import unpacked
 from .parquet import is_parquet, read_parquet
 
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+_PACKERS = {b"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, b"\xfd7zXZ": lzma}
+_STEP = 1 << 24  # bytes
 
 
 def open_table(path: Path, request: Request, notes: Notes) -> Table:
@@ -30,7 +35,7 @@ def open_table(path: Path, request: Request, notes: Notes) -> Table:
 
 def _from_bytes(data: bytes, name: str, request: Request, notes: Notes) -> Table:
     limits.check_bytes(len(data), name)
-    data = unpacked(data, name)
+    data = _unpacked(data, name)
     if data.startswith(b"PK\x03\x04"):
         data = _out_of_archive(data, name)
     if data.startswith((b"PK\x03\x04", _OLD_WORKBOOK)):
@@ -46,6 +51,25 @@ def _from_bytes(data: bytes, name: str, request: Request, notes: Notes) -> Table
     return read_delimited(data, name, request, notes)
 
 
+def _unpacked(data: bytes, name: str) -> bytes:
+    """The content of gzip, bzip2 or xz data; other data as it is."""
+    packed = io.BytesIO(data)
+    module = next((module for magic, module in _PACKERS.items() if re.match(magic, data)), None)
+    if module is None:
+        return data
+    content = io.BytesIO()
+    try:
+        with module.open(packed) as stream:
+            while piece := stream.read(_STEP):
+                content.write(piece)
+                # The ratio so far foretells the whole, so an oversized file is refused at its start.
+                foretold = content.tell() * len(data) / packed.tell()
+                limits.check_bytes(foretold if foretold > 2 * limits.TEXT_BYTES else content.tell(), name)
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"{name} is damaged or cut short ({error}). Export or copy it again.") from error
+    return content.getvalue()
+
+
 def _out_of_archive(data: bytes, name: str) -> bytes:
     """The one file in a zip archive; a workbook, which is such an archive too, stays as it is."""
     try:
@@ -59,5 +83,5 @@ def _out_of_archive(data: bytes, name: str) -> bytes:
             if len(members) != 1:
                 raise InputError(f"{name} holds {listed(map(quoted, members))}. Unpack it and name one file.")
             return archive.read(members[0])
-    except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError) as error:
         raise InputError(f"{name} is damaged or locked ({error}). Export or copy it again.") from error

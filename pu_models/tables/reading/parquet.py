@@ -14,6 +14,7 @@ from .. import limits
 from ..messages import InputError, Notes, counted, listed, quoted
 from ..names import distinct, tidy
 from ..table import Table, block_rows
+from .arrow import plain_cells, plain_type
 
 PART_ROWS = 500_000  # row groups are gathered into parts of about this size
 
@@ -33,7 +34,7 @@ class ParquetPart:
     def blocks(self, columns: Sequence[str]) -> Iterator[tuple[int, pa.Table]]:
         start, schema = self.start, pa.schema([self.schema.field(name) for name in columns])
         stored = [self.stored[name] for name in columns if name in self.stored]
-        with _reading(self.path), pq.ParquetFile(self.path, buffer_size=1 << 18, pre_buffer=False) as file:
+        with _opened(self.path) as file:
             for batch in file.iter_batches(block_rows(len(columns)), self.groups, stored, use_threads=False):
                 yield start, pa.table([self._column(batch, field) for field in schema], schema=schema)
                 start += len(batch)
@@ -41,17 +42,18 @@ class ParquetPart:
     def _column(self, batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
         if field.name not in self.stored:
             return pa.repeat(pa.scalar(self.constants[field.name], field.type), len(batch))
-        cells = batch[self.stored[field.name]]
-        if cells.type == pa.uuid():
-            return pa.array([each and str(each) for each in cells.to_pylist()], pa.string())
-        return cells.cast(field.type)
+        return plain_cells(batch[self.stored[field.name]], field.name).cast(field.type)
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     try:
-        yield
-    except (pa.ArrowException, OSError) as error:
+        # In nanoseconds, the 96-bit times of Spark and Hive would wrap round: 9999 to 1816.
+        with pq.ParquetFile(
+            path, buffer_size=1 << 18, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        ) as file:
+            yield file
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         reason = " ".join(str(error).split()).rstrip(".")
         raise InputError(f"{path} cannot be read as Parquet ({reason}). Export or copy it again.") from error
 
@@ -123,7 +125,7 @@ class _Footer:
 
     def __init__(self, path: Path, root: Path) -> None:
         self.path = path
-        with _reading(path), pq.ParquetFile(path) as file:
+        with _opened(path) as file:
             fields = list(file.schema_arrow)
             self.sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
         if len({field.name for field in fields}) < len(fields):
@@ -136,13 +138,13 @@ class _Footer:
             for name, value in pairs
             if name not in self.stored
         }
-        types = [_plain_type(field.type) for field in fields] + [pa.string()] * len(self.constants)
+        types = [plain_type(field.type) for field in fields] + [pa.string()] * len(self.constants)
         self.types = dict(zip([*names, *self.constants], types, strict=True))
 
     def untype_if_empty(self, names: set[str]) -> None:
         """A column with no value in this file has whatever type its writer fell back on."""
         names = {name for name in names if name in self.stored}
-        with _reading(self.path), pq.ParquetFile(self.path) as file:
+        with _opened(self.path) as file:
             for name in names:
                 batches = file.iter_batches(columns=[self.stored[name]])
                 if all(batch[0].null_count == len(batch) for batch in batches):
@@ -159,12 +161,6 @@ class _Footer:
                 groups, rows = [], 0
         if rows:
             yield groups, rows
-
-
-def _plain_type(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_dictionary(kind):
-        return _plain_type(kind.value_type)
-    return pa.string() if kind in (pa.large_string(), pa.string_view(), pa.uuid()) else kind
 
 
 def _common_schema(footers: Sequence[_Footer]) -> pa.Schema:

@@ -18,7 +18,7 @@ def read_workbook(data: bytes, name: str, request: Request, notes: Notes) -> Tab
     """The table on the one sheet that has the wanted columns, every cell as text."""
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
-            sheet, header = _choose_sheet(book, name, request)
+            sheet, header = _choose_sheet(book, name, request, notes)
             if len(book.sheet_names) > 1:
                 notes.remarks.append(f"Read the sheet {quoted(sheet.name)}.")
             rows = _with_formulas(_rows(sheet), uncalculated_formulas(data, sheet.name), notes)
@@ -31,12 +31,25 @@ def read_workbook(data: bytes, name: str, request: Request, notes: Notes) -> Tab
         ) from error
 
 
-def _choose_sheet(book: CalamineWorkbook, name: str, request: Request) -> tuple[CalamineSheet, Header]:
-    candidates = []
+def _choose_sheet(
+    book: CalamineWorkbook, name: str, request: Request, notes: Notes
+) -> tuple[CalamineSheet, Header]:
+    candidates, faults = [], []
     for title in _titles(book, name, request.sheet):
-        sheet = book.get_sheet_by_name(title)
-        if header := find_header(_rows(sheet), request):
-            candidates.append((sheet, header))
+        try:
+            sheet = book.get_sheet_by_name(title)
+            if header := find_header(_rows(sheet), request):
+                candidates.append((sheet, header))
+        except CalamineError as error:
+            faults.append(
+                f"The sheet {quoted(title)} of {name} cannot be read ({error}). Delete any stray cell far "
+                "from the table, and save it again."
+            )
+        except InputError as error:
+            faults.append(str(error))
+    if faults and not any(header.found for _, header in candidates):
+        raise InputError(faults[0])
+    notes.warnings += faults
     if not candidates:
         raise no_header(name, request)
     sheet, header = max(candidates, key=lambda each: each[1])
@@ -66,10 +79,17 @@ def _rows(sheet: CalamineSheet) -> Iterator[Row]:
         return
     # The library starts at the sheet's first row, but at the first column in use.
     margin = [""] * sheet.start[1]
-    for line, values in enumerate(sheet.iter_rows(), 1):
-        cells = margin + [value if type(value) is str else _as_text(value) for value in values]
-        if "".join(cells).strip():
-            yield Row(line, cells)
+    line = 0
+    try:
+        for line, values in enumerate(sheet.iter_rows(), 1):
+            cells = margin + [value if type(value) is str else _as_text(value) for value in values]
+            if "".join(cells).strip():
+                yield Row(line, cells)
+    except OverflowError as error:
+        raise InputError(
+            f"Row {line + 1:,} of the sheet {quoted(sheet.name)} has a number that is too large for its time "
+            "format. Correct it, or give its column the format General."
+        ) from error
 
 
 def _as_text(value: object) -> str:

@@ -25,7 +25,9 @@ def _best_effort() -> Iterator[None]:
 
 def _cells(data: bytes, title: str, **bounds: int) -> Iterator[Any]:
     with closing(openpyxl.load_workbook(io.BytesIO(data), read_only=True)) as book:
-        for row in book[title].iter_rows(**bounds):
+        sheet = book[title]
+        sheet.reset_dimensions()  # many programs write a wrong one
+        for row in sheet.iter_rows(**bounds):
             yield from (cell for cell in row if cell.value is not None)
 
 
