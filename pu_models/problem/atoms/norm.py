@@ -19,7 +19,7 @@ class Norm(Atom):
     entrywise, nonnegative = False, True
 
     def value(self, z: Floats) -> Floats:
-        return np.sqrt(np.einsum("ij,ij->i", z, z))
+        return np.asarray(np.sqrt(np.einsum("ij,ij->i", z, z)))
 
     def derivative(self, z: Floats) -> Floats:
         return z * self.curvature(z)
