@@ -31,7 +31,7 @@ from .modeling import (
     variables,
     vector,
 )
-from .problem import BackendError, ModelError, PiecewiseLinear, Problem, QuadraticLoss, SmoothLoss
+from .problem import Atom, BackendError, ModelError, PiecewiseLinear, Problem, QuadraticLoss, SmoothLoss
 from .solving import (
     Answer,
     Backend,
@@ -53,6 +53,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Answer",
+    "Atom",
     "Backend",
     "BackendError",
     "Certificate",

@@ -14,7 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 import pu_models as pm
 
-from ..modeling.vector import Comparison
+from ..modeling.expressions.vector import Comparison
 from ..problem.arrays import Indices
 from ..problem.inputs import is_dask
 from .basis import Basis, offsets

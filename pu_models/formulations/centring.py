@@ -10,7 +10,7 @@ import pyomo.environ as pyo
 
 from ..modeling import Objective, VectorConstraint, matmul, variables, vector
 from ..modeling.compiler import compile_model
-from ..modeling.substitution import EXPRESSION_TYPES, Substitution, switched_off_rows
+from ..modeling.components.substitution import EXPRESSION_TYPES, Substitution, switched_off_rows
 from ..problem import Floats, ModelError, spread
 from .arguments import Scores
 from .warm_start import WarmStartData

@@ -1,10 +1,10 @@
 """Pyomo components that keep their arrays, and the compiler. The only user of Pyomo's private interface."""
 
-from .constraint import VectorConstraint
-from .objective import Objective
-from .terms import quad_form, sum_loss, sum_squares, total
-from .variables import variables
-from .vector import Vector, matmul, vector
+from .components.constraint import VectorConstraint
+from .components.objective import Objective
+from .components.variables import variables
+from .expressions.terms import quad_form, sum_loss, sum_squares, total
+from .expressions.vector import Vector, matmul, vector
 
 __all__ = [
     "Objective",

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..backend import Status
 from ..certificate.optimality import Certificate
-from ..modeling.solution import Solution
+from ..modeling.compiler import Solution
 from ..problem import ModelError
 
 

@@ -13,9 +13,7 @@ from ..backend import Options, Start, Status
 from ..backend.registry import backend_class
 from ..certificate.kinks import judge_with_recovery
 from ..certificate.optimality import Certificate, rejected
-from ..modeling.compiler import compile_model
-from ..modeling.layout import Layout
-from ..modeling.solution import Solution, held_by_model
+from ..modeling.compiler import Layout, Solution, compile_model, held_by_model
 from ..problem import BackendError, ModelError, Problem
 from ..problem.inputs import as_number
 from ..reductions import Outcome, solver_for

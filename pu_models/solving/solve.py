@@ -12,8 +12,7 @@ from pyomo.core.base.param import ParamData
 
 from ..certificate.kinks import judge_with_recovery
 from ..certificate.optimality import Certificate
-from ..modeling.compiler import compile_model, require_model
-from ..modeling.solution import held_by_model
+from ..modeling.compiler import compile_model, held_by_model, require_model
 from ..problem import ModelError
 from ..problem.inputs import as_number
 from .result import Result

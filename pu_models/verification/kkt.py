@@ -15,8 +15,8 @@ from pyomo.core.expr.visitor import identify_variables
 
 import pu_models as pm
 
-from ..modeling.evaluation import Evaluator
-from ..modeling.terms import LossSum
+from ..modeling.expressions.evaluation import Evaluator
+from ..modeling.expressions.terms import LossSum
 
 
 @dataclass(frozen=True)

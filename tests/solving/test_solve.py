@@ -9,7 +9,7 @@ import pyomo.environ as pyo
 import pytest
 
 import pu_models as pm
-from pu_models.modeling import solution
+from pu_models.modeling.compiler import solution
 from pu_solvers.numpy_qp import NumpyBackend
 from tests.reference import SOLVERS, labelled_data, pu_data, state
 

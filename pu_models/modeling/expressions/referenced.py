@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from ..problem import Data, DenseData, Floats, ModelError, SparseData
-from ..problem.inputs import as_matrix, is_dask, require_finite
+from ...problem import Data, DenseData, Floats, ModelError, SparseData
+from ...problem.inputs import as_matrix, is_dask, require_finite
 
 
 class Referenced:
@@ -19,7 +19,7 @@ class Referenced:
         self.name = name
         self._fingerprint: Floats | None = None
         if is_dask(values):  # a Dask array is a recipe, which its owner cannot change
-            from ..problem.operators.chunked import DaskData
+            from ...problem.operators.chunked import DaskData
 
             self.data: Data = DaskData.checked(name, values)
             return

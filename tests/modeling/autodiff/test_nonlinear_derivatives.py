@@ -8,7 +8,7 @@ from pyomo.core.expr.calculus.derivatives import differentiate
 from pyomo.core.expr.numeric_expr import MaxExpression, MinExpression
 
 from pu_models import ModelError, PiecewiseLinear, Problem, SmoothLoss
-from pu_models.modeling.nonlinear import compile_function
+from pu_models.modeling.autodiff import compile_function
 from pu_models.problem import Matrix, Term
 
 POINT = np.array([0.3, 0.7, 0.4, 1.1])

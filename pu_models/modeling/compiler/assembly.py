@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from pyomo.core.base.var import VarData
 
-from ..problem import (
+from ...problem import (
     Block,
     Data,
     DataBlock,
@@ -29,12 +29,12 @@ from ..problem import (
     compact,
     spread,
 )
-from ..problem.operators.merging import merged
+from ...problem.operators.merging import merged
+from ..expressions.parts import Part, Scalar
+from ..expressions.terms import LossSum, QuadraticForm, VectorSum
+from ..expressions.vector import Vector
 from .forms import Form, parameter_value
-from .parts import Part, Scalar
 from .survey import Survey
-from .terms import LossSum, QuadraticForm, VectorSum
-from .vector import Vector
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ class Assembler:
 
     def function(self, expression: Scalar, form: Form, owner: Any) -> Function:
         """A general smooth expression over the variables and proxies of ``form``."""
-        from .nonlinear import compile_function
+        from ..autodiff import compile_function
 
         def resolve(variable: VarData) -> int | float | Problem:
             if id(variable) not in form.proxies:

@@ -12,15 +12,15 @@ import pyomo.environ as pyo
 from pyomo.core.base.block import BlockData
 from pyomo.core.base.component import ActiveComponent
 
-from ..problem import Matrix, ModelError, PerRow, Problem, Rows, compact, spread
-from ..problem.convexity import with_convex_quadratic
+from ...problem import Matrix, ModelError, PerRow, Problem, Rows, compact, spread
+from ...problem.convexity import with_convex_quadratic
+from ..components.constraint import VectorConstraint, VectorRow
+from ..expressions.vector import Side
 from .assembly import Assembler, not_finite
 from .columns import Slots
-from .constraint import VectorConstraint, VectorRow
 from .forms import Form, parameter_value
 from .layout import Layout
 from .survey import Survey
-from .vector import Side
 
 
 @dataclass(frozen=True)

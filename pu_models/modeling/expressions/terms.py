@@ -11,9 +11,9 @@ import scipy.sparse as sp
 from pyomo.core.base.expression import ExpressionData, NamedExpressionData
 from pyomo.core.expr.numvalue import NumericValue
 
-from ..problem import Floats, Loss, ModelError, PerRow, PiecewiseLinear, QuadraticLoss, spread
-from ..problem.atoms.checks import require_convex
-from ..problem.inputs import as_per_row
+from ...problem import Floats, Loss, ModelError, PerRow, PiecewiseLinear, QuadraticLoss, spread
+from ...problem.atoms.checks import require_convex
+from ...problem.inputs import as_per_row
 from . import expansion
 from .parts import Scalar
 from .referenced import Referenced

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 
-from ..problem import Floats, Indices
+from ...problem import Floats, Indices
+from ..components.constraint import VectorConstraint
 from .assembly import Kept
 from .columns import Bounds, read_values
-from .constraint import VectorConstraint
 from .survey import Survey
 
 

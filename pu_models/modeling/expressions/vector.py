@@ -13,9 +13,9 @@ import scipy.sparse as sp
 from pyomo.core.base.indexed_component import IndexedComponent
 from pyomo.core.expr.numvalue import NumericValue
 
-from ..problem import DiagonalBlock, ModelError, PerRow, compact, spread
-from ..problem.arrays import count, pick
-from ..problem.inputs import as_per_row
+from ...problem import DiagonalBlock, ModelError, PerRow, compact, spread
+from ...problem.arrays import count, pick
+from ...problem.inputs import as_per_row
 from .parts import Part, Scalar, Source
 from .referenced import Referenced
 

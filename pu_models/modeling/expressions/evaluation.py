@@ -10,7 +10,7 @@ import pyomo.environ as pyo
 from pyomo.common.numeric_types import native_types
 from pyomo.core.expr.visitor import StreamBasedExpressionVisitor
 
-from ..problem import Floats, spread
+from ...problem import Floats, spread
 from .parts import Scalar, Source
 from .terms import VectorSum
 from .vector import Vector

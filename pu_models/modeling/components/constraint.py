@@ -13,10 +13,10 @@ from pyomo.core.base.constraint import ConstraintData, IndexedConstraint
 from pyomo.core.expr.numeric_expr import LinearExpression
 from pyomo.core.expr.relational_expr import EqualityExpression, InequalityExpression, RangedExpression
 
-from ..problem import Indices, ModelError
-from ..problem.inputs import with_missing
-from .parts import Scalar
-from .vector import Comparison, Side, Vector, as_side, vector
+from ...problem import Indices, ModelError
+from ...problem.inputs import with_missing
+from ..expressions.parts import Scalar
+from ..expressions.vector import Comparison, Side, Vector, as_side, vector
 
 
 class VectorRow(ConstraintData):

@@ -12,13 +12,13 @@ from pyomo.core.base.var import VarData
 from pyomo.core.expr.numvalue import NumericValue
 from pyomo.core.staleflag import StaleFlagManager
 
-from ..problem import Floats, ModelError
+from ...problem import Floats, ModelError
+from ..components.variables import entries
+from ..expressions.evaluation import Evaluator
+from ..expressions.parts import Scalar
+from ..expressions.vector import Vector, vector
 from .columns import read_values
-from .evaluation import Evaluator
 from .layout import Layout
-from .parts import Scalar
-from .variables import entries
-from .vector import Vector, vector
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from pyomo.core.base.var import VarData
 from pyomo.core.expr.numeric_expr import LinearExpression, MonomialTermExpression
 
-from ..problem import (
+from ...problem import (
     Block,
     Data,
     DataBlock,
@@ -23,9 +23,9 @@ from ..problem import (
     PerRow,
     SparseData,
 )
-from ..problem.arrays import RowChoice, pick, spread
-from ..problem.memory import require_memory
-from .variables import entries
+from ...problem.arrays import RowChoice, pick, spread
+from ...problem.memory import require_memory
+from ..components.variables import entries
 
 Scalar: TypeAlias = Any  # a number, or a Pyomo variable, parameter or expression
 

@@ -12,9 +12,9 @@ from pyomo.core.expr.numeric_expr import LinearExpression, MonomialTermExpressio
 from pyomo.core.expr.visitor import ExpressionReplacementVisitor
 from pyomo.repn import generate_standard_repn
 
-from ..problem import ModelError
-from .parts import Scalar
-from .terms import LossSum, VectorSum, quad_form, sum_squares
+from ...problem import ModelError
+from ..expressions.parts import Scalar
+from ..expressions.terms import LossSum, VectorSum, quad_form, sum_squares
 
 
 @dataclass

@@ -11,9 +11,9 @@ import numpy as np
 import pyomo.environ as pyo
 from pyomo.core.base.var import VarData
 
-from ..problem import Floats, Indices, ModelError
-from .parts import Source
-from .variables import entries
+from ...problem import Floats, Indices, ModelError
+from ..components.variables import entries
+from ..expressions.parts import Source
 
 
 class Slots:

@@ -5,7 +5,7 @@ from typing import Any
 import pyomo.environ as pyo
 from pyomo.core.base.objective import ScalarObjective
 
-from .evaluation import current_value
+from ..expressions.evaluation import current_value
 
 
 class Objective(ScalarObjective):

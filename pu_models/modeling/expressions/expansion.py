@@ -10,7 +10,7 @@ import numpy as np
 import pyomo.environ as pyo
 from pyomo.core.expr.numeric_expr import UnaryFunctionExpression
 
-from ..problem import (
+from ...problem import (
     DataBlock,
     DenseData,
     Floats,

@@ -11,10 +11,10 @@ import pyomo.environ as pyo
 from pyomo.core.base.var import VarData
 from pyomo.core.expr.visitor import ExpressionReplacementVisitor
 
+from ..expressions.parts import Scalar, Source
+from ..expressions.terms import VectorSum
+from ..expressions.vector import Vector
 from .constraint import VectorConstraint
-from .parts import Scalar, Source
-from .terms import VectorSum
-from .vector import Vector
 
 
 class Substitution(ExpressionReplacementVisitor):

@@ -10,7 +10,7 @@ from pyomo.common.gc_manager import PauseGC
 from pyomo.core.base.set import FiniteScalarRangeSet
 from pyomo.core.base.var import VarData
 
-from ..problem import ModelError
+from ...problem import ModelError
 
 
 def variables(size: int, *, domain: Any = pyo.Reals, bounds: tuple[Any, Any] = (None, None)) -> Any:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..problem import ModelError
+from ...problem import ModelError
+from ..expressions.parts import Scalar, Source
+from ..expressions.referenced import Referenced
+from ..expressions.vector import Vector
 from .columns import Slots
 from .forms import Form, read_form
-from .parts import Scalar, Source
-from .referenced import Referenced
-from .vector import Vector
 
 
 class Survey:

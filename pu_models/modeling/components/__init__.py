@@ -1,0 +1,1 @@
+"""Pyomo components that keep their arrays."""

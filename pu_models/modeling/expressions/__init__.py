@@ -1,0 +1,1 @@
+"""Arrays of expressions, and the scalar Pyomo expressions that are made from them."""
