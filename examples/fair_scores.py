@@ -2,6 +2,10 @@
 
 import numpy as np
 import pyomo.environ as pyo
+import sklearn
+from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import pu_models as pm
 from pu_models.estimators import PUClassifier
@@ -18,16 +22,22 @@ y = truth & (random.random(3000) < 0.3)
 
 
 def similar_scores(model, context):
-    scores, member = context.scores(X[context.rows]), group[context.rows]
-    gap = pm.total(scores, member / member.sum() - ~member / (~member).sum())
+    """The context has this model's own rows: those of one fold, after the scaler."""
+    member = context.groups
+    gap = pm.total(context.scores(context.X), member / member.sum() - ~member / (~member).sum())
     model.fair = pyo.Constraint(expr=(-BOUND, gap, BOUND))
 
 
+sklearn.set_config(enable_metadata_routing=True)  # so that groups reach the classifier in each fold
 for name, constraints in [("free", None), ("bounded", similar_scores)]:
-    classifier = PUClassifier(constraints=constraints, random_state=0).fit(X, y)
-    scores = classifier.decision_function(X)
-    gap = scores[group].mean() - scores[~group].mean()
-    accuracy = np.mean(classifier.predict(X[~y]) == truth[~y])
-    print(f"{name:8} gap in mean score {gap:.4f}   accuracy on the hidden labels {accuracy:.1%}")
+    pipeline = make_pipeline(
+        StandardScaler(), PUClassifier(kernel="linear", constraints=constraints, random_state=0)
+    )
+    held_out = cross_val_predict(pipeline, X, y, cv=3, method="decision_function", params={"groups": group})
+    accuracy = np.mean((held_out[~y] > 0) == truth[~y])
+    scores = pipeline.fit(X, y, groups=group).decision_function(X)
+    gap, new_gap = (each[group].mean() - each[~group].mean() for each in (scores, held_out))
+    print(f"{name:8} gap {gap:.4f}, held out {new_gap:.4f}; accuracy on the hidden labels {accuracy:.1%}")
 
+print(f"The risk changes by {pipeline[-1].multipliers_['fair']:.4f} for each unit added to the bound.")
 assert abs(gap) <= BOUND + 1e-6

@@ -3,20 +3,21 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 import pu_models as pm
 
 from ..problem.arrays import Floats, Indices
 from .basis import Basis
-from .checks import TABLE, check_labels, check_table
-from .fitting import Model, Solver, Workers, weakest
+from .checks import check_groups, check_labels, check_table
+from .fitting import LinearScore, Solver, by_class, weakest
 from .rows import Table, merge_repeats
+from .workers import Workers
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
@@ -26,18 +27,6 @@ class Unsaved:
     """Stands, in a loaded estimator, for a parameter that was code and so is not in the file."""
 
     description: str
-
-
-class LinearScore(NamedTuple):
-    """The score ``features @ alpha + b`` of one solved model."""
-
-    alpha: Floats
-    b: float
-    certificate: pm.Certificate
-
-    @classmethod
-    def of(cls, model: Model, result: pm.Result) -> "LinearScore":
-        return cls(result.value(model.alpha), result.value(model.b), result.certificate)
 
 
 def fitted_attributes(estimator: Any) -> dict[str, Any]:
@@ -73,9 +62,16 @@ def _forget_fit(estimator: Any) -> dict[str, Any]:
 class Estimator(BaseEstimator):
     """An estimator that fits through a Pyomo model."""
 
-    def _solver(self) -> Solver:
+    # Asked for by default, so that groups meant for a splitter are no error when metadata is routed.
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    def _solver(self, X: Table, groups: Any) -> Solver:
+        """The solver of a model that trains on all of `X`."""
+        groups = check_groups(groups, X.shape[0])
+        if self.constraints is None:
+            return Solver(self.solver)
         names = tuple(getattr(self, "feature_names_in_", ()))
-        return Solver(self.solver, self.constraints, self.n_features_in_, names)
+        return Solver(self.solver, self.constraints, names, X, groups, np.arange(X.shape[0]))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -93,6 +89,7 @@ class ScoreModel(Estimator):
         self.kernel_ = basis.kernel
         self.intercept_: Any = intercepts
         self.certificate_ = weakest([each.certificate for each in solutions])
+        self.multipliers_ = by_class([each.multipliers for each in solutions])
         if basis.centers is None:
             self.coef_, self.gamma_ = coefficients, None
         else:
@@ -103,7 +100,7 @@ class ScoreModel(Estimator):
     def _scores(self, X: Any) -> Table:
         """A column for each score."""
         check_is_fitted(self)
-        return self._checked_scores(check_table(self, X, reset=False))
+        return self._checked_scores(check_table(self, X, reset=False, lazy=True))
 
     def _checked_scores(self, X: Table) -> Table:
         intercepts = np.atleast_1d(self.intercept_)
@@ -118,17 +115,19 @@ class OneAgainstRest(ClassifierMixin, ScoreModel):
 
     def _check_training_data(self, X: Any, y: Any) -> tuple[Table, Indices]:
         """The table and each row's position in ``classes_``."""
-        X = validate_data(self, X, **TABLE)
+        X = check_table(self, X, reset=True)
         self.classes_, codes = np.unique(check_labels(y, X.shape[0]), return_inverse=True)
         if len(self.classes_) < 2:
             raise pm.ModelError(f"y has one class, {self.classes_.tolist()[0]!r}. Pass rows of two or more.")
         return X, codes
 
-    def _rows_in_use(self, X: Table, codes: Indices, weights: Floats) -> tuple[Indices, Floats]:
+    def _rows_in_use(
+        self, X: Table, codes: Indices, weights: Floats, classes: int = 2
+    ) -> tuple[Indices, Floats]:
         """The rows that count, and their weights. Constraints see every row; otherwise repeats are merged."""
         rows = np.flatnonzero(weights)
         present = np.unique(codes[rows])
-        if len(present) < 2:
+        if len(present) < classes:
             raise pm.ModelError("Only one class has rows of positive weight. Give weight to two or more.")
         if self.constraints is not None:
             return rows, weights[rows]

@@ -12,22 +12,28 @@ from sklearn.utils import assert_all_finite
 
 import pu_models as pm
 
+from ..formulations.arguments import dense
 from ..problem.arrays import Floats
 from ..problem.inputs import is_dask
-from .rows import Mask, Table, dense, map_rows, take
+from .rows import Mask, Table, map_rows, take
 from .threads import threads_for
 
 # A centre is dropped once the others reproduce it to this squared error, which bounds the whitening.
 REDUNDANT = 1e-6
-FAR = 200  # a column's distance from zero over half its range
+# Beyond these a column is shifted or rescaled, which costs a copy of the table and keeps a solver accurate.
+FAR = 200  # its distance from zero, both as a number and over half its range
+LARGE = 1e5  # its largest value
+# The penalty on a rescaled weight. Less changes no optimum by a tolerance, and makes one hard to certify.
+LEAST_CURVATURE = 1e-10
 HEAVY = 2  # a standard deviation over the one that the bulk of the column would have if it were normal
 
 
 @dataclass(frozen=True)
 class Basis:
-    """``(x − shift)/scale`` without centres; otherwise ``exp(−gamma·‖(t(x) − t(c))/scale‖²) @ mixing``.
+    """``(x − shift)/scale``, or with centres c, ``exp(−gamma·‖(t(x) − t(c))/scale‖²) @ mixing``.
 
-    c runs over the centres, and t is `compress_tails`.
+    t is `compress_tails`. `units` stand in for a `scale` that changes the variables and not the problem,
+    since the penalty undoes it.
     """
 
     centers: Table | None = None
@@ -36,15 +42,26 @@ class Basis:
     tails: Floats | None = None
     mixing: Floats | None = None
     shift: Floats | None = None
+    units: Floats | None = None
 
     @property
     def kernel(self) -> str:
         return "linear" if self.centers is None else "rbf"
 
+    def penalty_scale(self, lam: float) -> Floats | float:
+        """The builders' ``scale``, for a penalty of `lam`."""
+        if self.units is None:
+            return 1.0
+        return np.asarray(np.maximum(1 / self.units, np.sqrt(LEAST_CURVATURE / max(lam, LEAST_CURVATURE))))
+
+    @property
+    def divisors(self) -> Floats | None:
+        return self.scale if self.units is None else self.units
+
     def features(self, X: Table) -> Table:
         """The basis at each row."""
         if self.centers is None:
-            return _divide(X if self.shift is None else _subtract(X, self.shift), self.scale)
+            return _divide(X if self.shift is None else _subtract(X, self.shift), self.divisors)
         width = self.centers.shape[0]
         return map_rows(
             self._mixed_gaussians, X, width if self.mixing is None else self.mixing.shape[1], width=width
@@ -54,8 +71,12 @@ class Basis:
         """Rows of coefficients on `features`, and intercepts, as those on the raw columns or Gaussians."""
         if self.centers is not None:
             return alpha if self.mixing is None else alpha @ self.mixing.T, b
-        raw = alpha if self.scale is None else alpha / self.scale
+        raw = alpha if self.divisors is None else alpha / self.divisors
         return raw, b if self.shift is None else b - raw @ self.shift
+
+    def variances(self, phi: Table, weights: Floats) -> Floats:
+        """Those of the features `phi`, in the units of the penalty."""
+        return column_variances(phi, weights) * (1.0 if self.units is None else self.units**2)
 
     def total_variance(self, variances: Floats) -> float:
         """The sum of the features' `variances`, as a unit for penalties: never zero or mere rounding."""
@@ -107,22 +128,28 @@ def natural_gamma(variances: Floats) -> float:
     return 1 / (float(variances.sum()) or 1.0)
 
 
-def offsets(X: Table, used: Mask) -> Floats | None:
-    """The middle of each column whose `used` rows lie far from zero, as dates do, and 0 for the others.
+def linear_basis(X: Table, used: Mask | None = None, *, free_intercept: bool = True) -> Basis:
+    """The columns, centred where their `used` rows lie far from zero, and rescaled where they are large.
 
-    Such a column is nearly the intercept's own, which no solver can tell apart at full precision.
+    A column of epoch times is both: it is nearly the intercept's own, and its weight is lost in rounding.
     """
-    if is_dask(X):
-        return None  # It would cost a pass over the data.
-    if sp.issparse(X):
-        low, high = (dense(end(axis=0)).ravel() for end in (X[used].min, X[used].max))
-    else:
-        low, high = (
-            dense(X.min(axis=0, where=used[:, None], initial=np.inf)),
-            dense(X.max(axis=0, where=used[:, None], initial=-np.inf)),
-        )
-    far = np.abs(high + low) > FAR * (high - low)
-    return np.where(far, (high + low) / 2, 0.0) if (far & (high > low)).any() else None
+    low, high = _ranges(X, used)
+    middle, radius = (high + low) / 2, (high - low) / 2
+    far = np.abs(middle) > np.minimum(FAR * np.maximum(radius, 1), np.maximum(2 * radius, LARGE))
+    far &= free_intercept | (radius > 0)  # A held intercept cannot stand in for a constant column.
+    shift = np.where(far, middle, 0.0)
+    largest = np.maximum(high - shift, shift - low)
+    units = np.where(largest > LARGE, np.ldexp(1.0, np.frexp(largest)[1] - 1), 1.0)  # Powers of 2 are exact.
+    return Basis(shift=shift if far.any() else None, units=units if (units > 1).any() else None)
+
+
+def _ranges(X: Table, used: Mask | None) -> Floats:
+    """Each column's least value and, below it, its greatest."""
+    X = X if used is None or used.all() else X[used]
+    ends = [X.min(axis=0), X.max(axis=0)]
+    ranges = dense(np.stack(ends)) if is_dask(X) else np.array([dense(end).ravel() for end in ends])
+    assert_all_finite(ranges, input_name="X")  # Those of a Dask array have not been looked at yet.
+    return ranges
 
 
 def heavy_tails(X: Table) -> Floats | None:

@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -69,11 +70,31 @@ def check_weights(sample_weight: Any, count: int) -> Floats:
     return np.broadcast_to(weights, (count,))
 
 
-def check_table(estimator: Any, X: Any, *, reset: bool) -> Table:
-    """Validate `X` and its column names as scikit-learn does, but leave a Dask array lazy."""
-    if not is_dask(X):
-        return validate_data(estimator, X, reset=reset, **TABLE)
-    return validate_data(estimator, check_dask(X), reset=reset, skip_check_array=True)
+def check_table(estimator: Any, X: Any, *, reset: bool, lazy: bool = False, **limits: int) -> Table:
+    """Validate `X` and its column names as scikit-learn does. With `lazy`, a Dask array stays one."""
+    if lazy and is_dask(X):
+        return validate_data(estimator, check_dask(X), reset=reset, skip_check_array=True)
+    return without_repeated_entries(validate_data(estimator, X, reset=reset, **TABLE, **limits))
+
+
+def without_repeated_entries(X: Table) -> Table:
+    """A sparse table may store a cell as several entries, which column statistics would count apart."""
+    if sp.issparse(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def check_groups(groups: Any, count: int) -> NDArray[Any] | None:
+    """An entry or a row of entries for each of `count` rows, or None."""
+    if groups is None:
+        return None
+    values = np.asarray(groups)
+    if values.shape[:1] != (count,):
+        raise pm.ModelError(
+            f"groups has shape {values.shape}, but X has {count} rows. Pass an entry for each."
+        )
+    return values
 
 
 def check_dask(X: Table) -> Table:

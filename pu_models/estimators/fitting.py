@@ -1,28 +1,27 @@
-"""What every fit shares: the user's constraints, the solver, parallel work and progress."""
+"""Solving an estimator's Pyomo model under the user's constraints, and reading the answer."""
 
-import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias, TypeVar
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyomo.environ as pyo
-from joblib import effective_n_jobs
+from numpy.typing import NDArray
 from pyomo.core.expr.relational_expr import RelationalExpression
 from sklearn.utils import check_array
-from sklearn.utils.parallel import Parallel, delayed
 
 import pu_models as pm
 
+from ..formulations.arguments import Scores
 from ..modeling.expressions.vector import Comparison
-from ..problem.arrays import Indices
+from ..problem.arrays import Floats, Indices
 from ..problem.inputs import is_dask
-from .basis import Basis, offsets
-from .rows import Mask, Table
+from .basis import Basis
+from .raw_variables import raw_variables
+from .rows import Table, take
 
 Model: TypeAlias = Any  # a pyo.ConcreteModel
-Progress: TypeAlias = Callable[[str, int, int], object]
-Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True)
@@ -31,20 +30,25 @@ class Context:
 
     Attributes
     ----------
+    X : array, sparse matrix or Dask array
+        The rows that this model trains on, as the estimator got them: after the earlier steps of a pipeline.
+    groups : ndarray or None
+        Their entries of ``fit(…, groups=…)``.
     rows : ndarray
-        The positions, in the ``X`` given to ``fit``, of the rows that this model is trained on.
+        Their positions in the ``X`` given to ``fit``, which in cross-validation is one fold's part.
     label : object
         The class that a positive score stands for; None for a numeric target.
     """
 
+    X: Table
+    groups: NDArray[Any] | None
     rows: Indices
     label: Any
-    _columns: int = field(repr=False)
     _names: tuple[str, ...] = field(repr=False)
     _scores: Callable[[Table], Any] = field(repr=False)
 
     def scores(self, X: Any) -> Any:
-        """The vector of the model's scores for raw rows, for use in a constraint."""
+        """The vector of the model's scores for rows like those of `X`, for use in a constraint."""
         if self._names and (names := tuple(getattr(X, "columns", self._names))) != self._names:
             raise pm.ModelError(
                 f"context.scores got the columns {list(names)}, but fit got {list(self._names)}. "
@@ -52,9 +56,9 @@ class Context:
             )
         if not is_dask(X):
             X = check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X")
-        if X.shape[1] != self._columns:
+        if X.shape[1] != self.X.shape[1]:
             raise pm.ModelError(
-                f"context.scores got {X.shape[1]} columns, but fit got {self._columns}. Pass the same."
+                f"context.scores got {X.shape[1]} columns, but fit got {self.X.shape[1]}. Pass the same."
             )
         return self._scores(X)
 
@@ -62,35 +66,81 @@ class Context:
 Constraints: TypeAlias = Callable[[Model, Context], object]
 
 
+class LinearScore(NamedTuple):
+    """The score ``features @ alpha + b`` of one solved model, and the added constraints' multipliers."""
+
+    alpha: Floats
+    b: float
+    certificate: pm.Certificate
+    multipliers: dict[str, Any]
+
+
+class Posed(NamedTuple):
+    """A model that is ready to solve, its `scores` of features, and the constraints that the user `added`."""
+
+    model: Model
+    scores: Scores
+    added: list[Any]
+
+    def read(self, result: pm.Result) -> LinearScore:
+        alpha, b = result.value(self.scores.coefficients), result.value(self.scores.intercept)
+        return LinearScore(
+            alpha, b, result.certificate, {each.name: result.dual(each) for each in self.added}
+        )
+
+
 @dataclass(frozen=True)
 class Solver:
-    """A backend's name, and the user's edit of every model. It travels to joblib's workers."""
+    """A backend's name, the user's edit of every model, and the rows that the edit is told of.
+
+    It travels to joblib's workers, so it holds rows only if there are constraints.
+    """
 
     name: str
-    constraints: Constraints | None
-    columns: int
+    constraints: Constraints | None = None
     names: tuple[str, ...] = ()
+    X: Table = None
+    groups: NDArray[Any] | None = None
+    rows: Any = None
 
     def __post_init__(self) -> None:
         if self.constraints is not None and not callable(self.constraints):
             raise pm.ModelError("constraints is not callable. Pass a function of (model, context), or None.")
 
-    def linear_basis(self, X: Table, used: Mask | None = None) -> Basis:
-        """The raw columns. The free intercept absorbs a shift, unless a constraint may speak of it."""
-        used = np.ones(X.shape[0], bool) if used is None else used
-        return Basis(shift=offsets(X, used) if self.constraints is None else None)
-
-    def constrain(self, model: Model, rows: Indices, label: Any, scores: Callable[[Table], Any]) -> None:
+    def on(self, rows: Indices, X: Table = None, places: Indices | None = None) -> "Solver":
+        """The solver of a model that trains on some `rows`. A sample `X` may have them at `places`."""
         if self.constraints is None:
-            return
-        if _is_loose(self.constraints(model, Context(rows, label, self.columns, self.names, scores))):
+            return self
+        table = take(self.X, rows) if places is None else take(X, places)
+        return replace(self, X=table, groups=None if self.groups is None else self.groups[rows], rows=rows)
+
+    def pose(self, model: Model, label: Any, basis: Basis, weights: str = "alpha") -> Posed:
+        """Constrain a model of ``basis.features``, whose coefficients have the name `weights`."""
+        scores = model.scores
+        moved = (
+            self.constraints is not None
+            and basis.centers is None
+            and (basis.shift is not None or basis.divisors is not None)
+        )
+        with raw_variables(model, basis, weights) if moved else nullcontext():
+            added = self.constrain(model, label, lambda X: scores(basis.features(X)))
+        return Posed(model, scores, added)
+
+    def constrain(self, model: Model, label: Any, scores: Callable[[Table], Any]) -> list[Any]:
+        """Let the user edit the model, and return the constraints that were added."""
+        if self.constraints is None:
+            return []
+        ours = {id(each): each for each in model.component_objects(pyo.Constraint)}
+        context = Context(self.X, self.groups, self.rows, label, self.names, scores)
+        if _is_loose(self.constraints(model, context)):
             raise pm.ModelError(
                 "constraints returned a constraint that is not in the model. Add it there, as in "
                 "model.fair = pyo.Constraint(expr=...)."
             )
+        return [each for each in model.component_objects(pyo.Constraint) if id(each) not in ours]
 
-    def solve(self, model: Model, start: pm.Result | None = None) -> pm.Result:
-        return pm.solve(model, self.name, start=start)
+    def solve(self, posed: Posed) -> LinearScore:
+        return posed.read(pm.solve(posed.model, self.name))
 
 
 def _is_loose(returned: object) -> bool:
@@ -102,33 +152,17 @@ def _is_loose(returned: object) -> bool:
     return isinstance(returned, RelationalExpression | Comparison)
 
 
-@dataclass(frozen=True)
-class Workers:
-    """Runs a stage's tasks through joblib, and reports how many are done."""
-
-    n_jobs: int | None = None
-    verbose: bool | int | Progress = False
-
-    def report(self, stage: str, done: int, total: int) -> None:
-        if callable(self.verbose):
-            self.verbose(stage, done, total)
-        elif self.verbose:
-            print(f"{stage}: {done}/{total}", file=sys.stderr, flush=True)
-
-    def map(
-        self, stage: str, task: Callable[..., Outcome], arguments: Sequence[tuple[Any, ...]]
-    ) -> list[Outcome]:
-        # Not every joblib backend can yield results as they come, so progress is reported between batches.
-        step = effective_n_jobs(self.n_jobs) if self.verbose else len(arguments)
-        outcomes: list[Outcome] = []
-        self.report(stage, 0, len(arguments))
-        with Parallel(self.n_jobs if len(arguments) > 1 else 1) as parallel:
-            for start in range(0, len(arguments), step):
-                outcomes += parallel(delayed(task)(*each) for each in arguments[start : start + step])
-                self.report(stage, len(outcomes), len(arguments))
-        return outcomes
-
-
 def weakest(certificates: Sequence[pm.Certificate]) -> pm.Certificate:
     """The certificate with the largest residual."""
     return max(certificates, key=lambda each: max(each.primal, each.dual, each.gap))
+
+
+def by_class(multipliers: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """One model's multipliers or, of several, a row for each: zeros where a model lacks that constraint."""
+    if len(multipliers) == 1:
+        return multipliers[0]
+    stacked = {}
+    for name, example in {name: value for each in multipliers for name, value in each.items()}.items():
+        rows = [each.get(name, np.zeros_like(example)) for each in multipliers]
+        stacked[name] = np.array(rows) if len(set(map(np.shape, rows))) == 1 else rows
+    return stacked

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from ..problem import require_memory
 from ..problem.arrays import Floats, Indices
 from ..problem.inputs import is_dask
 
@@ -29,11 +30,6 @@ def gather(X: Table) -> Table:
     return X.compute() if is_dask(X) else X
 
 
-def dense(X: Table) -> Floats:
-    """The table as a float64 NumPy array."""
-    return np.asarray(X.toarray() if sp.issparse(X) else X, dtype=np.float64)
-
-
 def map_rows(
     function: Callable[[Table], Any], X: Table, columns: int | None, dtype: Any = np.float64, width: int = 1
 ) -> Any:
@@ -52,6 +48,8 @@ def map_rows(
         )
     stored = X.nnz // max(X.shape[0], 1) if sp.issparse(X) else int(np.prod(X.shape[1:]))
     step = max(1, BLOCK_ENTRIES // max(width, stored, 1))
+    size = np.dtype(dtype).itemsize * X.shape[0] * (columns or 1)
+    require_memory(size, f"A {X.shape[0]:,}×{columns or 1:,} table", "Pass fewer rows, or lower n_centers")
     result = np.empty((X.shape[0], *tail), dtype)
     for start in range(0, X.shape[0], step):
         result[start : start + step] = function(X[start : start + step])
@@ -68,8 +66,6 @@ def _hash_block(block: Table) -> NDArray[np.uint64]:
     if not sp.issparse(block):
         keys: NDArray[np.uint64] = _mix(_bits(block) * salts).sum(axis=1)
         return keys
-    block = sp.csr_array(block, copy=True)
-    block.sum_duplicates()
     running = np.zeros(block.nnz + 1, np.uint64)
     np.cumsum(_mix(_bits(block.data) * salts[block.indices]), out=running[1:])
     return np.asarray(np.diff(running[block.indptr]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ import pyomo.environ as pyo
 import scipy.sparse as sp
 
 from ..modeling import Vector, matmul
-from ..problem import Floats, ModelError, PerRow
+from ..problem import Floats, ModelError, PerRow, require_memory
 from ..problem.inputs import as_matrix, as_number, as_per_row, as_vector, is_dask, require_table
 
 
@@ -37,7 +38,9 @@ def require_same_names(**frames: Any) -> None:
 
 
 def dense(matrix: Any) -> Floats:
-    """A NumPy array, from a `table`."""
+    """A float64 NumPy array, from a dense or sparse one."""
+    if sp.issparse(matrix):
+        require_memory(8.0 * math.prod(matrix.shape), f"A dense table of shape {matrix.shape}")
     return np.asarray(matrix.toarray() if sp.issparse(matrix) else matrix, dtype=np.float64)
 
 
@@ -62,6 +65,14 @@ def costs(name: str, weights: Any, like: tuple[str, int]) -> PerRow:
     values = as_per_row(name, weights, like)
     if np.any(values < 0):
         raise ModelError(f"{name} has the negative value {np.min(values):g}. Pass weights ≥ 0.")
+    return values
+
+
+def penalty_scale(scale: Any, like: tuple[str, int]) -> PerRow:
+    """A positive factor for each coefficient in the penalty."""
+    values = as_per_row("scale", scale, like)
+    if np.any(values <= 0):
+        raise ModelError(f"scale has the value {np.min(values):g}. Pass a scale > 0 for every column.")
     return values
 
 

@@ -52,8 +52,9 @@ def warm_start_transform(model: pyo.ConcreteModel) -> WarmStartTransform:
 
         minimise  λ/2·‖v‖² + ½‖o‖²   or   λ‖v‖² + Σo with o ≥ 0     margin:  k∘y∘((X/s)v + b) ≥ d − o
 
-    Added constraints, variables and bounds on ``w`` and ``b`` carry over, and ``w`` stays as an
-    expression of ``v``. The original does not change until ``restore()``. To Pyomo this is the
+    Added constraints, variables and bounds on ``w`` and ``b`` carry over, as does the pull of ``b`` toward
+    ``b0``, and ``w`` stays as an expression of ``v``.
+    The original does not change until ``restore()``. To Pyomo this is the
     transformation ``"pu.warm_start"``; the model from its ``create_using`` has ``restore()`` too.
 
     Examples
@@ -159,7 +160,7 @@ def _centre(model: pyo.ConcreteModel) -> None:
     model.margin = VectorConstraint(k * data.y * shift >= d - o)
     for row in switched_off:
         model.margin[row].deactivate()
-    model.objective = Objective(expr=data.objective(model.lam, v, o, 1.0))
+    model.objective = Objective(expr=data.objective(model.lam, v, b, o, 1.0))
 
 
 def _product(X: Any, w: Floats) -> Floats:

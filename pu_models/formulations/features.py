@@ -12,6 +12,8 @@ from ..problem import Floats, Indices, ModelError, require_memory
 from ..problem.inputs import as_number, as_vector, is_dask, require_finite
 from .arguments import dense, require_same_names, rows_of, table
 
+CANCELLING = 1e4  # gamma·c², up to which a column costs the exponent about 1e-12 at most
+
 
 def gaussian_basis(X: Any, centers: Any, gamma: float) -> Any:
     """``exp(−gamma·‖x − c‖²)``, with a row for each row of ``X`` and a column for each centre.
@@ -35,18 +37,23 @@ def gaussian_basis(X: Any, centers: Any, gamma: float) -> Any:
         chunks = (X.chunks[0], (len(centers),))
         return X.map_blocks(gaussian_basis, centers, gamma, chunks=chunks, meta=np.empty((0, 0)))
     require_finite("X", X)
-    require_memory(
-        8.0 * X.shape[0] * len(centers), f"A {X.shape[0]:,}×{len(centers):,} basis", "Use fewer centers"
-    )
-    if sp.issparse(X):
-        norms = X.power(2).sum(axis=1)
-    else:  # Far from the origin, ‖x‖² − 2x⊤c + ‖c‖² would cancel.
+    if not sp.issparse(X):
         middle = centers.mean(axis=0)
         X, centers = X - middle, centers - middle
-        norms = np.einsum("ij,ij->i", X, X)
-    basis = X @ (2 * gamma * centers).T
+    # ‖x‖² − 2x⊤c + ‖c‖² is fast, but cancels in columns that reach far beyond the kernel's width.
+    far = gamma * np.maximum(centers.max(axis=0), -centers.min(axis=0)) ** 2 > CANCELLING
+    size = 8.0 * X.shape[0] * len(centers) * (2 if far.any() else 1)
+    require_memory(size, f"A {X.shape[0]:,}×{len(centers):,} basis", "Use fewer centers")
+    near_X, near = (X[:, ~far], centers[:, ~far]) if far.any() else (X, centers)
+    norms = near_X.power(2).sum(axis=1) if sp.issparse(X) else np.einsum("ij,ij->i", near_X, near_X)
+    basis = near_X @ (2 * gamma * near).T
     basis -= gamma * norms[:, None]
-    basis -= gamma * np.einsum("ij,ij->i", centers, centers)
+    basis -= gamma * np.einsum("ij,ij->i", near, near)
+    if far.any():
+        from scipy.spatial.distance import cdist  # slow to import, and seldom needed
+
+        distances = cdist(dense(X[:, far]), centers[:, far], "sqeuclidean")
+        basis -= np.multiply(distances, gamma, out=distances)
     return np.exp(np.minimum(basis, 0, out=basis), out=basis)
 
 

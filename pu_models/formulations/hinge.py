@@ -10,12 +10,12 @@ import pyomo.environ as pyo
 from ..modeling import Objective, Vector, VectorConstraint, sum_loss, sum_squares, total, variables, vector
 from ..problem import ModelError, PerRow, PiecewiseLinear
 from ..problem.inputs import as_per_row
-from .arguments import Scores, costs, labels, parameter, rows_of, table
+from .arguments import Scores, costs, labels, parameter, penalty_scale, rows_of, table
 
 _SHIFTED_HINGE = PiecewiseLinear(slopes=[0, -1 / 2], offsets=[0, -1 / 2])  # H₋₁
 
 
-def weighted_hinge(phi: Any, y: Any, *, lam: float, weights: Any = 1) -> pyo.ConcreteModel:
+def weighted_hinge(phi: Any, y: Any, *, lam: float, weights: Any = 1, scale: Any = 1) -> pyo.ConcreteModel:
     """The weighted hinge classifier, as a QP in ``alpha``, ``b`` and ``xi``.
 
     ::
@@ -30,6 +30,8 @@ def weighted_hinge(phi: Any, y: Any, *, lam: float, weights: Any = 1) -> pyo.Con
         ``λ ≥ 0``, a mutable Param of the model.
     weights : float or vector
         ``w ≥ 0``.
+    scale : float or vector of length m
+        ``s > 0``, with which the penalty is ``λ/2·‖s∘α‖²``.
 
     Examples
     --------
@@ -38,10 +40,10 @@ def weighted_hinge(phi: Any, y: Any, *, lam: float, weights: Any = 1) -> pyo.Con
     >>> pm.solve(model).value(model.alpha).round(6)
     array([0.5])
     """
-    return _hinge(phi, y, lam, weights)[0]
+    return _hinge(phi, y, lam, weights, scale)[0]
 
 
-def weighted_ramp(phi: Any, y: Any, *, lam: float, weights: Any = 1) -> pyo.ConcreteModel:
+def weighted_ramp(phi: Any, y: Any, *, lam: float, weights: Any = 1, scale: Any = 1) -> pyo.ConcreteModel:
     """``minimise (1/n)·Σ wᵢ[H₁(zᵢ) − H₋₁(zᵢ)] + λ/2·‖α‖²``. The arguments are those of `weighted_hinge`.
 
     No row costs more than its weight. The model is not convex: `solve` finds a local optimum by CCCP.
@@ -53,12 +55,12 @@ def weighted_ramp(phi: Any, y: Any, *, lam: float, weights: Any = 1) -> pyo.Conc
     >>> print(pm.solve(model).status)
     locally_optimal
     """
-    model, z, w = _hinge(phi, y, lam, weights)
+    model, z, w = _hinge(phi, y, lam, weights, scale)
     model.objective.expr -= sum_loss(_SHIFTED_HINGE, z, w / len(z))
     return model
 
 
-def ramp_step(phi: Any, y: Any, a: Any, *, lam: float, weights: Any = 1) -> pyo.ConcreteModel:
+def ramp_step(phi: Any, y: Any, a: Any, *, lam: float, weights: Any = 1, scale: Any = 1) -> pyo.ConcreteModel:
     """One CCCP step of the ramp: ``minimise (1/n)·Σ wᵢ[H₁(zᵢ) − aᵢ(1 + zᵢ)] + λ/2·‖α‖²``.
 
     ``a`` holds the slopes of ``H₋₁``, each in ``[−½, 0]``. The rest is as in `weighted_hinge`.
@@ -70,7 +72,7 @@ def ramp_step(phi: Any, y: Any, a: Any, *, lam: float, weights: Any = 1) -> pyo.
     >>> pm.solve(model).value(model.alpha).round(6)
     array([0.5])
     """
-    model, z, w = _hinge(phi, y, lam, weights)
+    model, z, w = _hinge(phi, y, lam, weights, scale)
     a = as_per_row("a", a, ("rows in phi", len(z)))
     if np.any((a < -1 / 2) | (a > 0)):
         raise ModelError(
@@ -80,11 +82,14 @@ def ramp_step(phi: Any, y: Any, a: Any, *, lam: float, weights: Any = 1) -> pyo.
     return model
 
 
-def _hinge(phi: Any, y: Any, lam: float, weights: Any) -> tuple[pyo.ConcreteModel, Vector, PerRow]:
+def _hinge(
+    phi: Any, y: Any, lam: float, weights: Any, scale: Any
+) -> tuple[pyo.ConcreteModel, Vector, PerRow]:
     """The hinge model, with its margins and its weights."""
     phi = table("phi", phi)
     y, w = labels(y, rows_of("phi", phi)), costs("weights", weights, rows_of("phi", phi))
     n, m = phi.shape
+    s = penalty_scale(scale, ("columns in phi", m))
 
     model = pyo.ConcreteModel()
     model.lam = parameter("lam", lam)
@@ -93,5 +98,5 @@ def _hinge(phi: Any, y: Any, lam: float, weights: Any) -> tuple[pyo.ConcreteMode
     model.scores = Scores(alpha, model.b)
     z = y * model.scores(phi)
     model.margin = VectorConstraint(xi >= 1 - z)
-    model.objective = Objective(expr=total(xi, w / (2 * n)) + model.lam / 2 * sum_squares(alpha))
+    model.objective = Objective(expr=total(xi, w / (2 * n)) + model.lam / 2 * sum_squares(alpha, s**2))
     return model, z, w

@@ -10,11 +10,19 @@ from .. import losses
 from ..modeling import Objective, Vector, VectorConstraint, sum_loss, sum_squares, total, variables, vector
 from ..problem import Loss, PiecewiseLinear
 from ..problem.atoms.checks import composite_slope
-from .arguments import Scores, parameter, require_same_names, rows_of, shares, table
+from .arguments import Scores, parameter, penalty_scale, require_same_names, rows_of, shares, table
 
 
 def pu_model(
-    loss: Loss, phi_p: Any, phi_u: Any, *, prior: float, lam: float, weights_p: Any = 1, weights_u: Any = 1
+    loss: Loss,
+    phi_p: Any,
+    phi_u: Any,
+    *,
+    prior: float,
+    lam: float,
+    weights_p: Any = 1,
+    weights_u: Any = 1,
+    scale: Any = 1,
 ) -> pyo.ConcreteModel:
     """The unbiased PU model of any convex loss whose composite ``ℓ(z) − ℓ(−z)`` is a line ``−κz``.
 
@@ -34,6 +42,8 @@ def pu_model(
         ``λ ≥ 0``. At 0 the model can be unbounded.
     weights_p, weights_u : float or vector
         The weights of the rows in the two means.
+    scale : float or vector of length m
+        ``s > 0``, with which the penalty is ``λ/2·‖s∘α‖²``.
 
     Returns
     -------
@@ -47,7 +57,7 @@ def pu_model(
     >>> pm.solve(model).value(model.alpha).round(6)
     array([0.5])
     """
-    model, g_u, mean_u = _without_unlabelled_loss(loss, phi_p, phi_u, prior, lam, weights_p, weights_u)
+    model, g_u, mean_u = _without_unlabelled_loss(loss, phi_p, phi_u, prior, lam, weights_p, weights_u, scale)
     if isinstance(loss, PiecewiseLinear):
         model.xi = variables(len(g_u))
         xi = vector(model.xi)
@@ -60,7 +70,14 @@ def pu_model(
 
 
 def pu_squared(
-    phi_p: Any, phi_u: Any, *, prior: float, lam: float, weights_p: Any = 1, weights_u: Any = 1
+    phi_p: Any,
+    phi_u: Any,
+    *,
+    prior: float,
+    lam: float,
+    weights_p: Any = 1,
+    weights_u: Any = 1,
+    scale: Any = 1,
 ) -> pyo.ConcreteModel:
     """``minimise −π·mean(g_P) + mean((1 + g_U)²/4) + λ/2·‖α‖²``. The arguments are those of `pu_model`.
 
@@ -72,12 +89,26 @@ def pu_squared(
     array([0.5])
     """
     return pu_model(
-        losses.squared, phi_p, phi_u, prior=prior, lam=lam, weights_p=weights_p, weights_u=weights_u
+        losses.squared,
+        phi_p,
+        phi_u,
+        prior=prior,
+        lam=lam,
+        weights_p=weights_p,
+        weights_u=weights_u,
+        scale=scale,
     )
 
 
 def pu_logistic(
-    phi_p: Any, phi_u: Any, *, prior: float, lam: float, weights_p: Any = 1, weights_u: Any = 1
+    phi_p: Any,
+    phi_u: Any,
+    *,
+    prior: float,
+    lam: float,
+    weights_p: Any = 1,
+    weights_u: Any = 1,
+    scale: Any = 1,
 ) -> pyo.ConcreteModel:
     """``minimise −π·mean(g_P) + mean(log(1 + exp(g_U))) + λ/2·‖α‖²``. The arguments are those of `pu_model`.
 
@@ -89,12 +120,26 @@ def pu_logistic(
     array([0.675])
     """
     return pu_model(
-        losses.logistic, phi_p, phi_u, prior=prior, lam=lam, weights_p=weights_p, weights_u=weights_u
+        losses.logistic,
+        phi_p,
+        phi_u,
+        prior=prior,
+        lam=lam,
+        weights_p=weights_p,
+        weights_u=weights_u,
+        scale=scale,
     )
 
 
 def pu_double_hinge(
-    phi_p: Any, phi_u: Any, *, prior: float, lam: float, weights_p: Any = 1, weights_u: Any = 1
+    phi_p: Any,
+    phi_u: Any,
+    *,
+    prior: float,
+    lam: float,
+    weights_p: Any = 1,
+    weights_u: Any = 1,
+    scale: Any = 1,
 ) -> pyo.ConcreteModel:
     """The double hinge as a QP. The arguments are those of `pu_model`.
 
@@ -111,7 +156,7 @@ def pu_double_hinge(
     array([0.5])
     """
     loss = losses.double_hinge
-    model, g_u, mean_u = _without_unlabelled_loss(loss, phi_p, phi_u, prior, lam, weights_p, weights_u)
+    model, g_u, mean_u = _without_unlabelled_loss(loss, phi_p, phi_u, prior, lam, weights_p, weights_u, scale)
     model.xi = variables(len(g_u), domain=pyo.NonNegativeReals)
     xi = vector(model.xi)
     model.half = VectorConstraint(xi >= (1 + g_u) / 2)
@@ -121,7 +166,7 @@ def pu_double_hinge(
 
 
 def _without_unlabelled_loss(
-    loss: Loss, phi_p: Any, phi_u: Any, prior: float, lam: float, weights_p: Any, weights_u: Any
+    loss: Loss, phi_p: Any, phi_u: Any, prior: float, lam: float, weights_p: Any, weights_u: Any, scale: Any
 ) -> tuple[pyo.ConcreteModel, Vector, Any]:
     """The model of ``−κπ·mean(g_P) + λ/2·‖α‖²``, with ``g_U`` and the weights of its mean."""
     kappa = composite_slope(loss)
@@ -130,6 +175,7 @@ def _without_unlabelled_loss(
     phi_u = table("phi_u", phi_u, columns_of=("phi_p", phi_p))
     mean_p = shares("weights_p", weights_p, rows_of("phi_p", phi_p))
     mean_u = shares("weights_u", weights_u, rows_of("phi_u", phi_u))
+    s = penalty_scale(scale, ("columns in phi_u", phi_u.shape[1]))
 
     model = pyo.ConcreteModel()
     model.prior, model.lam = parameter("prior", prior), parameter("lam", lam)
@@ -138,6 +184,6 @@ def _without_unlabelled_loss(
     model.scores = Scores(alpha, model.b)
     g_p, g_u = model.scores(phi_p, "phi_p"), model.scores(phi_u, "phi_u")
     model.objective = Objective(
-        expr=-kappa * model.prior * total(g_p, mean_p) + model.lam / 2 * sum_squares(alpha)
+        expr=-kappa * model.prior * total(g_p, mean_p) + model.lam / 2 * sum_squares(alpha, s**2)
     )
     return model, g_u, mean_u

@@ -5,13 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
 import pyomo.environ as pyo
 
 from ..modeling import Objective, Vector, VectorConstraint, sum_squares, total, variables, vector
 from ..problem import Floats, ModelError, PerRow
-from ..problem.inputs import as_per_row, as_vector
-from .arguments import Scores, costs, labels, parameter, rows_of, table
+from ..problem.inputs import as_number, as_vector
+from .arguments import Scores, costs, labels, parameter, penalty_scale, rows_of, table
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +20,7 @@ class WarmStartData:
     X: Any
     y: Floats
     w0: Floats
+    b0: float | None
     c: PerRow
     s: PerRow
     squared: bool
@@ -32,11 +32,12 @@ class WarmStartData:
         """A slack for each row. A squared one is never negative at the optimum, and needs no bound."""
         return variables(len(self.y), domain=pyo.Reals if self.squared else pyo.NonNegativeReals)
 
-    def objective(self, lam: Any, shift: Vector, slacks: Vector, c: PerRow) -> Any:
-        """The penalty on the weights' ``shift``, and the cost of the slacks."""
+    def objective(self, lam: Any, shift: Vector, b: Any, slacks: Vector, c: PerRow) -> Any:
+        """The penalty on the weights' ``shift`` and on that of ``b``, and the cost of the slacks."""
+        distance = sum_squares(shift) if self.b0 is None else sum_squares(shift) + (b - self.b0) ** 2
         if self.squared:
-            return lam / 2 * sum_squares(shift) + sum_squares(slacks, c) / 2
-        return lam * sum_squares(shift) + total(slacks, c)
+            return lam / 2 * distance + sum_squares(slacks, c) / 2
+        return lam * distance + total(slacks, c)
 
 
 def warm_start_svm(
@@ -49,6 +50,7 @@ def warm_start_svm(
     weights: Any = 1,
     scale: Any = 1,
     intercept: bool = True,
+    b0: float | None = None,
 ) -> pyo.ConcreteModel:
     """A linear SVM in ``w``, ``b`` and ``e`` whose penalty pulls ``w`` toward ``w0``.
 
@@ -72,6 +74,8 @@ def warm_start_svm(
         ``s > 0``: the larger, the closer that coefficient stays to ``w0``.
     intercept : bool
         If False, the model has no ``b``.
+    b0 : float, optional
+        Holds ``b`` near it, by adding ``(b − b₀)²`` to the squared norm. Without it, ``b`` is free.
 
     Examples
     --------
@@ -80,7 +84,9 @@ def warm_start_svm(
     >>> pm.solve(model).value(model.w).round(6)
     array([0.875])
     """
-    data = _checked(X, y, w0, loss, weights, scale)
+    if b0 is not None and not intercept:
+        raise ModelError("b0 is given, but intercept is False. Leave out one of them.")
+    data = _checked(X, y, w0, b0, loss, weights, scale)
     model = pyo.ConcreteModel()
     model.lam = parameter("lam", lam)
     model.w = variables(len(data.w0))
@@ -88,20 +94,21 @@ def warm_start_svm(
         model.b = pyo.Var()
     model.e = data.slacks()
     w, e = vector(model.w), vector(model.e)
-    model.scores = Scores(w, model.b if intercept else 0)
+    b = model.b if intercept else 0
+    model.scores = Scores(w, b)
     model.margin = VectorConstraint(data.y * model.scores(data.X, "X") >= 1 - e)
-    model.objective = Objective(expr=data.objective(model.lam, (w - data.w0) * data.s, e, data.c))
+    model.objective = Objective(expr=data.objective(model.lam, (w - data.w0) * data.s, b, e, data.c))
     model._warm_start = (data, model.margin, model.objective.expr)
     return model
 
 
-def _checked(X: Any, y: Any, w0: Any, loss: str, weights: Any, scale: Any) -> WarmStartData:
+def _checked(X: Any, y: Any, w0: Any, b0: Any, loss: str, weights: Any, scale: Any) -> WarmStartData:
     if loss not in ("squared_hinge", "hinge"):
         raise ModelError(f"loss is {loss!r}. Pass 'squared_hinge' or 'hinge'.")
     X = table("X", X)
     rows, columns = rows_of("X", X), ("columns in X", X.shape[1])
-    s = as_per_row("scale", scale, columns)
-    if np.any(s <= 0):
-        raise ModelError(f"scale has the value {np.min(s):g}. Pass a scale > 0 for every column.")
-    w0 = as_vector("w0", w0, like=columns)
-    return WarmStartData(X, labels(y, rows), w0, costs("weights", weights, rows), s, loss == "squared_hinge")
+    w0, s = as_vector("w0", w0, like=columns), penalty_scale(scale, columns)
+    b0 = None if b0 is None else as_number("b0", b0)
+    return WarmStartData(
+        X, labels(y, rows), w0, b0, costs("weights", weights, rows), s, loss == "squared_hinge"
+    )

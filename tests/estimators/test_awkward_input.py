@@ -8,7 +8,15 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
 
 import pu_models as pm
-from pu_models.estimators import PSVMSelector, PUClassifier, WarmStartSVC, WeightedSVC, pu_scorer
+from pu_models.estimators import (
+    PSVMClassifier,
+    PSVMRegressor,
+    PSVMSelector,
+    PUClassifier,
+    WarmStartSVC,
+    WeightedSVC,
+    pu_scorer,
+)
 from tests.estimators.tasks import gaussians, three_classes
 
 pytestmark = pytest.mark.filterwarnings("ignore::pu_models.estimators.PriorWarning")
@@ -116,3 +124,77 @@ def test_named_columns_in_another_order_are_refused():
         WarmStartSVC(pd.Series({"c": 1.0, "b": 2.0, "a": 3.0})).fit(frame, y)
     with pytest.raises(pm.ModelError, match="in order"):
         WarmStartSVC(constraints=lambda _, context: context.scores(frame[list("cba")])).fit(frame, y)
+
+
+def name(model):
+    return f"{type(model).__name__}-{getattr(model, 'kernel', '')}"
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("unit", [1, 1e3, 1e9], ids=["s", "ms", "ns"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        FIXED,
+        PUClassifier(random_state=0),
+        WeightedSVC(kernel="linear"),
+        WarmStartSVC(),
+        WarmStartSVC(loss="hinge"),
+    ],
+    ids=name,
+)
+def test_a_year_of_epoch_times_counts_in_any_unit(model, unit, storage):
+    X, y, _ = gaussians(101, 150)
+    days, times = X * [1e3, 1, 1], storage(X * [5e6 * unit, 1, 1] + [1.7e9 * unit, 0, 0])
+    # In both tables the column's weight is so small that its penalty is nothing.
+    expected = clone(model).fit(days, y).decision_function(days)
+    assert np.corrcoef(clone(model).fit(times, y).decision_function(times), expected)[0, 1] > 0.999
+
+
+def test_a_large_column_keeps_its_penalty():
+    X, _, y = gaussians(0, 100, shift=1)
+    expected = WeightedSVC(kernel="linear", lam=0.5).fit(X, y).decision_function(X)
+    found = WeightedSVC(kernel="linear", lam=0.5e12).fit(1e6 * X, y).decision_function(1e6 * X)
+    np.testing.assert_allclose(found, expected, atol=1e-2)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize(
+    "model", [clone(FIXED).set_params(kernel="rbf", gamma=0.3), WeightedSVC(), PSVMClassifier()], ids=name
+)
+def test_a_gaussian_basis_does_not_see_an_offset(model, storage):
+    X, y, _ = gaussians(30, 50)
+    far = storage(X + np.array([1.7e9, 0, 0]))
+    expected = clone(model).fit(X, y).decision_function(X)
+    np.testing.assert_allclose(clone(model).fit(far, y).decision_function(far), expected, atol=2e-2)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [PUClassifier(random_state=0), WeightedSVC(), WarmStartSVC(), PSVMClassifier(), PSVMRegressor()],
+    ids=name,
+)
+def test_a_cell_that_is_stored_in_several_entries_is_their_sum(model):
+    words = np.random.default_rng(0).integers(6, size=(80, 10))
+    counts = sp.csr_array((np.ones(800), words.ravel(), np.arange(0, 801, 10)), (80, 6))
+    summed, y = sp.csr_array(counts.toarray()), (words == 0).sum(axis=1) > 2
+    method = "predict" if isinstance(model, PSVMRegressor) else "decision_function"
+    found, expected = (getattr(clone(model).fit(X, y), method)(X) for X in (counts, summed))
+    np.testing.assert_array_equal(found, expected)
+    assert counts.nnz == 800
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        WeightedSVC(n_centers=10**6, gamma=1.0),
+        PSVMClassifier(n_centers=10**6),
+        PSVMSelector(),
+        PUClassifier(prior=0.3, lam=0.1, kernel="rbf", gamma=1.0, n_centers=10**6),
+    ],
+    ids=name,
+)
+def test_a_fit_that_cannot_fit_in_memory_says_so_first(model):
+    X = sp.diags_array(np.arange(1.0, 500_001), format="csr")
+    with pytest.raises(pm.ModelError, match=r"500,000×500,000.* GB of memory"):
+        clone(model).fit(X, np.arange(500_000) % 2)

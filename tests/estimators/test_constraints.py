@@ -1,7 +1,11 @@
 import numpy as np
 import pyomo.environ as pyo
 import pytest
+import sklearn
 from sklearn.base import clone
+from sklearn.model_selection import GroupKFold, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import pu_models as pm
 from pu_models.estimators import (
@@ -155,3 +159,104 @@ def test_an_idle_constraint_selects_the_same_columns(model):
 def test_a_constraint_that_is_returned_and_not_added_is_not_ignored(returns):
     with pytest.raises(pm.ModelError, match="not in the model"):
         WeightedSVC(constraints=returns).fit(*three_classes())
+
+
+def bounded_gap(bound):
+    def constrain(model, context):
+        member = context.groups == "f"
+        gap = pm.total(context.scores(context.X), member / member.sum() - ~member / (~member).sum())
+        model.fair = pyo.Constraint(expr=(-bound, gap, bound))
+
+    return constrain
+
+
+@pytest.mark.parametrize("model", EVERY_KIND, ids=lambda model: type(model).__name__)
+def test_the_context_has_the_rows_that_each_model_trains_on_and_their_groups(model):
+    X, y, _ = gaussians(30, 60)
+    seen = []
+    model = clone(model).set_params(constraints=lambda _, context: seen.append(context))
+    assert model.fit(X, y, groups=np.arange(90) + 100).multipliers_ == {}
+    assert seen
+    for context in seen:
+        np.testing.assert_array_equal(context.X, X[context.rows])
+        np.testing.assert_array_equal(context.groups, context.rows + 100)
+    with pytest.raises(pm.ModelError, match=r"groups has shape \(89,\)"):
+        model.fit(X, y, groups=np.arange(89))
+
+
+@pytest.mark.parametrize("model", [PUClassifier(**FIXED), WeightedSVC(n_centers=20)], ids=["pu", "svc"])
+def test_a_bound_between_groups_holds_behind_a_scaler_in_every_fold(model):
+    X, y, _ = gaussians(60, 120)
+    X, sex = 50 * X + 300, np.where(X[:, 0] > 0, "f", "m")
+    pipeline = make_pipeline(StandardScaler(), clone(model).set_params(constraints=bounded_gap(0.1)))
+    with sklearn.config_context(enable_metadata_routing=True):
+        folds = cross_validate(
+            pipeline,
+            X,
+            y,
+            cv=3,
+            scoring="roc_auc",
+            params={"groups": sex},
+            return_estimator=True,
+            return_indices=True,
+        )
+    for fitted, rows in zip(folds["estimator"], folds["indices"]["train"], strict=True):
+        scores, member = fitted.decision_function(X[rows]), sex[rows] == "f"
+        assert scores[member].mean() - scores[~member].mean() == pytest.approx(0.1, abs=1e-4)
+        assert fitted[-1].multipliers_["fair"] < 0
+
+
+def test_groups_that_are_routed_to_a_splitter_need_no_request():
+    X, y = three_classes()
+    with sklearn.config_context(enable_metadata_routing=True):
+        folds = cross_validate(WarmStartSVC(), X, y, cv=GroupKFold(2), params={"groups": np.arange(60) // 6})
+    assert folds["test_score"].min() > 0.9
+
+
+def test_a_multiplier_is_the_price_of_its_bound():
+    X, _, y = gaussians(0, 100, shift=1)
+    sex = np.where(X[:, 0] > 0, "f", "m")
+
+    def fit(bound):
+        model = WarmStartSVC(constraints=bounded_gap(bound)).fit(X, y, groups=sex)
+        errors = np.maximum(0, 1 - (2 * y - 1) * model.decision_function(X))
+        return (errors @ errors + (model.coef_**2).sum()) / 2, model.multipliers_["fair"]
+
+    assert fit(0.2)[1] == pytest.approx((fit(0.21)[0] - fit(0.19)[0]) / 0.02, rel=1e-2)
+
+
+def test_multipliers_have_a_row_for_each_class():
+    def cap(model, context):
+        model.unused = pyo.ConstraintList()
+        if context.label != "b":
+            model.cap = pm.VectorConstraint(pm.vector(model.w) <= 0.1)
+
+    multipliers = WarmStartSVC(constraints=cap).fit(*three_classes()).multipliers_
+    assert multipliers["unused"].shape == (3, 0)
+    np.testing.assert_array_equal(multipliers["cap"] < -1e-3, np.diag([True, False, True]))
+
+
+@pytest.mark.parametrize("unit", [1, 1e3, 1e9])
+@pytest.mark.parametrize(
+    "model",
+    [PUClassifier(**FIXED), PUClassifier(kernel="linear", random_state=0), WeightedSVC(kernel="linear")],
+    ids=["fixed", "tuned", "weighted"],
+)
+def test_constraints_speak_of_raw_columns_beside_epoch_times(model, unit):
+    X, y, truth = gaussians(60, 120)
+    X[:, 0] = unit * (1.7e9 + 3e6 * X[:, 0])
+
+    def fit(constraints):
+        return clone(model).set_params(constraints=constraints).fit(X, y if "prior" in vars(model) else truth)
+
+    capped = fit(lambda model, _: model.alpha[1].setub(-0.1))
+    assert capped.coef_[0, 1] == pytest.approx(-0.1, abs=1e-4)
+    assert capped.coef_[0, 0] * unit * 3e6 > 0.1
+    assert fit(lambda model, _: model.alpha[0].setub(0)).coef_[0, 0] * unit * 3e6 < 1e-4
+
+    def falling(model, _):
+        model.falling = pm.VectorConstraint(pm.vector(model.alpha)[:2] <= 0)
+        model.objective.expr += 1e6 * model.alpha[2] ** 2
+
+    np.testing.assert_allclose(fit(falling).coef_[0] * [unit * 3e6, 1, 1], 0, atol=1e-3)
+    assert fit(lambda model, _: model.b.fix(0.25)).intercept_[0] == pytest.approx(0.25, abs=1e-4)

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pyomo.environ as pyo
 import pytest
+import scipy.sparse as sp
 from scipy.optimize import lsq_linear
 
 import pu_models as pm
@@ -268,3 +269,25 @@ def test_the_transform_restores_a_block_of_a_larger_model(caplog):
     assert pyo.value(outer.svm.objective) == pytest.approx(expected)
     assert pm.solve(transform.model.clone()).objective == pytest.approx(expected)
     assert not caplog.records
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("spread", [1, 1e7])
+def test_the_gaussian_basis_is_exact_on_epoch_times(storage, spread):
+    random = np.random.default_rng(0)
+    centers = np.c_[1.7e9 + spread * random.normal(size=5), random.normal(size=5)]
+    X = np.repeat(centers, 3, axis=0) + random.normal(size=(15, 2))
+    expected = np.exp(-0.5 * ((X[:, None] - centers) ** 2).sum(axis=2))
+    np.testing.assert_allclose(pm.gaussian_basis(storage(X), storage(centers), 0.5), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("loss", ["squared_hinge", "hinge"])
+def test_b0_holds_the_intercept_as_the_weight_of_a_column_of_ones_would_be(loss):
+    X, y = np.random.default_rng(0).normal(size=(20, 2)), np.resize([1, 1, -1], 20)
+    held = pm.warm_start_svm(X, y, w0=[1, -1], b0=-2, lam=3, loss=loss)
+    ones = pm.warm_start_svm(np.c_[X, np.ones(20)], y, w0=[1, -1, -2], lam=3, loss=loss, intercept=False)
+    expected = pm.solve(ones).objective
+    assert pm.solve(pm.warm_start_transform(held).model).objective == pytest.approx(expected, rel=1e-5)
+    assert pm.solve(held).objective == pytest.approx(expected, rel=1e-5)
+    with pytest.raises(pm.ModelError, match="intercept is False"):
+        pm.warm_start_svm(X, y, w0=[1, -1], b0=0, lam=3, intercept=False)

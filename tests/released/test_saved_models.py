@@ -27,6 +27,7 @@ def test_an_estimator_opens_whole_and_can_be_saved_again(path, case, tmp_path):
         assert set(case["parameters"]) <= set(model.get_params())
         assert [name for name in case["attributes"] if not hasattr(model, name)] == []
         assert model.certificate_.ok
+        assert isinstance(model.multipliers_, dict)
         names = getattr(model, "feature_names_in_", None)
         rows = np.array(case["rows"]) if names is None else pd.DataFrame(case["rows"], columns=names)
         for method, values in case["outputs"].items():

@@ -22,7 +22,7 @@ MISTAKES = {
         "1 - prior for prior": ("model.prior * total", "(1 - model.prior) * total", "PU-4"),
         "lost half on the PU penalty": ("model.lam / 2", "model.lam", "PU-5"),
         "halved PU penalty": ("model.lam / 2", "model.lam / 4", "PU-7"),
-        "penalised b in PU": ("sum_squares(alpha)", "(sum_squares(alpha) + model.b**2)", "PU-3"),
+        "penalised b in PU": ("sum_squares(alpha, s**2)", "(sum_squares(alpha, s**2) + model.b**2)", "PU-3"),
         "n for n'": ("return model, g_u, mean_u", "return model, g_u, mean_u * len(g_u) / len(g_p)", "PU-2"),
         "positives' weights ignored": ('"weights_p", weights_p', '"weights_p", 1', "PU-6"),
         "loss of g for loss of -g": ("sum_loss(loss, -g_u", "sum_loss(loss, g_u", "PU-2"),
@@ -34,7 +34,11 @@ MISTAKES = {
     "formulations.hinge": {
         "b outside the margin's product": ("y * model.scores(phi)", "y * (phi @ alpha) + model.b", "HR-4"),
         "lost half on the hinge": ("w / (2 * n)", "w / n", "HR-6"),
-        "penalised b in the hinge": ("sum_squares(alpha)", "(sum_squares(alpha) + model.b**2)", "HR-4"),
+        "penalised b in the hinge": (
+            "sum_squares(alpha, s**2)",
+            "(sum_squares(alpha, s**2) + model.b**2)",
+            "HR-4",
+        ),
         "missing bound on the hinge slack": (", domain=pyo.NonNegativeReals", "", "HR-5"),
         "ramp adds its second hinge": ("-= sum_loss", "+= sum_loss", "HR-3"),
         "ramp capped at margin 0": ("offsets=[0, -1 / 2]", "offsets=[0, 0]", "HR-1"),
@@ -62,7 +66,7 @@ MISTAKES = {
     "formulations.warm_start": {
         "pull away from w0": ("(w - data.w0)", "(w + data.w0)", "WS-3"),
         "scale ignored": ("(w - data.w0) * data.s", "w - data.w0", "WS-1"),
-        "a half on the hinge's penalty": ("return lam * sum", "return lam / 2 * sum", "WS-3"),
+        "a half on the hinge's penalty": ("return lam * distance", "return lam / 2 * distance", "WS-3"),
         "costs squared": ("sum_squares(slacks, c)", "sum_squares(c * slacks)", "WS-2"),
         "missing bound on e": ("pyo.Reals if self.squared else pyo.NonNegativeReals", "pyo.Reals", "WS-1"),
     },

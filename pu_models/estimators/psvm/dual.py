@@ -8,11 +8,14 @@ import pyomo.environ as pyo
 
 import pu_models as pm
 
+from ...formulations.arguments import dense
+from ...problem import require_memory
 from ...problem.arrays import Floats
-from ..base import LinearScore
 from ..basis import Basis, column_variances
-from ..fitting import Model, Solver
-from ..rows import Table, dense
+from ..fitting import LinearScore, Model, Posed, Solver
+from ..rows import Table
+
+COPIES = 3  # of the dense table, while it is normalised
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,11 @@ class Columns:
 
     @classmethod
     def of(cls, X: Table, basis: Basis) -> "Columns":
+        rows, width = X.shape[0], X.shape[1] if basis.centers is None else basis.centers.shape[0]
+        remedy = (
+            "Pass fewer rows or columns" if basis.centers is None else "Pass fewer rows, or lower n_centers"
+        )
+        require_memory(COPIES * 8.0 * rows * width, f"The P-SVM on a {rows:,}×{width:,} table", remedy)
         raw = dense(basis.features(X))
         variances, mean = column_variances(raw), raw.mean(axis=0)
         factor = 1 / np.sqrt(np.where(variances > 0, variances, np.inf))
@@ -41,44 +49,37 @@ class Columns:
         """``‖K⊤y‖∞``, from which on nothing is selected (claim PS-6); 1 if nothing ever is."""
         return float(np.abs(self.K.T @ (y - y.mean())).max()) or 1.0
 
-    def dual(self, solver: Solver, y: Floats, label: Any, C: float | None, epsilon: float | None) -> Model:
+    def dual(self, solver: Solver, y: Floats, label: Any, C: float | None, epsilon: float | None) -> Posed:
         """The dual for the centred `y`, with the user's constraints."""
         if C is not None and not epsilon:
             model = pm.psvm_dual(self.K, y - y.mean(), C=C)
         else:
             model = pm.psvm_selection_dual(self.K, y - y.mean(), epsilon=epsilon or 0.0, C=C)
+        scores = model.scores
         if solver.constraints is not None and self.basis.centers is None:
             self._add_raw_weights(model)
-        solver.constrain(
-            model, np.arange(len(y)), label, lambda X: model.scores(self.transform(X)) + y.mean()
+        return Posed(
+            model, scores, solver.constrain(model, label, lambda X: scores(self.transform(X)) + y.mean())
         )
-        return model
 
     def _add_raw_weights(self, model: Model) -> None:
         """Make ``model.alpha`` the weights of the raw columns, as it is in every other linear estimator."""
-        if hasattr(model, "alpha_plus"):
-            weights = pm.vector(model.alpha_plus) - pm.vector(model.alpha_minus)
-        else:
+        if hasattr(model, "alpha"):
             standardised = model.alpha
             model.del_component(standardised)
             model.alpha_standardised = standardised
-            weights = pm.vector(standardised)
         model.alpha = pyo.Var(range(len(self.factor)))
         # In standardised units, so that the rows' scale does not depend on the columns'.
         deviations = 1 / np.where(self.factor > 0, self.factor, 1.0)
         model.raw_weights = pm.VectorConstraint(
-            deviations * pm.vector(model.alpha) == (self.factor > 0) * weights
+            deviations * pm.vector(model.alpha) == (self.factor > 0) * model.scores.coefficients
         )
 
-    def alpha(self, model: Model, result: pm.Result) -> Floats:
+    def weights(self, score: LinearScore) -> Floats:
         """The solved weights of the normalised columns."""
-        if hasattr(model, "alpha_plus"):
-            alpha = result.value(model.alpha_plus) - result.value(model.alpha_minus)
-        else:
-            alpha = result.value(getattr(model, "alpha_standardised", model.alpha))
-        return np.where(self.factor > 0, alpha, 0.0)
+        return np.where(self.factor > 0, score.alpha, 0.0)
 
-    def solution(self, alpha: Floats, y: Floats, certificate: pm.Certificate) -> LinearScore:
+    def denormalised(self, score: LinearScore, y: Floats) -> LinearScore:
         """The same score on the columns as they were."""
-        raw = alpha * self.factor
-        return LinearScore(raw, float(y.mean() - raw @ self.mean), certificate)
+        raw = self.weights(score) * self.factor
+        return score._replace(alpha=raw, b=float(y.mean() - raw @ self.mean))

@@ -9,11 +9,12 @@ from sklearn.utils.validation import validate_data
 
 from ...problem.arrays import Floats
 from ...problem.inputs import as_vector
-from ..base import LinearScore, OneAgainstRest, ScoreModel, all_or_nothing
+from ..base import OneAgainstRest, ScoreModel, all_or_nothing
 from ..basis import Basis, column_variances, natural_gamma
-from ..checks import TABLE, check_choice, check_count, check_number, is_auto
-from ..fitting import Constraints, Progress, Solver, Workers
+from ..checks import TABLE, check_choice, check_count, check_number, is_auto, without_repeated_entries
+from ..fitting import Constraints, LinearScore, Solver
 from ..rows import Table, distinct_rows, take
+from ..workers import Progress, Workers
 from .dual import Columns
 
 DEFAULT_EPSILON = 0.02  # times the value that selects nothing
@@ -89,12 +90,12 @@ class PSVMClassifier(OneAgainstRest, PotentialSVM):
     """
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Fit to rows `X` with classes `y`."""
         X, codes = self._check_training_data(X, y)
         columns = self._columns(X)
         self._fit_classes(
-            columns.basis, codes, partial(_fit_one, self._solver(), columns, self.C, self.epsilon)
+            columns.basis, codes, partial(_fit_one, self._solver(X, groups), columns, self.C, self.epsilon)
         )
         return self
 
@@ -112,11 +113,12 @@ class PSVMRegressor(RegressorMixin, PotentialSVM):
     """
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Fit to rows `X` with numbers `y`."""
         X, y = validate_data(self, X, y, y_numeric=True, **TABLE)
+        X = without_repeated_entries(X)
         columns = self._columns(X)
-        task = (self._solver(), columns, self.C, self.epsilon, as_vector("y", y), None)
+        task = (self._solver(X, groups), columns, self.C, self.epsilon, as_vector("y", y), None)
         self._keep(columns.basis, Workers(self.n_jobs, self.verbose).map("fitting", _fit_one, [task]))
         name = "coef_" if self.kernel_ == "linear" else "dual_coef_"
         setattr(self, name, getattr(self, name)[0])
@@ -133,6 +135,4 @@ def _fit_one(
 ) -> LinearScore:
     if C is None and epsilon is None:
         epsilon = DEFAULT_EPSILON * columns.largest_epsilon(y)
-    model = columns.dual(solver, y, label, C, epsilon)
-    result = solver.solve(model)
-    return columns.solution(columns.alpha(model, result), y, result.certificate)
+    return columns.denormalised(solver.solve(columns.dual(solver, y, label, C, epsilon)), y)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 import pu_models as pm
 
@@ -15,9 +15,10 @@ from ...problem.arrays import Floats
 from ...problem.inputs import as_vector
 from ..base import Estimator, all_or_nothing
 from ..basis import Basis
-from ..checks import TABLE, check_choice, check_count, check_number, check_target
-from ..fitting import Constraints, Progress, Solver, Workers, weakest
+from ..checks import check_choice, check_count, check_number, check_table, check_target
+from ..fitting import Constraints, LinearScore, Solver, by_class, weakest
 from ..rows import Mask, take
+from ..workers import Progress, Workers
 from .dual import Columns
 
 DEFAULT_EPSILON = 0.1  # times the value that selects nothing, as are the next two
@@ -33,7 +34,7 @@ class _Point:
 
     epsilon: float
     weights: Floats
-    certificate: pm.Certificate
+    scores: list[LinearScore]
 
     @property
     def support(self) -> Mask:
@@ -52,12 +53,13 @@ class _Path:
         self.results: list[Any] = [None] * len(targets)
 
     def at(self, epsilon: float) -> _Point:
-        for index, model in enumerate(self.models):
+        for index, (model, _, _) in enumerate(self.models):
             model.epsilon.set_value(epsilon)
-            self.results[index] = self.solver.solve(model, self.results[index])
-        weights = np.array(list(map(self.columns.alpha, self.models, self.results)))
+            self.results[index] = pm.solve(model, self.solver.name, start=self.results[index])
+        scores = [posed.read(result) for posed, result in zip(self.models, self.results, strict=True)]
+        weights = np.array(list(map(self.columns.weights, scores)))
         weights[np.abs(weights) <= NEGLIGIBLE * self.targets.std(axis=1, keepdims=True)] = 0.0
-        return _Point(float(epsilon), weights, weakest([result.certificate for result in self.results]))
+        return _Point(float(epsilon), weights, scores)
 
     def first_with(self, count: int, workers: Workers) -> _Point:
         """A point with `count` columns; failing that the nearest with more, or else the end of the path."""
@@ -141,14 +143,17 @@ class PSVMSelector(SelectorMixin, Estimator):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Select columns of `X` that predict `y`."""
-        X = validate_data(self, X, ensure_min_samples=2, **TABLE)
+        X = check_table(self, X, reset=True, ensure_min_samples=2)
         y = check_target(y, X.shape[0])
         self._check_parameters()
         targets, labels = self._targets(y)
         columns = Columns.of(take(X, np.arange(len(y))), Basis())
-        path, count = _Path(columns, self._solver(), targets, labels, self.C), self.n_features_to_select
+        path, count = (
+            _Path(columns, self._solver(X, groups), targets, labels, self.C),
+            self.n_features_to_select,
+        )
         if count is None:
             point = path.at(DEFAULT_EPSILON * path.top if self.epsilon is None else self.epsilon)
             self.support_ = point.support
@@ -192,7 +197,8 @@ class PSVMSelector(SelectorMixin, Estimator):
         coefficients = point.weights * columns.factor
         self.weights_, self.coef_ = point.weights[rows], coefficients[rows]
         self.intercept_ = (targets.mean(axis=1) - coefficients @ columns.mean)[rows]
-        self.epsilon_, self.certificate_ = point.epsilon, point.certificate
+        self.epsilon_, self.certificate_ = point.epsilon, weakest([each.certificate for each in point.scores])
+        self.multipliers_ = by_class([each.multipliers for each in point.scores])
 
     def _get_support_mask(self) -> Mask:
         check_is_fitted(self)

@@ -14,7 +14,15 @@ from scipy.special import softmax
 import pu_models as pm
 
 from ...problem.arrays import Floats
-from ..basis import Basis, column_variances, compress_tails, heavy_tails, kernel_basis, natural_gamma
+from ..basis import (
+    Basis,
+    column_variances,
+    compress_tails,
+    heavy_tails,
+    kernel_basis,
+    linear_basis,
+    natural_gamma,
+)
 from ..checks import is_auto
 from ..rows import take
 from .crossfit import CrossFitter, Path
@@ -68,8 +76,8 @@ def select_basis(
     if kernel == "linear" or (kernel == "auto" and narrow):
         # Unlike a distance, a linear score loses nothing when its columns are standardised.
         standardise = uneven or (rescale and variances.max() > LARGE_VARIANCE)
-        scale = _deviations(variances) if standardise else None
-        trial.add(replace(fitter.solver.linear_basis(sample.X), scale=scale))
+        basis = linear_basis(sample.X)
+        trial.add(Basis(shift=basis.shift, scale=_deviations(variances)) if standardise else basis)
     if kernel != "linear":
         tails = heavy_tails(sample.X) if rescale and narrow else None
         if uneven or tails is not None:
@@ -116,7 +124,7 @@ class _Trial:
         """Try a basis, and say whether it is the best so far."""
         sample = self.fitter.sample
         phi = basis.features(sample.X)
-        lams = _penalties(basis, column_variances(phi, sample.weights))
+        lams = _penalties(basis, basis.variances(phi, sample.weights))
         path = Path(basis, "squared", lams, sample.positive_weights, sample.unlabelled_weights, 0.5)
         stage = "trying a linear basis" if basis.gamma is None else f"trying gamma={basis.gamma:.3g}"
         scores, failure = self.fitter.scores(stage, path, phi, sample.folds(FOLDS))

@@ -11,8 +11,8 @@ import pu_models as pm
 
 from ...problem.arrays import Floats
 from ...problem.inputs import is_dask
-from ..base import LinearScore, ScoreModel, all_or_nothing
-from ..basis import Basis
+from ..base import ScoreModel, all_or_nothing
+from ..basis import Basis, linear_basis
 from ..checks import (
     check_choice,
     check_count,
@@ -23,9 +23,10 @@ from ..checks import (
     is_auto,
     pu_labels,
 )
-from ..fitting import Constraints, Model, Progress, Workers
+from ..fitting import Constraints, LinearScore, Posed, Solver
 from ..rows import Mask, Table, map_rows, take
 from ..svm.weighted import WEIGHTED_MODELS
+from ..workers import Progress, Workers
 from .basis_selection import select_basis
 from .calibration import even_odds, fit_slopes, probabilities
 from .crossfit import CrossFitter
@@ -84,6 +85,8 @@ class PUClassifier(ClassifierMixin, ScoreModel):
     coef_, intercept_
         The score is ``X @ coef_[0] + intercept_[0]`` when ``kernel_`` is "linear".
     certificate_ : Certificate
+    multipliers_ : dict
+        Those of each constraint that `constraints` added, where the final model minimises its risk.
     cv_risk_, cv_auc_ : float
         The error rate and the AUC against the true labels, estimated from out-of-fold scores. They exist
         when anything was tuned.
@@ -135,27 +138,28 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Fit to rows `X`, of which `y` marks the labelled positives. `X` may be a Dask array.
 
         With nothing left at "auto", a whole `sample_weight` equals repeating the row.
         """
         self._check_parameters()
-        X = check_table(self, X, reset=True)
+        X = check_table(self, X, reset=True, lazy=True)
         self.classes_, which, labelled = pu_labels(y, X.shape[0], self.pos_label)
         self.pos_label_ = self.classes_.tolist()[which]
         weights = check_weights(sample_weight, len(labelled))
         random, workers = generator(self.random_state), Workers(self.n_jobs, self.verbose)
 
+        solver = self._solver(X, groups)
         sides = split_sides(labelled, weights, self._row_limit(), random)
         if self._tunes():
             sample = draw_sample(X, sides, weights, random)
-            self._fit_tuned(X, sides, CrossFitter(sample, self._solver(), workers, self.pos_label_))
+            self._fit_tuned(X, sides, CrossFitter(sample, solver, workers, self.pos_label_))
         else:
             self._keep_prior(None)
             linear = self.kernel == "linear"
-            shape = self._solver().linear_basis(X, weights > 0) if linear else Basis(gamma=float(self.gamma))
-            self._fit_plain(X, sides, shape, workers)
+            shape = linear_basis(X, weights > 0) if linear else Basis(gamma=float(self.gamma))
+            self._fit_plain(X, sides, shape, solver, workers)
         if is_auto(self.prior):
             warn_if_loose(PriorEstimate(self.prior_, self.prior_interval_), stacklevel=4)
         return self
@@ -186,9 +190,7 @@ class PUClassifier(ClassifierMixin, ScoreModel):
     def _fit_tuned(self, X: Table, sides: Sides, fitter: CrossFitter) -> None:
         """Settle the basis and the prior, then the penalty, and fit."""
         sample = fitter.sample
-        # A given penalty, width or constraint on the coefficients is in the units of the raw columns.
-        raw = self.constraints is not None and self.kernel == "linear"
-        rescale = is_auto(self.lam) and is_auto(self.gamma) and not raw
+        rescale = is_auto(self.lam) and is_auto(self.gamma)  # A given one is in the units of the raw columns.
         selection = select_basis(fitter, self.kernel, self.gamma, self.n_centers, rescale=rescale)
         self._keep_prior(prior_from_scores(selection.scores, sample) if is_auto(self.prior) else None)
         posteriors = PriorPosterior(selection.scores, sample).posteriors(self.prior_)
@@ -196,9 +198,9 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         pseudo = PseudoLabels(sample, np.where(sample.labelled, 1.0, posteriors), self.prior_)
         if is_auto(self.lam):
             self.lam_ = choose_lam(fitter, selection.best, self.loss, pseudo, pseudo.size(sides))
-            self._fit_self_trained(X, sides, selection.best.basis, fitter.workers, pseudo)
+            self._fit_self_trained(X, sides, selection.best.basis, fitter.solver, fitter.workers, pseudo)
         else:
-            self._fit_plain(X, sides, selection.best.basis, fitter.workers, pseudo)
+            self._fit_plain(X, sides, selection.best.basis, fitter.solver, fitter.workers, pseudo)
 
     def _keep_quality(self, scores: Floats, called: Mask, sample: Sample) -> None:
         prior, weights_p, weights_u = self.prior_, sample.positive_weights, sample.unlabelled_weights
@@ -208,7 +210,13 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         self.cv_auc_ = float(np.clip((rank - prior / 2) / (1 - prior), 0, 1))
 
     def _fit_plain(
-        self, X: Table, sides: Sides, shape: Basis, workers: Workers, pseudo: PseudoLabels | None = None
+        self,
+        X: Table,
+        sides: Sides,
+        shape: Basis,
+        solver: Solver,
+        workers: Workers,
+        pseudo: PseudoLabels | None = None,
     ) -> None:
         """Minimise the PU risk of the rows as they are labelled."""
         self.lam_ = float(self.lam)
@@ -216,43 +224,44 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         if self.constraints is None and not is_dask(X):
             sides = without_repeats(X, sides)
         basis = final_basis(X, sides, shape, self.n_centers)
-        _, solution = self._solve(X, sides, basis, workers)
+        _, solution = self._solve(X, sides, basis, solver, workers)
         self._finish(X, sides, basis, solution, pseudo)
 
     def _fit_self_trained(
-        self, X: Table, sides: Sides, shape: Basis, workers: Workers, pseudo: PseudoLabels
+        self, X: Table, sides: Sides, shape: Basis, solver: Solver, workers: Workers, pseudo: PseudoLabels
     ) -> None:
         """Minimise the risk of the rows under their pseudo-labels, then put zero where the odds are even."""
         basis = final_basis(X, sides, shape, self.n_centers)
-        model, solution = self._solve(X, pseudo.sides(sides), basis, workers)
+        posed, solution = self._solve(X, pseudo.sides(sides), basis, solver, workers)
         sample = pseudo.sample
         scores = basis.scores(sample.X, *basis.unmix(solution.alpha[None], np.array([solution.b])))[:, 0]
         threshold = even_odds(scores, pseudo.posteriors, sample.unlabelled_weights)
         if self.constraints is None:
             solution = solution._replace(b=solution.b - threshold)
         else:
-            solution = LinearScore.of(
-                model, nearest_allowed(self._solver(), model, basis.features(sample.X), scores - threshold)
-            )
+            moved = nearest_allowed(solver, posed, basis.features(sample.X), scores - threshold)
+            solution = moved._replace(multipliers=solution.multipliers)  # Only these are prices in risk.
         self._finish(X, sides, basis, solution, pseudo)
 
-    def _solve(self, X: Table, sides: Sides, basis: Basis, workers: Workers) -> tuple[Model, LinearScore]:
+    def _solve(
+        self, X: Table, sides: Sides, basis: Basis, solver: Solver, workers: Workers
+    ) -> tuple[Posed, LinearScore]:
         workers.report("fitting", 0, 1)
-        solver, model = self._solver(), sides.model(final_features(X, sides, basis), self.loss, self.lam_)
+        model = sides.model(
+            final_features(X, sides, basis), self.loss, self.lam_, basis.penalty_scale(self.lam_)
+        )
         if self.constraints is not None:
-            rows = np.unique(sides.stacked)
-            solver.constrain(model, rows, self.pos_label_, lambda X: model.scores(basis.features(X)))
-        solution = LinearScore.of(model, solver.solve(model))
+            solver = solver.on(np.unique(sides.stacked))
+        posed = solver.pose(model, self.pos_label_, basis)
+        solution = solver.solve(posed)
         workers.report("fitting", 1, 1)
-        return model, solution
+        return posed, solution
 
     def _finish(
         self, X: Table, sides: Sides, basis: Basis, solution: LinearScore, pseudo: PseudoLabels | None
     ) -> None:
         """Keep the score, and calibrate it on the unlabelled rows."""
-        self._keep(
-            basis, [LinearScore(self._sign * solution.alpha, self._sign * solution.b, solution.certificate)]
-        )
+        self._keep(basis, [solution._replace(alpha=self._sign * solution.alpha, b=self._sign * solution.b)])
 
         def scores(table: Table) -> Floats:
             return np.asarray(self._sign * self._checked_scores(table)[:, 0])

@@ -9,9 +9,10 @@ import pu_models as pm
 
 from ...problem.arrays import Floats, Indices
 from ..basis import Basis
-from ..fitting import Solver, Workers
+from ..fitting import Solver
 from ..rows import Mask, Table
 from ..threads import threads_for
+from ..workers import Workers
 from .sample import Sample, Sides
 
 # Positives are the scarce side: further unlabelled rows cost time and hardly change a fold's model.
@@ -52,8 +53,9 @@ class CrossFitter:
         tasks = []
         for fold in range(folds.max() + 1):
             sides = self._training_sides(path, folds != fold)
-            rows = np.unique(self.sample.rows[sides.stacked])
-            tasks.append((self.solver, self.label, rows, path, sides, phi, np.flatnonzero(folds == fold)))
+            rows, first = np.unique(self.sample.rows[sides.stacked], return_index=True)
+            solver = self.solver.on(rows, self.sample.X, sides.stacked[first])
+            tasks.append((solver, self.label, path, sides, phi, np.flatnonzero(folds == fold)))
         scores, failure = np.empty((len(folds), len(path.lams))), None
         with threads_for(phi.shape[1]):
             outcomes = self.workers.map(stage, _fold_scores, tasks)
@@ -69,15 +71,15 @@ class CrossFitter:
 
 
 def _fold_scores(
-    solver: Solver, label: Any, rows: Indices, path: Path, sides: Sides, phi: Table, held_out: Indices
+    solver: Solver, label: Any, path: Path, sides: Sides, phi: Table, held_out: Indices
 ) -> tuple[Floats, pm.NotSolvedError | None]:
-    model = sides.model(phi[sides.stacked], path.loss, path.lams[0])
-    solver.constrain(model, rows, label, lambda X: model.scores(path.basis.features(X)))
+    model = sides.model(phi[sides.stacked], path.loss, path.lams[0], path.basis.penalty_scale(path.lams[0]))
+    posed = solver.pose(model, label, path.basis)
     alpha, b = np.zeros((phi.shape[1], len(path.lams))), np.full(len(path.lams), np.nan)
     failure = None
     for step, result in enumerate(pm.solve_path(model, model.lam, path.lams, solver.name, strict=False)):
         if result.certificate.ok:
-            alpha[:, step], b[step] = result.value(model.alpha), result.value(model.b)
+            alpha[:, step], b[step] = posed.read(result)[:2]
         else:
             failure = pm.NotSolvedError(result)
     return phi[held_out] @ alpha + b, failure

@@ -7,7 +7,7 @@ import pu_models as pm
 from ...problem.arrays import Floats
 from ...problem.inputs import is_dask
 from ..basis import Basis, kernel_basis
-from ..fitting import Model, Solver
+from ..fitting import LinearScore, Posed, Solver
 from ..rows import Table, distinct_rows, gather, merge_repeats, take
 from .sample import Sides
 
@@ -54,8 +54,8 @@ def final_features(X: Table, sides: Sides, basis: Basis) -> Table:
     return phi.persist() if phi.nbytes <= PERSISTED_BYTES else phi
 
 
-def nearest_allowed(solver: Solver, model: Model, phi: Table, wanted: Floats) -> pm.Result:
+def nearest_allowed(solver: Solver, posed: Posed, phi: Table, wanted: Floats) -> LinearScore:
     """Solve again, for the scores nearest to `wanted`, at the rows `phi`, that the constraints allow."""
     phi, wanted = phi[:HELD_ROWS], wanted[:HELD_ROWS]
-    model.objective.expr += pm.sum_squares(model.scores(phi) - wanted, HOLD / len(wanted))
-    return solver.solve(model)
+    posed.model.objective.expr += pm.sum_squares(posed.scores(phi) - wanted, HOLD / len(wanted))
+    return solver.solve(posed)

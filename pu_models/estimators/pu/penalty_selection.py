@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from ...problem.arrays import Floats
-from ..basis import column_variances
 from ..rows import Mask
 from .basis_selection import PENALTIES, Candidate
 from .calibration import even_odds
@@ -31,7 +30,9 @@ def choose_lam(
     sample, prior = fitter.sample, pseudo.even_prior
     phi = best.basis.features(sample.X)
     # Among raw columns in many units, only those count that the basis selection's penalty let through.
-    variance = min(best.basis.total_variance(column_variances(phi, sample.weights)), best.lam / PENALTIES[-1])
+    variance = min(
+        best.basis.total_variance(best.basis.variances(phi, sample.weights)), best.lam / PENALTIES[-1]
+    )
     size = min(sample.weights.sum(), fitter.most_unlabelled + sample.positive_weights.sum())
     typical = TYPICAL_PENALTY * variance * min(prior, 1 - prior) / np.sqrt(size)
     loss = loss if sample.positive_weights.sum() >= MANY_LABELS else "squared"

@@ -9,8 +9,9 @@ from sklearn.utils import check_array
 
 from ...problem.arrays import Floats
 from ...problem.inputs import is_dask
-from ..checks import TABLE, check_dask, check_weights, generator, pu_labels
-from ..fitting import Solver, Workers
+from ..checks import TABLE, check_dask, check_weights, generator, pu_labels, without_repeated_entries
+from ..fitting import Solver
+from ..workers import Workers
 from .basis_selection import CENTERS, select_basis
 from .crossfit import CrossFitter
 from .prior_posterior import PriorPosterior
@@ -63,11 +64,11 @@ def estimate_prior(X: Any, y: Any, *, pos_label: Any = None, random_state: Any =
     >>> low < 300 / 1000 < high
     True
     """
-    X = check_dask(X) if is_dask(X) else check_array(X, input_name="X", **TABLE)
+    X = check_dask(X) if is_dask(X) else without_repeated_entries(check_array(X, input_name="X", **TABLE))
     _, _, labelled = pu_labels(y, X.shape[0], pos_label)
     weights, random = check_weights(None, len(labelled)), generator(random_state)
     sample = draw_sample(X, split_sides(labelled, weights, None, random), weights, random)
-    fitter = CrossFitter(sample, Solver("auto", None, X.shape[1]), Workers(), None)
+    fitter = CrossFitter(sample, Solver("auto"), Workers(), None)
     estimate = prior_from_scores(select_basis(fitter, "auto", "auto", CENTERS).scores, sample)
     warn_if_loose(estimate, stacklevel=3)
     return estimate

@@ -45,7 +45,7 @@ class Sides:
     def stacked(self) -> Indices:
         return np.concatenate([self.positive, self.unlabelled])
 
-    def model(self, phi: Table, loss: Any, lam: float) -> Model:
+    def model(self, phi: Table, loss: Any, lam: float, scale: Floats | float) -> Model:
         """The PU model on `phi`, the basis at the `stacked` rows."""
         count, weights_p, weights_u = len(self.positive), self.positive_weights, self.unlabelled_weights
         loss = "hinge" if _is_hinge(loss) else loss
@@ -55,10 +55,11 @@ class Sides:
             shares = np.concatenate(
                 [2 * self.prior * weights_p / weights_p.sum(), weights_u / weights_u.sum()]
             )
-            return WEIGHTED_MODELS[loss](phi, signs, lam=lam, weights=len(signs) * shares)
+            return WEIGHTED_MODELS[loss](phi, signs, lam=lam, weights=len(signs) * shares, scale=scale)
         settings: dict[str, Any] = {
             "prior": self.prior,
             "lam": lam,
+            "scale": scale,
             "weights_p": weights_p,
             "weights_u": weights_u,
         }

@@ -1,24 +1,30 @@
 """Saving fitted estimators as a zip of JSON and NumPy arrays. docs/saving.md describes the format."""
 
 import json
+import math
 import os
 import zipfile
 import zlib
 from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 import pu_models as pm
 from pu_models.tables.atomic import atomic_write
 
+from ...problem import require_memory
+from ...problem.errors import TooLargeError
 from ..base import Unsaved, fitted_attributes
 from ..psvm.predictors import PSVMClassifier, PSVMRegressor
 from ..psvm.selector import PSVMSelector
 from ..pu.classifier import PUClassifier
+from ..svm.known_weights import attributes_of
 from ..svm.warm_start import WarmStartSVC
 from ..svm.weighted import WeightedSVC
+from .completeness import require_complete
 from .encoding import decode, decode_fields, encode, encode_fields
 
 FORMAT = "pu-models"
@@ -28,10 +34,12 @@ KINDS = {
     kind.__name__: kind
     for kind in (PUClassifier, WeightedSVC, PSVMClassifier, PSVMRegressor, PSVMSelector, WarmStartSVC)
 }
+# `save` does not compress, but users may zip a file anew. Up to this size, or this ratio, it may expand.
+EXPANDED_BYTES, EXPANSION = 2**26, 100
 # What the zip, JSON and NumPy readers, and the decoder, raise on damaged bytes.
 DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
-    *(ValueError, LookupError, TypeError, AttributeError),
+    *(ValueError, LookupError, TypeError, AttributeError, OverflowError),
 )
 
 
@@ -59,7 +67,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     Raises
     ------
     ValueError
-        If the file is damaged, is not a saved model, or comes from a later version of the format.
+        If the file is damaged or incomplete, is not a saved model, or has a later version of the format.
     """
     return load_with(path)[0]
 
@@ -69,9 +77,7 @@ def save_with(estimator: Any, path: str | os.PathLike[str], attachment: Any) -> 
     if type(estimator) not in KINDS.values():
         raise TypeError(f"A {type(estimator).__name__} cannot be saved. Pass one of {', '.join(KINDS)}.")
     check_is_fitted(estimator)
-    parameters = {
-        name: _savable(estimator, name, value) for name, value in estimator.get_params(False).items()
-    }
+    parameters = {name: _savable(name, value) for name, value in estimator.get_params(False).items()}
     arrays: list[NDArray[Any]] = []
     manifest = {
         "format": FORMAT,
@@ -90,14 +96,14 @@ def save_with(estimator: Any, path: str | os.PathLike[str], attachment: Any) -> 
                 np.save(member, array, allow_pickle=False)
 
 
-def _savable(estimator: Any, name: str, value: Any) -> Any:
+def _savable(name: str, value: Any) -> Any:
     """The parameter itself, data that does the same job, or a note that it was left out."""
     if name == "verbose" and callable(value):
         return False
     if name == "loss" and isinstance(value, pm.SmoothLoss) and value.value is pm.losses.logistic.value:
         return "logistic"
     if name == "w0" and hasattr(value, "coef_"):
-        return estimator._weights_of(value)
+        value = attributes_of(value)
     if hasattr(value, "__array__") and not isinstance(value, np.generic):
         value = np.asarray(value)
     try:
@@ -114,6 +120,8 @@ def load_with(path: str | os.PathLike[str]) -> tuple[Any, Any]:
             return _read(file)
         except _Refused as refusal:
             raise pm.ModelError(f"{os.fspath(path)} {refusal}") from None
+        except TooLargeError:
+            raise
         except DAMAGE as error:
             raise pm.ModelError(
                 f"{os.fspath(path)} is truncated or damaged ({error}). Copy it again, or save the model anew."
@@ -130,6 +138,10 @@ def _read(file: BinaryIO) -> tuple[Any, Any]:
     if not b"PK\x03\x04".startswith(start):
         raise foreign
     with zipfile.ZipFile(file) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        if size > max(EXPANDED_BYTES, EXPANSION * os.fstat(file.fileno()).st_size):
+            raise ValueError(f"its members claim {size:,} bytes")
+        require_memory(size, "The saved model", "Free some, or use a larger machine")
         if archive.testzip() is not None:
             raise ValueError("a checksum does not match")
         manifest = json.loads(archive.read(MANIFEST)) if MANIFEST in archive.namelist() else None
@@ -144,16 +156,20 @@ def _read(file: BinaryIO) -> tuple[Any, Any]:
             raise _Refused(f"holds a {manifest['estimator']}, which this release lacks. Upgrade pu-models.")
         arrays = [_read_array(archive, number) for number in range(manifest["arrays"])]
     estimator: Any = KINDS[manifest["estimator"]](**decode_fields(manifest["parameters"], arrays))
-    vars(estimator).update(decode_fields(manifest["fitted"], arrays))
-    if (
-        set(fitted_attributes(estimator)) != set(manifest["fitted"])
-        or "certificate_" not in manifest["fitted"]
-    ):
-        raise ValueError("its fitted attributes are not those of an estimator")
+    require_complete(estimator, manifest["parameters"], fitted := decode_fields(manifest["fitted"], arrays))
+    vars(estimator).update({"multipliers_": {}} | fitted)  # The first release did not keep them.
     return estimator, decode(manifest["attachment"], arrays)
 
 
 def _read_array(archive: zipfile.ZipFile, number: int) -> NDArray[Any]:
     with archive.open(f"arrays/{number}.npy") as member:
-        array: NDArray[Any] = np.lib.format.read_array(member, allow_pickle=False)
+        # NumPy allocates what the header claims before it reads any data.
+        if npy.read_magic(member) != (1, 0):
+            raise ValueError(f"{member.name} has an unknown header")
+        shape, _, dtype = npy.read_array_header_1_0(member)
+        held = archive.getinfo(member.name).file_size - member.tell()
+        if math.prod(shape) * max(dtype.itemsize, 1) != held:
+            raise ValueError(f"{member.name} claims the shape {shape}, but holds {held:,} bytes")
+        member.seek(0)
+        array: NDArray[Any] = npy.read_array(member, allow_pickle=False)
     return array

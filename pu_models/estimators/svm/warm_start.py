@@ -1,6 +1,5 @@
 """The linear classifier that shrinks toward known weights."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
@@ -8,12 +7,15 @@ import numpy as np
 
 import pu_models as pm
 
-from ...problem.arrays import Floats, Indices
-from ...problem.inputs import as_floats
-from ..base import LinearScore, OneAgainstRest, all_or_nothing
-from ..checks import check_choice, check_number, check_weights
-from ..fitting import Constraints, Model, Progress, Solver
-from ..rows import take
+from ...formulations.arguments import penalty_scale
+from ...problem.arrays import Floats
+from ..base import OneAgainstRest, all_or_nothing, fitted_attributes
+from ..basis import Basis, linear_basis
+from ..checks import check_choice, check_labels, check_number, check_table, check_weights
+from ..fitting import Constraints, LinearScore, Solver
+from ..rows import Table, take
+from ..workers import Progress
+from .known_weights import KnownWeights
 
 
 class WarmStartSVC(OneAgainstRest):
@@ -26,7 +28,8 @@ class WarmStartSVC(OneAgainstRest):
     ----------
     w0 : array, fitted linear model or None
         The known weights: a vector for two classes, a row a class for more. Wrap a model in
-        `sklearn.frozen.FrozenEstimator`, so that `clone` leaves it fitted. None is zeros.
+        `sklearn.frozen.FrozenEstimator`, so that `clone` leaves it fitted. None is zeros. A model also gives
+        its classes, of which ``y`` may then lack some, and its intercepts, which are held as the weights are.
     lam : float
         How firmly the weights are held at `w0`.
     loss : {"squared_hinge", "hinge"}
@@ -65,73 +68,61 @@ class WarmStartSVC(OneAgainstRest):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Fit to rows `X` with classes `y`. A whole `sample_weight` equals repeating the row."""
+        return self._fit({}, X, y, None, sample_weight, groups)
+
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, groups: Any = None
+    ) -> Self:
+        """Fit a batch, holding the weights and intercepts near the last ones, or at first near `w0`.
+
+        The first call needs all `classes`, unless its `y` or a model in `w0` has them.
+        """
+        return self._fit(fitted_attributes(self), X, y, classes, sample_weight, groups)
+
+    @all_or_nothing
+    def _fit(self, last: dict[str, Any], X: Any, y: Any, classes: Any, weights: Any, groups: Any) -> Self:
         check_choice("loss", self.loss, "squared_hinge", "hinge")
         check_number("lam", self.lam, zero=True)
-        X, codes = self._check_training_data(X, y)
-        rows, weights = self._rows_in_use(X, codes, check_weights(sample_weight, len(codes)))
+        self.__dict__.update(last)
+        X = check_table(self, X, reset=not last)
+        y = check_labels(y, X.shape[0])
+        known = KnownWeights.of(last or self.w0, getattr(self, "feature_names_in_", None))
+        if last:
+            known.require_classes(classes)
+        self.classes_, codes = known.classes_for(y, self.classes_ if last else classes)
+        held = known.intercept is not None or classes is not None
+        rows, weights = self._rows_in_use(X, codes, check_weights(weights, len(y)), 1 if held else 2)
+        coef, intercept = known.for_classes(self.classes_, self.n_features_in_)
+        if intercept is None and classes is not None and len(np.unique(codes[rows])) < len(self.classes_):
+            intercept = np.zeros(len(coef))  # That of a missing class would be anything below −1.
 
-        scored = self.classes_[1:] if len(self.classes_) == 2 else self.classes_
-        known = dict(zip(scored, self._known_weights(len(scored)), strict=True))
-        settings = {"lam": self.lam, "loss": self.loss, "weights": weights, "scale": self.scale}
-        X = take(X, rows)
-        basis = self._solver().linear_basis(X)
-        build = partial(pm.warm_start_svm, basis.features(X), **settings)
-        self._fit_classes(basis, codes[rows], partial(_fit_one, self._solver(), build, known, rows))
-        return self
-
-    def _known_weights(self, count: int) -> Floats:
-        shape = (count, self.n_features_in_)
-        if self.w0 is None:
-            return np.zeros(shape)
-        if hasattr(self.w0, "axes"):  # a Series or a DataFrame
-            names, own = list(self.w0.axes[-1]), list(getattr(self, "feature_names_in_", []))
-            if names != own and set(names) == set(own):
-                raise pm.ModelError("w0 names the columns of X in another order. Pass them in the same.")
-        known = np.atleast_2d(
-            self._weights_of(self.w0) if hasattr(self.w0, "fit") else as_floats("w0", self.w0)
+        solver, X = self._solver(X, groups).on(rows), take(X, rows)
+        basis = linear_basis(X, free_intercept=intercept is None)
+        scale = penalty_scale(self.scale, ("columns in X", X.shape[1])) * basis.penalty_scale(self.lam)
+        if intercept is not None and basis.shift is not None:
+            intercept = intercept + coef @ basis.shift
+        coef = coef if basis.units is None else coef * basis.units
+        starts = {
+            label: {"w0": coef[k], "b0": None if intercept is None else intercept[k]}
+            for k, label in enumerate(self.classes_[-len(coef) :])
+        }
+        settings = {"lam": self.lam, "loss": self.loss, "weights": weights, "scale": scale}
+        self._fit_classes(
+            basis, codes[rows], partial(_fit_one, solver, basis, basis.features(X), settings, starts)
         )
-        if known.shape != shape:
-            raise pm.ModelError(
-                f"w0 has shape {known.shape}, but X has {shape[1]} columns and y has {len(self.classes_)} "
-                f"classes. Pass weights of shape {shape}."
-            )
-        return known
-
-    def _weights_of(self, source: Any) -> Floats:
-        """A fitted model's weights, matched to our classes by label where it has more than two."""
-        if not hasattr(source, "coef_"):
-            raise pm.ModelError("w0 has no coef_. Pass a fitted linear model inside a FrozenEstimator.")
-        names, own = getattr(source, "feature_names_in_", None), getattr(self, "feature_names_in_", None)
-        if names is not None and own is not None and list(names) != list(own):
-            raise pm.ModelError("w0 was fitted on other columns than those of X. Pass the same, in order.")
-        weights = np.atleast_2d(as_floats("w0.coef_", source.coef_))
-        labels = np.asarray(getattr(source, "classes_", [])).tolist()
-        if len(labels) > 2 and hasattr(source, "decision_function_shape"):
-            raise pm.ModelError(
-                "w0 has weights for each pair of classes, as SVC does. Pass a model with weights for each "
-                "class, such as LinearSVC."
-            )
-        if len(labels) <= 2 or len(labels) != len(weights):
-            return weights
-        if unknown := [label for label in self.classes_.tolist() if label not in labels]:
-            raise pm.ModelError(f"w0 has no weights for the classes {unknown} of y. It knows {labels}.")
-        weights = weights[[labels.index(label) for label in self.classes_.tolist()]]
-        # Each of two scores runs from -1 to 1 between their classes, so their difference runs twice as far.
-        return np.diff(weights, axis=0) / 2 if len(weights) == 2 else weights
+        return self
 
 
 def _fit_one(
     solver: Solver,
-    build: Callable[..., Model],
-    known: dict[Any, Floats],
-    rows: Indices,
+    basis: Basis,
+    phi: Table,
+    settings: dict[str, Any],
+    starts: dict[Any, dict[str, Any]],
     signs: Floats,
     label: Any,
 ) -> LinearScore:
-    model = build(signs, w0=known[label])
-    solver.constrain(model, rows, label, model.scores)
-    result = solver.solve(model)
-    return LinearScore(result.value(model.w), result.value(model.b), result.certificate)
+    model = pm.warm_start_svm(phi, signs, **settings, **starts[label])
+    return solver.solve(solver.pose(model, label, basis, "w"))

@@ -1,19 +1,20 @@
 """The weighted hinge and ramp classifier."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.class_weight import compute_class_weight
 
 import pu_models as pm
 
 from ...problem.arrays import Floats, Indices
-from ..base import LinearScore, OneAgainstRest, all_or_nothing
-from ..basis import Basis, column_variances, kernel_basis, natural_gamma
+from ..base import OneAgainstRest, all_or_nothing
+from ..basis import Basis, column_variances, kernel_basis, linear_basis, natural_gamma
 from ..checks import check_choice, check_count, check_number, check_weights, is_auto
-from ..fitting import Constraints, Progress, Solver
+from ..fitting import Constraints, LinearScore, Solver
 from ..rows import Table, distinct_rows, take
+from ..workers import Progress
 
 WEIGHTED_MODELS = {"hinge": pm.weighted_hinge, "ramp": pm.weighted_ramp}
 
@@ -77,7 +78,7 @@ class WeightedSVC(OneAgainstRest):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Fit to rows `X` with classes `y`. A whole `sample_weight` equals repeating the row."""
         check_choice("loss", self.loss, *WEIGHTED_MODELS)
         check_choice("kernel", self.kernel, "rbf", "linear")
@@ -86,20 +87,19 @@ class WeightedSVC(OneAgainstRest):
         check_count("n_centers", self.n_centers)
         X, codes = self._check_training_data(X, y)
         rows, weights = self._rows_in_use(X, codes, check_weights(sample_weight, len(codes)))
+        solver = self._solver(X, groups).on(rows)
         X, codes = take(X, rows), codes[rows]
 
         self.lam_ = float(0.5 / weights.sum() if is_auto(self.lam) else self.lam)
         basis = self._basis(X, weights)
         costs = weights / weights.mean() * self._class_weights(codes, weights)[codes]
-        fit_one = partial(
-            _fit_one, self._solver(), self.loss, self.lam_, basis, basis.features(X), costs, rows
-        )
+        fit_one = partial(_fit_one, solver, self.loss, self.lam_, basis, basis.features(X), costs)
         self._fit_classes(basis, codes, fit_one)
         return self
 
     def _basis(self, X: Table, weights: Floats) -> Basis:
         if self.kernel == "linear":
-            return self._solver().linear_basis(X)
+            return linear_basis(X)
         gamma = natural_gamma(column_variances(X, weights)) if is_auto(self.gamma) else float(self.gamma)
         return kernel_basis(
             take(X, distinct_rows(X, np.arange(X.shape[0]), self.n_centers)), Basis(gamma=gamma)
@@ -111,25 +111,22 @@ class WeightedSVC(OneAgainstRest):
             totals = np.bincount(codes, weights, len(self.classes_))
             balanced: Floats = totals[totals > 0].mean() / np.where(totals > 0, totals, np.inf)
             return balanced
-        given: Floats = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_)
-        for weight in given:
-            check_number("class_weight", float(weight), zero=True)
+        labels, named = self.classes_.tolist(), {} if self.class_weight is None else self.class_weight
+        if not isinstance(named, Mapping):
+            raise pm.ModelError(f"class_weight is {named!r}. Pass a dict, 'balanced' or None.")
+        # A fold may lack a class, so a key that names none is a mistake only if some class has no key.
+        if (unknown := [key for key in named if key not in labels]) and not set(labels) <= set(named):
+            raise pm.ModelError(f"class_weight names {unknown}, but y has {labels}. Use those as its keys.")
+        for weight in named.values():
+            check_number("class_weight", weight, zero=True)
+        given = np.array([named.get(label, 1.0) for label in labels], dtype=np.float64)
         if not given[codes].any():
             raise pm.ModelError("class_weight is zero for every class. Give weight to two or more.")
         return given
 
 
 def _fit_one(
-    solver: Solver,
-    loss: str,
-    lam: float,
-    basis: Basis,
-    phi: Table,
-    costs: Floats,
-    rows: Indices,
-    signs: Floats,
-    label: Any,
+    solver: Solver, loss: str, lam: float, basis: Basis, phi: Table, costs: Floats, signs: Floats, label: Any
 ) -> LinearScore:
-    model = WEIGHTED_MODELS[loss](phi, signs, lam=lam, weights=costs)
-    solver.constrain(model, rows, label, lambda X: model.scores(basis.features(X)))
-    return LinearScore.of(model, solver.solve(model))
+    model = WEIGHTED_MODELS[loss](phi, signs, lam=lam, weights=costs, scale=basis.penalty_scale(lam))
+    return solver.solve(solver.pose(model, label, basis))

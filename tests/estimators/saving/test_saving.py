@@ -24,6 +24,7 @@ from pu_models.estimators import (
     save,
 )
 from pu_models.estimators.saving.archive import load_with, save_with
+from pu_models.estimators.saving.completeness import LATER_PARAMETERS
 from pu_models.tables.atomic import atomic_write
 from tests.estimators.tasks import gaussians
 
@@ -178,3 +179,54 @@ def test_a_write_follows_a_link_and_keeps_the_permissions(saved):
     with atomic_write(link) as temporary:
         temporary.write_text("new")
     assert (saved.read_text(), saved.stat().st_mode & 0o777, link.is_symlink()) == ("new", 0o600, True)
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
+def test_a_file_that_lacks_any_part_or_has_one_of_another_shape_is_refused(model, saved):
+    save(clone(model).fit(X, Y), saved)
+    whole = saved.read_bytes()
+    with zipfile.ZipFile(saved) as archive:
+        manifest = json.loads(archive.read("model.json"))
+    for part in ("parameters", "fitted"):
+        for name in set(manifest[part]) - {"multipliers_", *LATER_PARAMETERS}:
+            rest = {key: value for key, value in manifest[part].items() if key != name}
+            rewrite(saved, "model.json", lambda _, edit={part: rest}: json.dumps(manifest | edit))
+            with pytest.raises(pm.ModelError, match=f"lacks {name}"):
+                load(saved)
+    np.save(other := io.BytesIO(), np.zeros(7))
+    for value in manifest["fitted"].values():
+        if isinstance(value, dict) and "array" in value:
+            saved.write_bytes(whole)
+            rewrite(saved, f"arrays/{value['array']}.npy", lambda _: other.getvalue())
+            with pytest.raises(pm.ModelError, match="has shape"):
+                load(saved)
+
+
+@pytest.mark.parametrize(("kind", "shape"), [("<f8", (10**12,)), ("<f8", (0, 10**30)), ("<U0", (10**12,))])
+def test_an_array_larger_than_its_member_is_not_allocated(saved, kind, shape):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": kind, "fortran_order": False, "shape": shape})
+    rewrite(saved, "arrays/0.npy", lambda _: header.getvalue())
+    with pytest.raises(pm.ModelError, match="damaged"):
+        load(saved)
+
+
+def test_a_compressed_file_opens_unless_it_expands_beyond_reason(saved):
+    packed = saved.with_name("packed")
+    with zipfile.ZipFile(saved) as source, zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name))
+    np.testing.assert_array_equal(load(packed).dual_coef_, load(saved).dual_coef_)
+    with zipfile.ZipFile(packed, "a", zipfile.ZIP_DEFLATED) as target:
+        target.writestr("padding", bytes(2**26))
+    with pytest.raises(pm.ModelError, match="members claim"):
+        load(packed)
+
+
+def test_multipliers_are_saved(saved):
+    def cap(model, _):
+        model.cap = pm.VectorConstraint(pm.vector(model.w) <= 0)
+
+    save(model := WarmStartSVC(constraints=cap).fit(X, Y), saved)
+    np.testing.assert_equal(load(saved).multipliers_, model.multipliers_)
+    assert model.multipliers_["cap"].min() < 0

@@ -21,3 +21,12 @@ def test_the_ramp_ignores_far_rows_with_wrong_labels():
     ramp, hinge = (WeightedSVC(loss, kernel="linear").fit(*noisy).score(X, y) for loss in ("ramp", "hinge"))
     assert ramp >= hinge
     assert ramp > 0.96
+
+
+def test_class_weights_go_by_the_labels_as_they_are():
+    X, _, y = gaussians(0, 80, shift=1)
+    digits, expected = np.where(y, "7", "3"), WeightedSVC(class_weight={True: 4}).fit(X, y)
+    model = WeightedSVC(class_weight={"7": 4}).fit(X, digits)
+    np.testing.assert_array_equal(model.decision_function(X), expected.decision_function(X))
+    with pytest.raises(ValueError, match=r"names \[7\], but y has \['3', '7'\]"):
+        WeightedSVC(class_weight={7: 4}).fit(X, digits)
