@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import dask
@@ -121,3 +122,18 @@ for build in PU_BUILDERS.values():
 assert da.ones(3).sum().compute() == 3
 """
     subprocess.run([sys.executable, "-c", program], cwd=Path(__file__).parents[2], check=True, timeout=300)
+
+
+def test_solves_in_threads_leave_dasks_settings_as_they_were():
+    pytest.importorskip("distributed")
+    key, table = (
+        "distributed.admin.large-graph-warning-threshold",
+        da.from_array(pu_data()[1], chunks=(20, -1)),
+    )
+
+    def solve(lam):
+        return pm.solve(pm.pu_logistic(table[:20], table, prior=0.3, lam=lam))
+
+    with dask.config.set({key: "10MB"}), ThreadPoolExecutor(2) as pool:
+        list(pool.map(solve, range(1, 7)))
+        assert dask.config.get(key) == "10MB"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
@@ -17,11 +18,16 @@ from ..arrays import Floats, PerRow, RowChoice, count, pick
 from ..errors import BackendError, ModelError
 from ..inputs import as_matrix, require_table
 from ..memory import require_memory
+from ..process_setting import ProcessSetting
 from .blocks import Block, DataBlock
 from .data import Data, DenseData, Entrywise, Ones, SparseData
 from .matrix import Matrix
 
 _FAN_IN = 16  # sums that one task adds up
+# Per-row vectors travel inside the graph on purpose: scattered data would die with its worker.
+_LARGE_GRAPHS = ProcessSetting(
+    lambda: dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
+)
 
 
 class DaskData(Data):
@@ -157,10 +163,8 @@ def _total(tasks: list[Any]) -> Any:
 
 
 def _compute(tasks: list[Any]) -> list[Any]:
-    # Per-row vectors travel inside the graph on purpose: scattered data would die with its worker.
     # Before distributed has loaded its defaults, setting and resetting one would delete them all.
-    quiet = {"distributed.admin.large-graph-warning-threshold": "1TB"} if "distributed" in sys.modules else {}
-    with dask.config.set(quiet):
+    with _LARGE_GRAPHS if "distributed" in sys.modules else nullcontext():
         return list(dask.compute(*tasks, optimize_graph=False))
 
 
