@@ -91,6 +91,7 @@ def shares(name: str, weights: Any, like: tuple[str, int]) -> PerRow:
 
 _RANGES: dict[str, tuple[Callable[[float], bool], str]] = {
     "prior": (lambda value: 0 < value < 1, "strictly between 0 and 1"),
+    "mix": (lambda value: 0 <= value <= 1, "from 0 to 1"),
     "lam": (lambda value: value >= 0, "≥ 0"),
     "C": (lambda value: value > 0, "> 0"),
     "epsilon": (lambda value: value >= 0, "≥ 0"),

@@ -12,7 +12,7 @@ from ..problem import ModelError, PerRow, PiecewiseLinear
 from ..problem.inputs import as_per_row
 from .arguments import Scores, costs, labels, parameter, penalty_scale, rows_of, table
 
-_SHIFTED_HINGE = PiecewiseLinear(slopes=[0, -1 / 2], offsets=[0, -1 / 2])  # H₋₁
+SHIFTED_HINGE = PiecewiseLinear(slopes=[0, -1 / 2], offsets=[0, -1 / 2])  # H₋₁
 
 
 def weighted_hinge(phi: Any, y: Any, *, lam: float, weights: Any = 1, scale: Any = 1) -> pyo.ConcreteModel:
@@ -56,7 +56,7 @@ def weighted_ramp(phi: Any, y: Any, *, lam: float, weights: Any = 1, scale: Any 
     locally_optimal
     """
     model, z, w = _hinge(phi, y, lam, weights, scale)
-    model.objective.expr -= sum_loss(_SHIFTED_HINGE, z, w / len(z))
+    model.objective.expr -= sum_loss(SHIFTED_HINGE, z, w / len(z))
     return model
 
 

@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin
 
 import pu_models as pm
 
+from ...problem import Atom
 from ...problem.arrays import Floats
 from ...problem.inputs import is_dask
 from ..base import ScoreModel, all_or_nothing
@@ -25,7 +26,6 @@ from ..checks import (
 )
 from ..fitting import Constraints, LinearScore, Posed, Solver
 from ..rows import Mask, Table, map_rows, take
-from ..svm.weighted import WEIGHTED_MODELS
 from ..workers import Progress, Workers
 from .basis_selection import select_basis
 from .calibration import even_odds, fit_slopes, probabilities
@@ -34,7 +34,7 @@ from .final import final_basis, final_features, nearest_allowed, without_repeats
 from .penalty_selection import choose_lam
 from .prior import PriorEstimate, prior_from_scores, warn_if_loose
 from .prior_posterior import PriorPosterior
-from .sample import UNBIASED_MODELS, Sample, Sides, draw_sample, share_below, split_sides
+from .sample import MODELS, Sample, Sides, builder, draw_sample, share_below, split_sides
 from .scoring import pu_risk, zero_one_risk
 from .self_training import PseudoLabels
 
@@ -55,6 +55,8 @@ class PUClassifier(ClassifierMixin, ScoreModel):
     lam : float or "auto"
         With a number, the model is exactly the one above. With "auto", unlabelled rows also count as positive
         by their cross-validated chance of being so, which removes much of the noise of a few labels.
+    nonnegative : bool
+        Minimise the non-negative risk, which a flexible model with a small `lam` cannot drive below zero.
     kernel : {"auto", "linear", "rbf"}
         "auto" compares both. With `lam` and `gamma` at "auto", standardised columns are tried as well.
     gamma : float or "auto"
@@ -112,6 +114,7 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         *,
         prior: float | str = "auto",
         lam: float | str = "auto",
+        nonnegative: bool = False,
         kernel: str = "auto",
         gamma: float | str = "auto",
         n_centers: int = 500,
@@ -126,6 +129,7 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         self.loss = loss
         self.prior = prior
         self.lam = lam
+        self.nonnegative = nonnegative
         self.kernel = kernel
         self.gamma = gamma
         self.n_centers = n_centers
@@ -165,8 +169,14 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         return self
 
     def _check_parameters(self) -> None:
-        if not isinstance(self.loss, pm.PiecewiseLinear | pm.QuadraticLoss | pm.SmoothLoss):
-            check_choice("loss", self.loss, *UNBIASED_MODELS, *WEIGHTED_MODELS)
+        if not isinstance(self.loss, Atom):
+            check_choice("loss", self.loss, *MODELS)
+        if self.nonnegative not in (False, True):
+            raise pm.ModelError(f"nonnegative={self.nonnegative!r} is not allowed. Pass True or False.")
+        if self.nonnegative and builder(self.loss) in (pm.pu_hinge, pm.pu_ramp):
+            raise pm.ModelError(
+                "The hinge and the ramp have no non-negative risk. Pass another loss, or nonnegative=False."
+            )
         check_number("prior", self.prior, "auto", below=1)
         check_number("lam", self.lam, "auto", zero=True)
         check_choice("kernel", self.kernel, "auto", "linear", "rbf")
@@ -247,9 +257,9 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         self, X: Table, sides: Sides, basis: Basis, solver: Solver, workers: Workers
     ) -> tuple[Posed, LinearScore]:
         workers.report("fitting", 0, 1)
-        model = sides.model(
-            final_features(X, sides, basis), self.loss, self.lam_, basis.penalty_scale(self.lam_)
-        )
+        risk = {"nonnegative": True} if self.nonnegative else {}
+        phi, scale = final_features(X, sides, basis), basis.penalty_scale(self.lam_)
+        model = sides.model(phi, self.loss, self.lam_, scale=scale, **risk)
         if self.constraints is not None:
             solver = solver.on(np.unique(sides.stacked))
         posed = solver.pose(model, self.pos_label_, basis)

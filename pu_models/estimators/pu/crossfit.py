@@ -73,7 +73,8 @@ class CrossFitter:
 def _fold_scores(
     solver: Solver, label: Any, path: Path, sides: Sides, phi: Table, held_out: Indices
 ) -> tuple[Floats, pm.NotSolvedError | None]:
-    model = sides.model(phi[sides.stacked], path.loss, path.lams[0], path.basis.penalty_scale(path.lams[0]))
+    scale = path.basis.penalty_scale(path.lams[0])
+    model = sides.model(phi[sides.stacked], path.loss, path.lams[0], scale=scale)
     posed = solver.pose(model, label, path.basis)
     alpha, b = np.zeros((phi.shape[1], len(path.lams))), np.full(len(path.lams), np.nan)
     failure = None

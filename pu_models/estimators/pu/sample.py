@@ -1,6 +1,8 @@
 """The two sides of a PU problem, its Pyomo model, and the bounded sample that tuning works on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,14 @@ import pu_models as pm
 from ...problem.arrays import Floats, Indices
 from ..fitting import Model
 from ..rows import Mask, Table, gather, row_keys, take, thin
-from ..svm.weighted import WEIGHTED_MODELS
 
-UNBIASED_MODELS = {"double_hinge": pm.pu_double_hinge, "squared": pm.pu_squared, "logistic": pm.pu_logistic}
+MODELS: dict[str, Callable[..., Model]] = {
+    "double_hinge": pm.pu_double_hinge,
+    "squared": pm.pu_squared,
+    "logistic": pm.pu_logistic,
+    "hinge": pm.pu_hinge,
+    "ramp": pm.pu_ramp,
+}
 
 SAMPLE_POSITIVES = 3_000
 SAMPLE_UNLABELLED = 20_000
@@ -45,35 +52,20 @@ class Sides:
     def stacked(self) -> Indices:
         return np.concatenate([self.positive, self.unlabelled])
 
-    def model(self, phi: Table, loss: Any, lam: float, scale: Floats | float) -> Model:
-        """The PU model on `phi`, the basis at the `stacked` rows."""
-        count, weights_p, weights_u = len(self.positive), self.positive_weights, self.unlabelled_weights
-        loss = "hinge" if _is_hinge(loss) else loss
-        if isinstance(loss, str) and loss in WEIGHTED_MODELS:
-            # Claim HR-6: positives against unlabelled rows, with costs 2π and 1.
-            signs = np.repeat([1.0, -1.0], [count, len(self.unlabelled)])
-            shares = np.concatenate(
-                [2 * self.prior * weights_p / weights_p.sum(), weights_u / weights_u.sum()]
-            )
-            return WEIGHTED_MODELS[loss](phi, signs, lam=lam, weights=len(signs) * shares, scale=scale)
-        settings: dict[str, Any] = {
-            "prior": self.prior,
-            "lam": lam,
-            "scale": scale,
-            "weights_p": weights_p,
-            "weights_u": weights_u,
-        }
-        if isinstance(loss, str):
-            return UNBIASED_MODELS[loss](phi[:count], phi[count:], **settings)
-        return pm.pu_model(loss, phi[:count], phi[count:], **settings)
+    def model(self, phi: Table, loss: Any, lam: float, **settings: Any) -> Model:
+        """The PU model on `phi`, the basis at the `stacked` rows, with further `settings` of its builder."""
+        count = len(self.positive)
+        settings |= {"weights_p": self.positive_weights, "weights_u": self.unlabelled_weights}
+        return builder(loss)(phi[:count], phi[count:], prior=self.prior, lam=lam, **settings)
 
 
-def _is_hinge(loss: Any) -> bool:
-    """Whether `loss` is `pm.losses.hinge`, or the copy of it that `clone` or `load` made."""
-    hinge = pm.losses.hinge
-    return isinstance(loss, pm.PiecewiseLinear) and np.array_equal(
-        [loss.slopes, loss.offsets], [hinge.slopes, hinge.offsets]
-    )
+def builder(loss: Any) -> Callable[..., Model]:
+    """The builder for a loss's name, or for a loss object."""
+    if isinstance(loss, str):
+        return MODELS[loss]
+    # By its kinks, since `clone` and `load` make copies.
+    hinge = loss.kinks == pm.losses.hinge.kinks and loss.value(np.ones(1)) == 0
+    return pm.pu_hinge if hinge else partial(pm.pu_model, loss)
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,7 @@ def _savable(name: str, value: Any) -> Any:
     """The parameter itself, data that does the same job, or a note that it was left out."""
     if name == "verbose" and callable(value):
         return False
-    if name == "loss" and isinstance(value, pm.SmoothLoss) and value.value is pm.losses.logistic.value:
+    if name == "loss" and getattr(value, "value", None) is pm.losses.logistic.value:
         return "logistic"
     if name == "w0" and hasattr(value, "coef_"):
         value = attributes_of(value)

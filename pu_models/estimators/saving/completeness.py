@@ -13,7 +13,7 @@ from ..psvm.selector import PSVMSelector
 from ..pu.classifier import PUClassifier
 from ..svm.weighted import WeightedSVC
 
-LATER_PARAMETERS: set[str] = set()  # which the files of earlier releases lack, and which take their defaults
+LATER_PARAMETERS = {"nonnegative"}  # which the files of earlier releases lack, and which take their defaults
 
 
 def require_complete(estimator: Any, parameters: Collection[str], fitted: dict[str, Any]) -> None:

@@ -244,3 +244,19 @@ def test_a_bad_parameter_is_named_and_the_last_fit_survives(bad):
 def test_unusable_labels_are_refused_with_the_cause(y, message):
     with pytest.raises(ValueError, match=message):
         PUClassifier().fit(np.arange(6.0)[:, None], y)
+
+
+def test_the_non_negative_risk_is_minimised_where_the_plain_one_falls_below_zero():
+    X, y, _ = gaussians(30, 150, shift=1.5, columns=40)
+    models = [pm.pu_double_hinge(X[y == 1], X[y == 0], prior=0.3, lam=1e-3, nonnegative=on) for on in (0, 1)]
+    plain, held = map(pm.solve, models)
+    assert plain.objective < -1
+    assert held.objective > 0
+    fitted = PUClassifier(nonnegative=True, **FIXED | {"lam": 1e-3}).fit(X, y)
+    np.testing.assert_allclose(fitted.coef_[0], held.value(models[1].alpha), atol=1e-3)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "ramp", pm.losses.hinge])
+def test_the_baselines_refuse_the_non_negative_risk(loss):
+    with pytest.raises(pm.ModelError, match="no non-negative risk"):
+        PUClassifier(loss, nonnegative=True, **FIXED).fit(*gaussians()[:2])
