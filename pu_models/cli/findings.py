@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from pu_models.estimators.pu.ranker import Ranker
 from pu_models.tables.columns.labels import Labels
 
 _FEW_MARKS = 50
@@ -36,6 +37,10 @@ class Findings:
     labels: Labels
     prior_given: bool
     fitted_rows: int
+
+    @property
+    def ranker(self) -> Ranker:
+        return Ranker.of(self.model)
 
     @property
     def hidden(self) -> int:

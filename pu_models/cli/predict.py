@@ -1,61 +1,79 @@
 """``pu-models predict``: scores for new rows, from a saved model."""
 
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from pu_models.estimators.saving.archive import load_with
-from pu_models.tables.columns.preparation import SavedPreparation
-from pu_models.tables.messages import InputError, counted, listed, quoted
+from pu_models.estimators import load
+from pu_models.estimators.pu.ranker import Ranker
+from pu_models.tables.columns.matching import check_changes, located, restyled
+from pu_models.tables.messages import InputError, Notes, counted, listed, quoted
 from pu_models.tables.outputs import check_outputs, check_room
 from pu_models.tables.passes.sampling import draw
 from pu_models.tables.passes.workers import workers_for
+from pu_models.tables.table import Table
 from pu_models.tables.writing import write_result
 
 from .console import Console
 from .scoring import Scorer, for_output
-from .source import Source
+from .source import Source, single_column
 
 
 def run(arguments: Namespace) -> None:
     """Score every row of ``arguments.file``."""
     check_outputs({"-o": arguments.output}, [arguments.file, arguments.model])
-    model, saved = _load(arguments.model)
-    positives = 0
+    model, positives = _load(arguments.model), 0
 
     def shown(blocks: Iterator[pa.Table]) -> Iterator[pa.Table]:
         nonlocal positives
         for block in blocks:
             positives += int(block["predicted"].to_numpy().sum())
-            yield for_output(block, source.id)
+            yield for_output(block, id_name)
 
     with Console() as console:
-        source = Source.open(arguments, [encoder.name for encoder in saved.encoders], console.notes)
-        table, columns = source.table, saved.sources(source.table)
-        if needed := [name for name in source.dropped if name in columns]:
+        notes, ranker = console.notes, Ranker.of(model)
+        source = Source.open(arguments, model.preparation_.sources, notes)
+        table, preparation = source.table, located(model.preparation_, source.table)
+        if needed := [name for name in source.dropped if name in preparation.sources]:
             raise InputError(
                 f"The model needs {listed(map(quoted, needed))}. To do without, rank again with --drop."
             )
+        accepted = [table.find(name, "--accept") for name in arguments.accept]
+        id_name = source.id or _fitted_id(model.preparation_.id, table, source.dropped, notes)
         check_room(arguments.output, table.rows)
-        with workers_for(table, arguments.scheduler, console.notes) as workers:
-            inspected = saved.to_inspect(columns, table)
-            cells = draw(table, inspected, workers).cells if inspected else pa.table({})
-            scorer = Scorer(model, saved.meet(columns, cells, source.clues, console.notes), source.id)
-            write_result(
-                shown(scorer.blocks(table, workers)), arguments.output, arguments.verbatim, console.notes
-            )
+        with workers_for(table, arguments.scheduler, notes) as workers:
+            cells, rows = draw(table, preparation.sources, workers)
+            preparation = restyled(preparation, cells, source.clues, notes)
+            check_changes(preparation, cells, rows, ranker.probabilities, accepted, notes)
+            blocks = Scorer(ranker, preparation, id_name).blocks(table, workers)
+            write_result(shown(blocks), arguments.output, arguments.verbatim, notes)
         console.flush()
         console.say(f"Scored {counted(table.rows, 'row')} of {table.name}: {positives:,} predicted positive.")
 
 
-def _load(path: Path) -> tuple[Any, SavedPreparation]:
+def _load(path: Path) -> Any:
     if not path.is_file():
         raise InputError(f"There is no model file {path}. Make one with pu-models rank --save.")
     try:
-        model, attachment = load_with(path)
+        model = load(path)
     except ValueError as error:
         raise InputError(f"{error} MODEL comes first, and is a file from pu-models rank --save.") from error
-    return model, SavedPreparation.from_plain(attachment, str(path))
+    if getattr(model, "preparation_", None) is None:
+        raise InputError(
+            f"{path} does not say how to read a table. Use a model from pu-models rank --save, or a "
+            "PUClassifier that was fitted on a table with named columns."
+        )
+    return model
+
+
+def _fitted_id(name: str | None, table: Table, dropped: Sequence[str], notes: Notes) -> str | None:
+    if name is None:
+        return None
+    if not table.index.matches(name):
+        notes.remarks.append(f"{table.name} has no column {quoted(name)}, so its rows are numbered.")
+        return None
+    found = single_column(table, name, "the ids")
+    return None if found in dropped else found

@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 
 import pu_models as pm
 from pu_models.backend.registry import why_unavailable
-from pu_models.estimators import PUClassifier
-from pu_models.estimators.saving.archive import save_with
+from pu_models.estimators import PUClassifier, save
 from pu_models.tables.atomic import atomic_write
+from pu_models.tables.columns.preparation import Prepared
 from pu_models.tables.messages import InputError, counted, quoted
 from pu_models.tables.outputs import check_outputs
 from pu_models.tables.passes.ordering import Ranking
@@ -35,11 +35,11 @@ def run(arguments: Namespace) -> None:
             _introduce(source, training, console)
             findings = _fit(training, arguments, console)
 
-            scores, unmarked = scores_of(findings.model, training.features), ~training.marked
+            scores, unmarked = scores_of(findings.ranker, training.features), ~training.marked
             ranking = Ranking(
                 Path(scratch), training.labels.unmarked, scores[unmarked], training.rows[unmarked]
             )
-            scorer = Scorer(findings.model, training.preparation, source.id, training.labels)
+            scorer = Scorer(findings.ranker, training.preparation, source.id, training.labels)
             ranking.fill(scorer.blocks(source.table, workers))
             console.flush()
 
@@ -49,7 +49,7 @@ def run(arguments: Namespace) -> None:
                     flag: staged.enter_context(atomic_write(path)) for flag, path in outputs.items() if path
                 }
                 if arguments.save:
-                    save_with(findings.model, paths["--save"], training.preparation.to_plain())
+                    save(findings.model, paths["--save"])
                 if arguments.report:
                     from .report.page import write_report
 
@@ -95,6 +95,5 @@ def _fit(training: Training, arguments: Namespace, console: Console) -> Findings
         verbose=console.progress,
     )
     with console.collecting_warnings():
-        model.fit(training.features, training.marked.astype(int))
-    model.set_params(verbose=False)  # so that it can be sent to a cluster
+        model.fit(Prepared(training.preparation, training.features), training.marked.astype(int))
     return Findings(model, training.labels, arguments.prior is not None, len(training.rows))

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from pu_models.estimators.pu.calibration import probabilities
-from pu_models.tables.columns.cells import Floats, column
+from pu_models.estimators.pu.ranker import Ranker
+from pu_models.tables.columns.cells import Floats, Indices, column
 from pu_models.tables.columns.doubts import Doubts
 from pu_models.tables.columns.labels import Labels
 from pu_models.tables.columns.preparation import Preparation
@@ -17,19 +16,18 @@ from pu_models.tables.table import Part, Table
 
 # Rounding hides the last bits, which depend on a row's place in its block, so equal rows tie.
 _DECIMALS = 8
-_FEATURE_CELLS = 4_000_000  # at a time
 
 
-def scores_of(model: Any, features: Floats) -> Floats:
+def scores_of(ranker: Ranker, features: Floats) -> Floats:
     """The scores as they are written."""
-    return np.asarray(np.round(model.decision_function(features), _DECIMALS) + 0.0)
+    return np.asarray(np.round(ranker.scores(features), _DECIMALS) + 0.0)
 
 
 @dataclass(frozen=True)
 class Scorer:
     """Scores the rows of one part; with ``labels``, only the unmarked ones. It is sent to the workers."""
 
-    model: Any
+    ranker: Ranker
     preparation: Preparation
     id: str | None
     labels: Labels | None = None
@@ -46,25 +44,20 @@ class Scorer:
         doubts, scored = Doubts(), []
         extra = [self.id, self.labels.column if self.labels else None]
         columns = list(dict.fromkeys([*self.preparation.sources, *filter(None, extra)]))
-        step = max(_FEATURE_CELLS // len(self.preparation.features), 500)
         for start, block in part.blocks(columns):
-            scored += [
-                self._score(block.slice(at, step), start + at, doubts) for at in range(0, len(block), step)
-            ]
+            for rows, features in self.preparation.blocks(block, start, doubts):
+                scored.append(self._score(block.slice(rows[0] - start, len(rows)), rows, features))
         return [block for block in scored if block is not None], doubts
 
-    def _score(self, block: pa.Table, start: int, doubts: Doubts) -> pa.Table | None:
-        rows = np.arange(start, start + len(block))
-        features = self.preparation.apply(block, rows, doubts)
+    def _score(self, block: pa.Table, rows: Indices, features: Floats) -> pa.Table | None:
         kept = np.arange(len(block))
         if self.labels:
             kept = np.flatnonzero(~self.labels.marks(column(block, self.labels.column)))
             features = features[kept]
         if not len(kept):
             return None
-        scores = scores_of(self.model, features)
-        # Not predict_proba, which would compute the scores again: most of the work with a Gaussian basis.
-        chances = probabilities(self.model.probability_slopes_, scores)[:, 1]
+        scores = scores_of(self.ranker, features)
+        chances = self.ranker.calibrated(scores)
         result = {
             "row": rows[kept] + 1,
             "probability": chances.round(_DECIMALS),

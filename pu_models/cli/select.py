@@ -69,7 +69,7 @@ def prepare(source: Source, arguments: Namespace, console: Console) -> tuple[lis
         raise InputError(
             f"{table.name} has {counted(table.rows, 'row')}, and select needs {_LEAST_ROWS}. Add more."
         )
-    preparation, summaries = learn(sample.cells.select(columns), table.rows, source.clues, notes)
+    preparation = learn(sample.cells.select(columns), None, table.rows, source.clues, notes)
     if (arguments.n_features or 0) > len(preparation.features):
         raise InputError(
             f"--n-features is {arguments.n_features}, but the columns make only "
@@ -90,11 +90,13 @@ def prepare(source: Source, arguments: Namespace, console: Console) -> tuple[lis
     console.say(
         f"{table.name}: {counted(table.rows, 'row')}, {counted(len(table.columns), 'column')}",
         f"  target {quoted(name)}: {target.summary}",
-        *column_lines(summaries | dict.fromkeys(source.dropped, "set aside by --drop")),
+        *column_lines({**preparation.summaries, **dict.fromkeys(source.dropped, "set aside by --drop")}),
     )
     console.flush()
     return preparation.features, features, target.values[target.known]
 
 
 def _decided_number_columns(preparation: Preparation) -> list[str]:
-    return [name for name, mark in preparation.conventions.items() if mark in NUMBER.conventions][:100]
+    return [name for name, style in preparation.styles.items() if style.convention in NUMBER.conventions][
+        :100
+    ]

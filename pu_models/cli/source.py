@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from pu_models.backend.registry import why_unavailable
 from pu_models.tables.columns.cells import as_text, column, is_plain
-from pu_models.tables.columns.conventions import Clues
+from pu_models.tables.columns.style import Clues
 from pu_models.tables.messages import InputError, Notes, quoted
 from pu_models.tables.reading.opening import open_table
 from pu_models.tables.table import Request, Table
@@ -37,7 +37,7 @@ class Source:
             table,
             None if arguments.id is None else single_column(table, arguments.id, "--id"),
             [name for given in arguments.drop for name in _dropped(table, given)],
-            Clues(table.form, arguments.decimal, arguments.date_order, types),
+            Clues(table.form, arguments.decimal, arguments.date_order, arguments.zone, types),
         )
 
     def describing(self, answer: str, flag: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -43,8 +44,17 @@ def _add_rank(commands: Any) -> None:
 
 def _add_predict(commands: Any) -> None:
     parser = _command(commands, "predict", "score new rows, in their order, with a saved model")
-    parser.add_argument("model", metavar="MODEL", type=Path, help="a file from rank --save")
+    parser.add_argument(
+        "model", metavar="MODEL", type=Path, help="a file from rank --save, or from save in Python"
+    )
     parser.add_argument("file", metavar="FILE", type=Path, help=_FILE)
+    parser.add_argument(
+        "--accept",
+        metavar="COL",
+        action="append",
+        default=[],
+        help="score although this column has changed grossly since the fit; may be repeated",
+    )
     _add_id_and_output(parser)
     _add_scheduler(parser)
     _add_shared(parser)
@@ -137,6 +147,13 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
     form.add_argument(
         "--date-order", choices=["dmy", "mdy"], help="whether 01/02/2024 has the day or the month first"
     )
+    form.add_argument(
+        "--zone",
+        metavar="OFFSET",
+        type=_offset,
+        default="",
+        help="that of times whose zone is missing or unclear, as in --zone +05:30 or --zone=-04:00",
+    )
     form.add_argument("--encoding", metavar="NAME", type=_encoding, help="such as utf-8, cp1252 or utf-16")
     form.add_argument("--sheet", metavar="NAME", help="a workbook's sheet, by name or by number from 1")
     form.add_argument("--header-row", metavar="N", type=_at_least(1), help="the row of column names, from 1")
@@ -166,6 +183,12 @@ def _at_least(least: int) -> Callable[[str], int]:
         return int(text)
 
     return whole_number
+
+
+def _offset(text: str) -> str:
+    if text and not re.fullmatch(r"[+-](0?\d|1[0-4])(:?[0-5]\d)?", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not an offset from UTC, such as +05:30")
+    return text
 
 
 def _separator(text: str) -> str:

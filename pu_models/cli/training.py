@@ -1,7 +1,7 @@
 """From a marked table to the features that ``rank`` fits on. Every refusal comes before the fit."""
 
 from argparse import Namespace
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pu_models.tables import limits
 from pu_models.tables.columns.cells import Floats, Indices, Mask, column
@@ -46,18 +46,15 @@ def prepare(source: Source, arguments: Namespace, workers: Workers) -> Training:
 
     sample = draw(table, [*columns, label, *filter(None, [source.id])], workers, labels, arguments.seed)
     source.check_ids(sample.cells, notes)
-    preparation, summaries = learn(sample.cells.select(columns), table.rows, source.clues, notes)
-    if (width := len(preparation.features)) > limits.RANK_FEATURES:
-        raise InputError(
-            f"The columns make {width:,} features, and the limit is {limits.RANK_FEATURES:,}. "
-            "Leave out some columns of text with --drop."
-        )
-    sample = sample.thinned(width, labels.marks(column(sample.cells, label)))
+    marked = labels.marks(column(sample.cells, label))
+    preparation = learn(sample.cells.select(columns), marked, table.rows, source.clues, notes)
+    limits.check_features(len(preparation.features))
+    sample = sample.thinned(len(preparation.features), marked)
     marked = labels.marks(column(sample.cells, label))
     features = preparation.apply(sample.cells, sample.rows, Doubts())  # the scoring pass counts them all
     notes.warnings += leak_warnings(preparation, features, marked)
-    summaries |= dict.fromkeys(source.dropped, "set aside by --drop")
-    return Training(labels, preparation, summaries, features, marked, sample.rows)
+    summaries = {**preparation.summaries, **dict.fromkeys(source.dropped, "set aside by --drop")}
+    return Training(labels, replace(preparation, id=source.id), summaries, features, marked, sample.rows)
 
 
 def _check_counts(labels: Labels) -> None:

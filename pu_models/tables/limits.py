@@ -18,6 +18,15 @@ def check_bytes(size: float, name: str) -> None:
         )
 
 
+def check_features(count: int) -> None:
+    """Refuse columns that make too many features to rank by."""
+    if count > RANK_FEATURES:
+        raise InputError(
+            f"The columns make {count:,} features, and the limit is {RANK_FEATURES:,}. "
+            "Leave out some columns of text with --drop."
+        )
+
+
 def check_columns(count: int, limit: int, name: str) -> None:
     """Refuse a table that is too wide."""
     if count > limit:

@@ -1,6 +1,9 @@
 """What the table commands tell their user: a refusal, or notes beside a result."""
 
-from collections.abc import Callable, Iterable
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from pu_models.problem import ModelError
@@ -10,6 +13,10 @@ class InputError(ModelError):
     """A file or a flag that cannot be used; the message names the cause and the remedy."""
 
 
+class TableWarning(UserWarning):
+    """Some cells or columns of a table could not be taken at face value."""
+
+
 @dataclass
 class Notes:
     """Remarks and warnings, held back so that a refusal is the only message of its run."""
@@ -17,6 +24,43 @@ class Notes:
     remarks: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     progress: Callable[[str, int, int], None] = lambda stage, done, total: None  # total 0: not known
+
+
+@contextmanager
+def python_notes(stacklevel: int) -> Iterator[Notes]:
+    """Notes that end as Python's warnings. They, and a refusal, name keywords in the place of flags."""
+    notes = Notes()
+    try:
+        yield notes
+    except InputError as error:
+        error.args = (in_keywords(str(error)),)
+        raise
+    for warning in dict.fromkeys(notes.warnings):
+        warnings.warn(in_keywords(warning), TableWarning, stacklevel=stacklevel + 2)
+
+
+def in_keywords(message: str) -> str:
+    """A message of the commands, for a caller in Python.
+
+    >>> print(in_keywords("Pass --decimal , or --type 'a b=date', or --accept 'x' --accept 'y'."))
+    Pass read_table(decimal=',') or read_table(types={'a b': 'date'}), or accept=['x', 'y'].
+    """
+    name = r"""(?:'(?:[^'\\]|\\.)*'|"[^"]*")"""
+    for pattern, spelling in {
+        rf"--(accept|keep) ({name})": r"\1=[\2]",
+        r"\] (accept|keep)=\[": ", ",
+        r"--type '(.*?)=(\w+)'": r"read_table(types={'\1': '\2'})",
+        r"--decimal ([.,])": r"read_table(decimal='\1')",
+        r"--date-order (dmy|mdy)": r"read_table(date_order='\1')",
+        r"--zone (\S+\d)": r"read_table(zone='\1')",
+        "--header-row": "header_row=",
+        "--date-order": "date_order=",
+        "--type": "types=",
+        r"--(decimal|encoding|label|positive|sep|sheet)\b": r"\1=",
+        " with --drop": "",
+    }.items():
+        message = re.sub(pattern, spelling, message)
+    return message
 
 
 def quoted(text: str, width: int = 60) -> str:

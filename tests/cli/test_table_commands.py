@@ -11,8 +11,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from pu_models.cli import console
-from pu_models.estimators import load, save
-from pu_models.estimators.saving.archive import load_with, save_with
+from pu_models.estimators import PUClassifier, save
 from tests.tables.forms import CLEAN
 from tests.tables.samples import BUYS, HEADER, ROWS, changed, customers, parsed, text
 
@@ -97,25 +96,15 @@ def test_predict_takes_an_unseen_category_and_a_bad_cell_and_names_them(command,
     assert "'about 5' in data row 2" in run.err
 
 
-def test_predict_reads_an_ambiguous_date_as_the_fitted_table_had_it_and_says_so(
-    command, saved, fitted, tmp_path
-):
-    def run(day, model):
-        return command("predict", model, saved(text(changed(lambda cell: day, "joined", rows=ROWS[:1]))))
-
-    model, plain = load_with(fitted / "model.pum")
-    save_with(model, tmp_path / "dmy.pum", plain | {"conventions": {"joined": "dmy"}})
-    assert run("01/09/2021", tmp_path / "dmy.pum").rows == run("2021-09-01", tmp_path / "dmy.pum").rows
-    assert "with the day first" in run("01/09/2021", tmp_path / "dmy.pum").err
-    assert run("01/09/2021", fitted / "model.pum").status == 2
-
-
 def test_predict_takes_the_fitted_unit_or_none_and_never_another(command, saved, fitted, tmp_path):
     def aged(unit, rows=ROWS):
         return saved(text(changed(lambda cell: cell + unit, "age", rows=rows)))
 
     model = tmp_path / "years.pum"
-    assert "number in years" in command("rank", aged(" years"), "--label", "bought", "--save", model).err
+    assert (
+        "number in years"
+        in command("rank", aged(" years"), "--label", "bought", "--id", "customer_id", "--save", model).err
+    )
     expected = command("predict", fitted / "model.pum", aged("")).rows
     assert (
         command("predict", model, aged("YEAR")).rows == command("predict", model, aged("")).rows == expected
@@ -127,24 +116,9 @@ def test_predict_takes_the_fitted_unit_or_none_and_never_another(command, saved,
 def test_predict_takes_a_column_in_which_most_cells_say_pending(command, saved, fitted):
     def scores(word):
         rows = [*ROWS[:5], *changed(lambda cell: word, "income", rows=ROWS[5:])]
-        return command("predict", fitted / "model.pum", saved(text(rows))).rows
+        return command("predict", fitted / "model.pum", saved(text(rows)), "--accept", "income").rows
 
     assert scores("pending") == scores("")
-
-
-@pytest.mark.parametrize(
-    ("name", "change", "warning"),
-    [
-        ("age", lambda cell: "", "had no value"),
-        ("region", lambda cell: "", "had no value"),
-        ("age", lambda cell: int(cell) * 365, "far outside"),
-    ],
-)
-def test_predict_names_a_column_that_is_unlike_the_fitted_one(command, saved, fitted, name, change, warning):
-    rows = changed(change, name)
-    run = command("predict", fitted / "model.pum", saved(text(rows)))
-    assert re.search(f"In '{name}', 160 cells .*{warning}", run.err)
-    assert "warning" not in command("predict", fitted / "model.pum", saved(text(rows[:9] + ROWS))).err
 
 
 def test_predict_does_not_choose_between_two_columns_of_one_name(command, saved, fitted):
@@ -160,11 +134,9 @@ def test_a_model_of_format_1_still_predicts_what_it_did(command):
         np.testing.assert_allclose(numbers(rows, name), numbers(expected, name), atol=1e-7)
 
 
-def test_predict_refuses_a_model_without_a_preparation_or_with_a_newer_one(command, fitted, tmp_path):
-    save(load(fitted / "model.pum"), tmp_path / "bare.pum")
-    save_with(load(fitted / "model.pum"), tmp_path / "newer.pum", {"version": 2})
+def test_predict_refuses_a_model_that_was_fitted_on_an_array(command, fitted, tmp_path):
+    save(PUClassifier(prior=0.3, lam=1, kernel="linear").fit([[0], [1]], [0, 1]), tmp_path / "bare.pum")
     assert "rank --save" in command("predict", tmp_path / "bare.pum", fitted / "clean.csv").err
-    assert "newer pu-models" in command("predict", tmp_path / "newer.pum", fitted / "clean.csv").err
 
 
 @pytest.fixture

@@ -140,8 +140,8 @@ def test_a_cluster_does_the_passes_and_gives_the_same_rows(command, folder, fitt
     predicted = command("predict", fitted / "model.pum", folder, *flags)
     assert ranked.out == (fitted / "ranked.csv").read_text(encoding="utf-8")
     assert predicted.rows == command("predict", fitted / "model.pum", fitted / "clean.csv", *flags[:2]).rows
-    # Three passes for rank and one for predict, over twelve files.
-    assert cluster.scheduler.n_tasks == 4 * 12
+    # Three passes for rank and two for predict, over twelve files.
+    assert cluster.scheduler.n_tasks == 5 * 12
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 """The figures behind the report's charts."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from pu_models.estimators.pu.ranker import Ranker
 from pu_models.tables.columns.cells import Floats, Indices
 from pu_models.tables.columns.encoders import Category, Date, Encoder, Flag, Number, Words
 
@@ -46,18 +47,18 @@ class Influence(NamedTuple):
     direction: str
 
 
-def influences(model: Any, training: Training) -> list[Influence]:
+def influences(ranker: Ranker, training: Training) -> list[Influence]:
     """Each column's mean effect on the score when its values are shuffled among the rows, greatest first."""
     generator, preparation = np.random.default_rng(0), training.preparation
     most = int(np.clip(30_000 // len(preparation.sources), 20, 1000))  # rows of each kind
     kinds = [np.flatnonzero(training.marked), np.flatnonzero(~training.marked)]
     features = training.features[np.concatenate([generator.permutation(kind)[:most] for kind in kinds])]
-    scores, shuffle = model.decision_function(features), generator.permutation(len(features))
+    scores, shuffle = ranker.scores(features), generator.permutation(len(features))
     result = []
     for encoder, (name, span) in zip(preparation.encoders, preparation.spans.items(), strict=True):
         own = features[:, span].copy()
         features[:, span] = own[shuffle]
-        change = scores - model.decision_function(features)
+        change = scores - ranker.scores(features)
         features[:, span] = own
         result.append(
             Influence(name, float(np.abs(change).mean()), _direction(encoder, own - own[shuffle], change))

@@ -11,6 +11,7 @@ import numpy as np
 from pu_models.tables.atomic import atomic_write
 from pu_models.tables.columns.cells import as_text, column
 from pu_models.tables.columns.numbers import NUMBER
+from pu_models.tables.columns.style import Style
 from pu_models.tables.passes.ordering import Ranking
 from pu_models.tables.passes.sampling import fetch
 from pu_models.tables.passes.workers import Workers
@@ -36,9 +37,9 @@ def write_report(
 ) -> None:
     """Write the page for one run of ``rank``."""
     model = findings.model
-    scores, marked = model.decision_function(training.features), training.marked
+    scores, marked = findings.ranker.scores(training.features), training.marked
     gains = Gains.of(ranking, findings.labels.unmarked)
-    ranked_columns = influences(model, training)[:_TOP_COLUMNS]
+    ranked_columns = influences(findings.ranker, training)[:_TOP_COLUMNS]
     shown = [influence.name for influence in ranked_columns[:_SHOWN_COLUMNS]]
 
     # Autoescaping is what keeps a cell's text from becoming markup.
@@ -79,6 +80,11 @@ def _top_rows(
 
 def _shortened(text: str) -> str:
     """A cell for a narrow table; the 17 digits of a computed number are cut to 6."""
-    if len(text) > 12 and "." in text and np.isfinite(value := NUMBER.parse(text, ".")) and abs(value) < 1e6:
+    if (
+        len(text) > 12
+        and "." in text
+        and np.isfinite(value := NUMBER.parse(text, Style()))
+        and abs(value) < 1e6
+    ):
         return f"{value:.6g}"
     return text if len(text) <= 80 else text[:79] + "…"

@@ -1,11 +1,13 @@
 """The classifier for positive and unlabelled rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
 import pu_models as pm
 
@@ -18,7 +20,6 @@ from ..checks import (
     check_choice,
     check_count,
     check_number,
-    check_table,
     check_weights,
     generator,
     is_auto,
@@ -29,11 +30,13 @@ from ..rows import Mask, Table, map_rows, take
 from ..workers import Progress, Workers
 from .basis_selection import select_basis
 from .calibration import even_odds, fit_slopes, probabilities
+from .columns import column_names, feature_blocks, is_plain, is_read, prepared, training_rows
 from .crossfit import CrossFitter
 from .final import final_basis, final_features, nearest_allowed, without_repeats
 from .penalty_selection import choose_lam
 from .prior import PriorEstimate, prior_from_scores, warn_if_loose
 from .prior_posterior import PriorPosterior
+from .ranker import Ranker
 from .sample import MODELS, Sample, Sides, builder, draw_sample, share_below, split_sides
 from .scoring import pu_risk, zero_one_risk
 from .self_training import PseudoLabels
@@ -67,6 +70,8 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         The most rows of each kind that are used. "auto" is 100,000 with ``lam="auto"``, else all.
     pos_label : optional
         The value of ``y`` that marks the positives. Of numbers and booleans it is the greater.
+    accept : list of str, optional
+        Columns of a table that are scored although they have changed grossly since the fit.
     solver : str
         The backend's name.
     constraints : callable, optional
@@ -86,6 +91,9 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         The settings in use.
     coef_, intercept_
         The score is ``X @ coef_[0] + intercept_[0]`` when ``kernel_`` is "linear".
+    preparation_
+        For a table: its ``summaries`` say what was done with each column, and its ``features`` name those
+        that the model sees. None for an array.
     certificate_ : Certificate
     multipliers_ : dict
         Those of each constraint that `constraints` added, where the final model minimises its risk.
@@ -120,6 +128,7 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         n_centers: int = 500,
         max_samples: int | str | None = "auto",
         pos_label: Any = None,
+        accept: Sequence[str] | None = None,
         solver: str = "auto",
         constraints: Constraints | None = None,
         random_state: Any = None,
@@ -135,6 +144,7 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         self.n_centers = n_centers
         self.max_samples = max_samples
         self.pos_label = pos_label
+        self.accept = accept
         self.solver = solver
         self.constraints = constraints
         self.random_state = random_state
@@ -143,18 +153,22 @@ class PUClassifier(ClassifierMixin, ScoreModel):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Fit to rows `X`, of which `y` marks the labelled positives. `X` may be a Dask array.
+        """Fit to rows `X`, of which `y` marks the labelled positives.
 
+        `X` may be a pandas, polars or Arrow table with text, dates and gaps, a sparse matrix or a Dask array.
         With nothing left at "auto", a whole `sample_weight` equals repeating the row.
         """
         self._check_parameters()
-        X = check_table(self, X, reset=True, lazy=True)
+        X = training_rows(self, X)
         self.classes_, which, labelled = pu_labels(y, X.shape[0], self.pos_label)
         self.pos_label_ = self.classes_.tolist()[which]
         weights = check_weights(sample_weight, len(labelled))
         random, workers = generator(self.random_state), Workers(self.n_jobs, self.verbose)
 
+        self.preparation_, X = prepared(self, X, labelled)
         solver = self._solver(X, groups)
+        if self.preparation_ is not None and not is_plain(self.preparation_):
+            solver = replace(solver, names=tuple(self.preparation_.features))
         sides = split_sides(labelled, weights, self._row_limit(), random)
         if self._tunes():
             sample = draw_sample(X, sides, weights, random)
@@ -181,6 +195,7 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         check_number("lam", self.lam, "auto", zero=True)
         check_choice("kernel", self.kernel, "auto", "linear", "rbf")
         check_number("gamma", self.gamma, "auto")
+        column_names("accept", self.accept)
         check_count("n_centers", self.n_centers)
         check_count("max_samples", self.max_samples, "auto", None)
 
@@ -292,7 +307,12 @@ class PUClassifier(ClassifierMixin, ScoreModel):
 
     def decision_function(self, X: Any) -> Any:
         """Each row's score, above 0 for ``classes_[1]``. A Dask array gives a lazy Dask array."""
-        return self._scores(X)[:, 0]
+        check_is_fitted(self)
+        if not is_read(self, X):
+            return self._scores(X)[:, 0]
+        ranker = Ranker.of(self)
+        blocks = feature_blocks(self, X, ranker.probabilities)
+        return self._sign * np.concatenate(list(map(ranker.scores, blocks)))
 
     def predict_proba(self, X: Any) -> Any:
         """Each row's probability of truly belonging to each of ``classes_``."""

@@ -26,9 +26,10 @@ from ..svm.warm_start import WarmStartSVC
 from ..svm.weighted import WeightedSVC
 from .completeness import require_complete
 from .encoding import decode, decode_fields, encode, encode_fields
+from .migration import from_version_1
 
 FORMAT = "pu-models"
-VERSION = 1
+VERSION = 2
 MANIFEST = "model.json"
 KINDS = {
     kind.__name__: kind
@@ -58,22 +59,6 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     ...     load(f"{folder}/model.pum").predict([[0.9]]).tolist()
     ['yes']
     """
-    save_with(estimator, path, None)
-
-
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read an estimator that `save` wrote. Nothing in the file is run.
-
-    Raises
-    ------
-    ValueError
-        If the file is damaged or incomplete, is not a saved model, or has a later version of the format.
-    """
-    return load_with(path)[0]
-
-
-def save_with(estimator: Any, path: str | os.PathLike[str], attachment: Any) -> None:
-    """`save`, with a nest of plain values and arrays stored beside the estimator."""
     if type(estimator) not in KINDS.values():
         raise TypeError(f"A {type(estimator).__name__} cannot be saved. Pass one of {', '.join(KINDS)}.")
     check_is_fitted(estimator)
@@ -85,7 +70,6 @@ def save_with(estimator: Any, path: str | os.PathLike[str], attachment: Any) -> 
         "estimator": type(estimator).__name__,
         "parameters": encode_fields(parameters, arrays),
         "fitted": encode_fields(fitted_attributes(estimator), arrays),
-        "attachment": encode(attachment, arrays),
         "arrays": len(arrays),
     }
     # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
@@ -113,8 +97,14 @@ def _savable(name: str, value: Any) -> Any:
     return value
 
 
-def load_with(path: str | os.PathLike[str]) -> tuple[Any, Any]:
-    """`load`, and the attachment that `save_with` stored, or None."""
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read an estimator that `save` wrote. Nothing in the file is run.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged or incomplete, is not a saved model, or has a later version of the format.
+    """
     with open(path, "rb") as file:
         try:
             return _read(file)
@@ -132,7 +122,7 @@ class _Refused(Exception):
     """The file is sound, but not for this reader."""
 
 
-def _read(file: BinaryIO) -> tuple[Any, Any]:
+def _read(file: BinaryIO) -> Any:
     foreign = _Refused("is not a pu-models file. Pass a file that save or --save wrote.")
     start = file.read(4)
     if not b"PK\x03\x04".startswith(start):
@@ -155,10 +145,13 @@ def _read(file: BinaryIO) -> tuple[Any, Any]:
         if manifest["estimator"] not in KINDS:
             raise _Refused(f"holds a {manifest['estimator']}, which this release lacks. Upgrade pu-models.")
         arrays = [_read_array(archive, number) for number in range(manifest["arrays"])]
-    estimator: Any = KINDS[manifest["estimator"]](**decode_fields(manifest["parameters"], arrays))
-    require_complete(estimator, manifest["parameters"], fitted := decode_fields(manifest["fitted"], arrays))
-    vars(estimator).update({"multipliers_": {}} | fitted)  # The first release did not keep them.
-    return estimator, decode(manifest["attachment"], arrays)
+    parameters, fitted = (decode_fields(manifest[part], arrays) for part in ("parameters", "fitted"))
+    if manifest["version"] == 1:
+        from_version_1(manifest["estimator"], parameters, fitted, decode(manifest["attachment"], arrays))
+    estimator: Any = KINDS[manifest["estimator"]](**parameters)
+    require_complete(estimator, parameters, fitted)
+    vars(estimator).update(fitted)
+    return estimator
 
 
 def _read_array(archive: zipfile.ZipFile, number: int) -> NDArray[Any]:

@@ -13,18 +13,18 @@ from ..psvm.selector import PSVMSelector
 from ..pu.classifier import PUClassifier
 from ..svm.weighted import WeightedSVC
 
-LATER_PARAMETERS = {"nonnegative"}  # which the files of earlier releases lack, and which take their defaults
-
 
 def require_complete(estimator: Any, parameters: Collection[str], fitted: dict[str, Any]) -> None:
     """Raise a ValueError unless a file's `parameters` and `fitted` attributes make a whole `estimator`."""
-    if missing := set(estimator.get_params(deep=False)) - set(parameters) - LATER_PARAMETERS:
+    if missing := set(estimator.get_params(deep=False)) - set(parameters):
         raise ValueError(f"it lacks {', '.join(sorted(missing))}")
     if not all(name.endswith("_") and name[0] != "_" for name in fitted):
         raise ValueError("its fitted attributes are not those of an estimator")
     try:
         if not isinstance(fitted["certificate_"], pm.Certificate):
             raise ValueError("its certificate_ is no certificate")
+        if not isinstance(fitted["multipliers_"], dict):
+            raise ValueError("its multipliers_ are no dict")
         for name, shape in _shapes(estimator, fitted).items():
             value = fitted[name]
             if np.shape(value) != shape:
@@ -43,6 +43,8 @@ def _shapes(estimator: Any, fitted: dict[str, Any]) -> dict[str, tuple[int, ...]
     shapes: dict[str, tuple[int, ...]] = (
         {"feature_names_in_": (columns,)} if "feature_names_in_" in fitted else {}
     )
+    if isinstance(estimator, PUClassifier) and fitted["preparation_"] is not None:
+        columns = len(fitted["preparation_"].features)
     if isinstance(estimator, PSVMSelector):
         scores = shapes["intercept_"] = np.shape(fitted["intercept_"])[:1]
         weights = (*scores, columns)

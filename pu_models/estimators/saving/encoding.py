@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 import pu_models as pm
 
+from ...tables.columns.preparation import Preparation
 from ..base import Unsaved
 
 # Each is written as the keywords of its constructor.
@@ -37,6 +38,8 @@ def encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
         return {"dict": [encode(list(pair), arrays) for pair in value.items()]}
     if isinstance(value, np.ndarray) or sp.issparse(value):
         return _encode_array(value, arrays)
+    if isinstance(value, Preparation):
+        return {"preparation": encode(value.to_plain(), arrays)}
     for tag, kind in RECORDS.items():
         if type(value) is kind:
             fields = (
@@ -77,6 +80,7 @@ def decode(value: Any, arrays: list[NDArray[Any]]) -> Any:
         "dict": dict,
         "float": float,
         "objects": _object_array,
+        "preparation": Preparation.from_plain,
         "tuple": tuple,
     }
     return builders[tag](decode(content, arrays))

@@ -19,6 +19,7 @@ _ERRORS = ["#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#nu
 _WORDS = ["na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "(null)", "none", "nil", "missing", "(blank)"]
 GAPS = frozenset(["", "-", "--", "–", "—", "?", ".", "..", "\\n", *_WORDS, *_ERRORS])
 _WHOLE_NUMBER = re.compile(r"\+?(-?)0*(\d+)(?:[.,]0{1,2}|[.,]0{4,})?")
+PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _SYNONYMS = {"true": "yes", "false": "no"}
 
 
@@ -70,9 +71,9 @@ def folded(text: str) -> str:
 
 
 def level(text: str) -> str:
-    """``folded``, with the empty text for every spelling of a gap."""
+    """``folded``, with the empty text for a gap. Words that may be meant, as in "cover: None", stay."""
     text = folded(text)
-    return "" if text in GAPS else text
+    return "" if text in GAPS and text not in ("none", "nil", "na") else text
 
 
 def coded(cells: pa.Array, spell: Callable[[str], str] = level) -> tuple[list[str], Indices]:

@@ -1,7 +1,7 @@
 """Settling the decimal mark and the order of day and month for each column of one file."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -10,46 +10,58 @@ from .cells import column
 from .dates import DATE
 from .notation import Notation, Survey
 from .numbers import NUMBER
+from .style import Clues, Style
 
-_MEANING = {".": "a decimal point", ",": "a decimal comma", "dmy": "the day first", "mdy": "the month first"}
-_QUESTION = {
-    NUMBER: "may have a decimal mark or a thousands separator. Pass --decimal . or --decimal ,",
-    DATE: "may have the day or the month first. Pass --date-order dmy or --date-order mdy",
+MEANING = {".": "a decimal point", ",": "a decimal comma", "dmy": "the day first", "mdy": "the month first"}
+_DOUBT = {NUMBER: "a decimal mark or a thousands separator", DATE: "the day or the month first"}
+_REMEDY = {
+    NUMBER: "Pass --decimal . or --decimal , to say which.",
+    DATE: "Pass --date-order dmy or --date-order mdy to say which.",
 }
 
 
-@dataclass(frozen=True)
-class Clues:
-    """What is known of a file's conventions before its cells are read."""
-
-    form: str  # as in Table
-    decimal: str | None = None
-    date_order: str | None = None
-    types: Mapping[str, str] = field(default_factory=dict)  # by column, from --type
-    earlier: Mapping[str, str] = field(default_factory=dict)  # by column, in the file a model was fitted on
-
-
 def settle(
-    cells: pa.Table, columns: Sequence[str], notation: Notation, clues: Clues, notes: Notes
-) -> dict[str, str | None]:
-    """Each column's convention, or None if it has no cell for which that matters.
+    cells: pa.Table, styles: Mapping[str, Style], notation: Notation, clues: Clues, notes: Notes
+) -> dict[str, Style]:
+    """The columns' styles, each with the convention of this file.
 
-    A flag decides, then the column's own cells, then the file's other columns. An ambiguity that
-    none of them settles is refused.
+    A flag decides, then the style that was fitted, then the column's own cells, then the file's other
+    columns. An ambiguity is refused if none of them settles it, or if the file contradicts the fit.
     """
     given = clues.decimal if notation is NUMBER else clues.date_order
-    surveys = {name: notation.survey(column(cells, name)) for name in columns}
+    surveys = {name: notation.survey(column(cells, name)) for name in styles}
     seen = {survey.convention for survey in surveys.values()} - {None}
     if clues.form == "workbook":
         seen -= {"."}  # stored numbers are handed to us with a point, whatever the author's habit
     settled = {}
     for name, survey in surveys.items():
-        settled[name] = given or survey.convention
-        if settled[name] is None and survey.ambiguous:
-            settled[name] = (
+        fitted = styles[name].convention
+        if fitted and survey.ambiguous and not given:
+            _check_agrees(name, surveys, styles, notation)
+        convention = given or (fitted if fitted and survey.ambiguous else survey.convention or fitted)
+        if convention is None and survey.ambiguous:
+            convention = (
                 next(iter(seen)) if len(seen) == 1 else _presume(name, survey, notation, clues, notes)
             )
+        settled[name] = replace(styles[name], convention=convention, mixed=bool(survey.against(convention)))
     return settled
+
+
+def _check_agrees(
+    name: str, surveys: Mapping[str, Survey], styles: Mapping[str, Style], notation: Notation
+) -> None:
+    """The column's own cells bear witness or, if none of them can, those of the columns fitted like it."""
+    fitted = styles[name].convention or ""
+    alike = [other for other, style in styles.items() if style.convention == fitted]
+    for witness in [name] if surveys[name].convention else alike:
+        survey = surveys[witness]
+        # Strays are no news in a column that had some when it was fitted.
+        if (cell := survey.against(fitted)) and not (styles[witness].mixed and survey.convention == fitted):
+            raise InputError(
+                f"The model was fitted with {MEANING[fitted]}, which {quoted(cell)} in {quoted(witness)} "
+                f"does not have. So {quoted(surveys[name].ambiguous or '')} in {quoted(name)} may have "
+                f"{_DOUBT[notation]}. {_REMEDY[notation]}"
+            )
 
 
 def _presume(name: str, survey: Survey, notation: Notation, clues: Clues, notes: Notes) -> str:
@@ -63,15 +75,11 @@ def _presume(name: str, survey: Survey, notation: Notation, clues: Clues, notes:
         return "."
     if notation is DATE and "." in cell[:3]:
         return "dmy"  # no country that writes dates with points puts the month first
-    if name in clues.earlier:
-        notes.warnings.append(
-            f"In {quoted(name)}, {quoted(cell)} was read with {_MEANING[clues.earlier[name]]}, as in the "
-            f"table the model was fitted on. It {_QUESTION[notation]} to be sure."
-        )
-        return clues.earlier[name]
-    raise InputError(f"In the column {quoted(name)}, {quoted(cell)} {_QUESTION[notation]} to say which.")
+    raise InputError(
+        f"In the column {quoted(name)}, {quoted(cell)} may have {_DOUBT[notation]}. {_REMEDY[notation]}"
+    )
 
 
 def remark(convention: str | None) -> str:
     """A few words on a convention for the summary; none on the decimal point, which is expected."""
-    return "" if convention in (None, ".") else f", with {_MEANING[convention or '']}"
+    return "" if convention in (None, ".") else f", with {MEANING[convention or '']}"

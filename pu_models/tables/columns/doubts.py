@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..messages import counted, quoted
-from .cells import Indices, Mask
+from .cells import Indices, Mask, as_text
 
 Trouble = Literal["not a number", "not a date", "foreign", "unseen", "blank", "far"]
 _FATE: dict[Trouble, str] = {
@@ -15,10 +15,9 @@ _FATE: dict[Trouble, str] = {
     "not a date": "could not be read as a date and counted as blank",
     "foreign": "broke the column's decimal mark or order of day and month, and got the only possible reading",
     "unseen": "had a value that the model has not seen, which counts neither for nor against",
-    "blank": "had no value, unlike the table that the model was fitted on",
+    "blank": "had no value, and got the median of the fitted table",
     "far": "lay far outside the values that the model was fitted on, as if in another unit",
 }
-_ORDINARY = ("blank", "far")  # in a few rows of any table
 
 
 class _Tally(NamedTuple):
@@ -37,7 +36,7 @@ class Doubts:
         """Count the cells ``where``; ``rows`` are the cells' places in the table."""
         if where.any():
             first = int(np.argmax(where))
-            example = str(cells[first]) if cells[first].is_valid else ""
+            example = as_text(cells[first : first + 1])[0].as_py()
             self._count((name, trouble), _Tally(int(where.sum()), int(rows[first]) + 1, example))
 
     def update(self, later: "Doubts") -> None:
@@ -55,5 +54,5 @@ class Doubts:
             f"In {quoted(name)}, {counted(tally.cells, 'cell')} {_FATE[trouble]}; "
             f"the first is {quoted(tally.example)} in data row {tally.row:,}."
             for (name, trouble), tally in self.tallies.items()
-            if trouble not in _ORDINARY or tally.cells > rows / 2
+            if trouble != "far" or tally.cells > rows / 2  # any table has a few outliers
         ]

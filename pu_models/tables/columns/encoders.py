@@ -8,13 +8,14 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ..messages import counted
-from .cells import Floats, Indices, Mask
+from .cells import GAPS, Floats, Indices, Mask
 from .dates import DATE, DAY, YEAR
 from .notation import Notation
 from .numbers import NUMBER
 
 MOST_LEVELS = 40
 _KNEE, _REACH = 3.0, 6.0  # in units of the spread
+_EDGE = 0.02  # the share of dates beyond each end; at the very last date a model has too few rows to go by
 _CYCLES = {"season": YEAR, "time of day": DAY}
 
 
@@ -85,12 +86,28 @@ class Flag(Number):
 
 
 @dataclass(frozen=True)
+class Plain(Number):
+    """A column of a table that held nothing but numbers, and was fitted as it stood."""
+
+    @property
+    def features(self) -> list[str]:
+        return [self.name]
+
+    def encode(self, values: Floats) -> list[Floats]:
+        return [np.where(np.isnan(values), self.center, values)]
+
+
+@dataclass(frozen=True)
 class Date(Number):
-    """The moment as a number, and its place in those of the year, the week and the day that vary."""
+    """The moment as a number, and its place in those of the year, the week and the day that vary.
+
+    The number stops at ``ends``, since the model knows nothing of what came before or comes after.
+    """
 
     notation: ClassVar[Notation] = DATE
     cycles: list[str]
     marks_weekends: bool
+    ends: list[float] = field(default_factory=lambda: [-np.inf, np.inf], kw_only=True)
 
     @classmethod
     def learn(cls, name: str, values: Floats) -> Self:
@@ -104,7 +121,10 @@ class Date(Number):
             "time of day": span > DAY and np.ptp(filled % DAY) > 3600,
         }
         cycles = [cycle for cycle, varies in varying.items() if varies]
-        return cls(name, *cls.measure(values), cycles, bool(0 < _is_weekend(filled).mean() < 1))
+        weekends = bool(0 < _is_weekend(filled).mean() < 1)
+        ends = np.quantile(filled, [_EDGE, 1 - _EDGE])
+        ends = ends if ends[0] < ends[1] else np.quantile(filled, [0, 1])
+        return cls(name, *cls.measure(values), cycles, weekends, ends=ends.tolist())
 
     @property
     def features(self) -> list[str]:
@@ -120,7 +140,11 @@ class Date(Number):
     def encode(self, values: Floats) -> list[Floats]:
         angles = [2 * np.pi * (values / _CYCLES[cycle] % 1) for cycle in self.cycles]
         waves = [np.nan_to_num(wave(angle)) / 2 for angle in angles for wave in (np.cos, np.sin)]
-        return super().encode(values) + waves + [_is_weekend(values)] * self.marks_weekends
+        return (
+            super().encode(values.clip(self.ends[0], self.ends[1]))
+            + waves
+            + [_is_weekend(values)] * self.marks_weekends
+        )
 
 
 def _is_weekend(seconds: Floats) -> Floats:
@@ -140,9 +164,18 @@ class Category:
 
     @classmethod
     def learn(cls, name: str, values: list[str], rows: Indices) -> Self:
-        counts = dict(zip(values, np.bincount(rows).tolist(), strict=True))
+        counts = Counter(dict(zip(values, np.bincount(rows).tolist(), strict=True)))
+        # NA is North America or Namibia only among other such codes.
+        is_code = (
+            len(counts) > 2
+            and all(len(value) <= 5 for value in values)
+            and any(len(value) == 2 and value.isalpha() and value not in ("na", "no") for value in values)
+        )
+        for word in GAPS.intersection(values) - {""}:
+            if counts[word] < least_count(len(rows)) or (word == "na" and not is_code):
+                counts[""] += counts.pop(word)
         levels = _commonest(counts, least_count(len(rows)))
-        return cls(name, levels, len(values) - len(levels))
+        return cls(name, levels, len(counts) - len(levels))
 
     @property
     def features(self) -> list[str]:
@@ -158,8 +191,16 @@ class Category:
     def _is_pair(self) -> bool:
         return len(self.levels) == 2 and not self.rare
 
+    def unseen(self, values: list[str]) -> Mask:
+        """Which values are neither blank nor known."""
+        known = GAPS.union(self.levels)
+        return np.array([value not in known for value in values], dtype=bool)
+
     def encode(self, values: list[str], rows: Indices) -> list[Floats]:
         known = {level: place for place, level in enumerate(self.levels)}
+        known = (
+            dict.fromkeys(GAPS, known.get("", -1)) | known
+        )  # "none" is blank unless it was fitted as a value
         places = np.array([known.get(value, -1) for value in values])[rows]
         if self._is_pair:
             return [np.where(places < 0, 0.5, places)]
@@ -189,13 +230,19 @@ class Words:
     def summary(self) -> str:
         return f"free text, by {counted(len(self.words), 'common word')}"
 
+    def unseen(self, values: list[str]) -> Mask:
+        """Which texts have none of the words."""
+        return np.array(
+            [value not in GAPS and _words(value).isdisjoint(self.words) for value in values], dtype=bool
+        )
+
     def encode(self, values: list[str], rows: Indices) -> list[Floats]:
         found = [_words(value) for value in values]
         return [np.array([word in words for words in found], dtype=float)[rows] for word in self.words]
 
 
 def _words(text: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]{3,}", text))
+    return set() if text in GAPS else set(re.findall(r"[^\W\d_]{3,}", text))
 
 
 def _commonest(counts: dict[str, int], least: int) -> list[str]:
@@ -208,6 +255,7 @@ Encoder = Number | Date | Category | Words
 KINDS: dict[str, type[Encoder]] = {
     "number": Number,
     "flag": Flag,
+    "plain": Plain,
     "date": Date,
     "category": Category,
     "words": Words,

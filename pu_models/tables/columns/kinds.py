@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..messages import quoted
-from .cells import Floats, Indices, as_mask, as_text, is_gap, is_numeric
-from .dates import DATE, DAY, FIRST_SHORT_YEAR, SERIAL_1970, YEAR
+from .cells import GAPS, Floats, Indices, as_mask, as_text, is_gap, is_numeric
+from .dates import DATE, DAY, SERIAL_1970, YEAR, has_short_years
 from .notation import Notation
 from .numbers import NUMBER
 
@@ -23,9 +23,9 @@ def _words(name: str) -> list[str]:
 
 def notation_of(name: str, cells: pa.Array) -> Notation | None:
     """NUMBER or DATE if nearly all of the filled cells are such; None for text and codes."""
-    if DATE.from_typed(cells[:0]) is not None:
+    if DATE.is_stored(cells.type):
         return DATE
-    if not is_numeric(cells.type) and NUMBER.from_typed(cells[:0]) is not None:
+    if not is_numeric(cells.type) and NUMBER.is_stored(cells.type):
         return NUMBER
     text = as_text(cells[:: len(cells) // 5000 + 1] if is_numeric(cells.type) else cells)
     filled = text.filter(~is_gap(text))
@@ -101,21 +101,21 @@ def cautions(name: str, cells: pa.Array, values: Floats, notation: Notation) -> 
                 f"{quoted(name)} was read as numbers, but they may be a spreadsheet's serial dates. "
                 f"Say which with --type {quoted(name + '=date', 200)} or {quoted(name + '=number', 200)}."
             ]
-    elif (np.abs(1970 + filled / YEAR - 1995) > 40).any() and not _share_matching(as_text(cells), r"\d{4}"):
+    elif (np.abs((years := 1970 + filled // YEAR) - 1995) > 40).any() and has_short_years(cells):
         return [
-            f"The two-digit years in {quoted(name)} were read as {FIRST_SHORT_YEAR} to "
-            f"{FIRST_SHORT_YEAR + 99}. If that is wrong, export them with four digits."
+            f"The two-digit years in {quoted(name)} were read as {years.min():.0f} to {years.max():.0f}. "
+            "If that is wrong, export them with four digits."
         ]
     return []
 
 
 def seldom_repeats(values: list[str], rows: Indices) -> bool:
     """Whether most of the filled cells hold a value that at most one other cell has."""
-    counts = np.bincount(rows)[[bool(value) for value in values]]
+    counts = np.bincount(rows)[[value not in GAPS for value in values]]
     return bool(len(counts) > 10 and counts[counts <= 2].sum() > 0.7 * counts.sum())
 
 
 def is_prose(values: list[str]) -> bool:
     """Whether the values are sentences, not names or addresses."""
-    lengths = [len(re.findall(r"[^\W\d_]{2,}", value)) for value in values[:500] if value]
+    lengths = [len(re.findall(r"[^\W\d_]{2,}", value)) for value in values[:500] if value not in GAPS]
     return bool(lengths) and sum(lengths) >= 4 * len(lengths)

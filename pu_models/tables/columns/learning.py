@@ -1,5 +1,6 @@
 """Learning a preparation from a sample of a table's rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,14 +10,25 @@ import pyarrow as pa
 from ..messages import InputError, Notes, listed, quoted
 from ..names import key
 from . import kinds
-from .cells import Floats, coded, column, is_plain
-from .conventions import Clues, remark, settle
-from .dates import DATE
-from .encoders import Category, Date, Encoder, Flag, Number, Words
+from .cells import GAPS, Floats, Mask, coded, column, is_plain
+from .conventions import remark, settle
+from .dates import DATE, century_around, commonest_zone, has_short_years
+from .encoders import Category, Date, Encoder, Flag, Number, Plain, Words
 from .notation import Notation
 from .numbers import NUMBER
-from .preparation import Preparation
+from .preparation import Preparation, read_column
+from .profiles import Profile
+from .style import Clues, Style
 from .units import unit_of, without_units
+
+
+class Quantity(NamedTuple):
+    """A column of numbers or dates: how it is written, and its values."""
+
+    notation: Notation
+    style: Style
+    unit: str
+    values: Floats
 
 
 class Verdict(NamedTuple):
@@ -30,32 +42,55 @@ def _aside(reason: str) -> Verdict:
     return Verdict(None, f"set aside: {reason}")
 
 
-def learn(
-    sample: pa.Table, table_rows: int, clues: Clues, notes: Notes
-) -> tuple[Preparation, dict[str, str]]:
-    """The preparation of the sample's columns, and a few words on what it does with each."""
-    plain = [field.name for field in sample.schema if is_plain(field.type)]
-    units = {name: unit_of(column(sample, name)) for name in plain}
-    written, sample = sample, without_units(sample, units)
-    notations = {name: _notation(name, column(sample, name), clues.types.get(name)) for name in plain}
-    conventions: dict[str, str | None] = {}
+def quantities(sample: pa.Table, clues: Clues, notes: Notes) -> dict[str, Quantity]:
+    """Those of the sample's columns that hold numbers or dates."""
+    units = {
+        field.name: unit_of(column(sample, field.name)) for field in sample.schema if is_plain(field.type)
+    }
+    sample = without_units(sample, units)
+    notations = {name: _notation(name, column(sample, name), clues.types.get(name)) for name in units}
+    found = {}
     for notation in (NUMBER, DATE):
-        names = [name for name in plain if notations[name] is notation]
-        conventions |= settle(sample, names, notation, clues, notes)
+        names = [name for name in units if notations[name] is notation]
+        known = {name: clues.origins[name].style if name in clues.origins else Style() for name in names}
+        for name, style in settle(sample, known, notation, clues, notes).items():
+            cells = column(sample, name)
+            if notation is DATE:
+                style = _placed(name, cells, replace(style, assumed_zone=clues.zone or style.assumed_zone))
+            found[name] = Quantity(
+                notation, style, units[name], read_column(name, cells, notation, style).values
+            )
+    return found
 
-    verdicts = dict.fromkeys(sample.column_names, _aside("lists, records or bytes"))
-    for name, found in notations.items():
-        cells, declared = column(sample if found else written, name), name in clues.types
-        if found is None:
+
+def _placed(name: str, cells: pa.Array, style: Style) -> Style:
+    """The style, with the zone and the century of these dates."""
+    style = replace(style, zone=commonest_zone(cells) or style.zone)
+    probe = read_column(name, cells[:: len(cells) // 5000 + 1], DATE, style).values
+    return replace(style, century=century_around(probe, has_short_years(cells)))
+
+
+def learn(sample: pa.Table, marked: Mask | None, table_rows: int, clues: Clues, notes: Notes) -> Preparation:
+    """The preparation of the sample's columns. With ``marked``, it can tell if a later table differs."""
+    found, verdicts, profiles = quantities(sample, clues, notes), {}, {}
+    for name in sample.column_names:
+        cells, declared, quantity = column(sample, name), name in clues.types, found.get(name)
+        if not is_plain(cells.type):
+            verdicts[name] = _aside("lists, records or bytes")
+        elif quantity is None:
             verdicts[name] = _judge_text(name, cells, declared)
-            continue
-        values = found.read(cells, conventions[name] or found.conventions[0]).values
-        if found is NUMBER and not (declared or units[name]) and kinds.counts_rows(name, values, table_rows):
+        elif (
+            quantity.notation is NUMBER
+            and not (declared or quantity.unit)
+            and kinds.counts_rows(name, quantity.values, table_rows)
+        ):
             verdicts[name] = _aside("looks like an id")
-            continue
-        if found is DATE or not declared:
-            notes.warnings += kinds.cautions(name, cells, values, found)
-        verdicts[name] = _judge_values(name, values, found, conventions[name], units[name])
+        else:
+            if (quantity.notation is DATE or not declared) and name not in clues.origins:
+                notes.warnings += kinds.cautions(name, cells, quantity.values, quantity.notation)
+            verdicts[name] = _judge_values(name, quantity)
+        if marked is not None and (encoder := verdicts[name].encoder):
+            profiles[name] = Profile.learn(encoder, quantity.values if quantity else cells, marked)
 
     # In the order of their names, so that the order of a file's columns changes nothing.
     encoders = [verdict.encoder for verdict in verdicts.values() if verdict.encoder]
@@ -65,9 +100,17 @@ def learn(
         raise InputError(
             f"No column is left to learn from{reasons and ': '}{reasons}. Add columns that describe the rows."
         )
-    sources = [encoder.name for encoder in encoders]
-    preparation = Preparation(encoders, sources, {name: conventions.get(name) for name in sources})
-    return preparation, {name: verdict.summary for name, verdict in verdicts.items()}
+    styles = {each.name: found[each.name].style for each in encoders if each.name in found}
+    return Preparation(encoders, styles, profiles, {name: each.summary for name, each in verdicts.items()})
+
+
+def as_they_stand(names: Sequence[str], numbers: Floats, marked: Mask) -> Preparation:
+    """The preparation that leaves a table of numbers as it is, and only finds and checks its columns."""
+    step = len(numbers) // 5000 + 1
+    columns = dict(zip(names, numbers[::step].T, strict=True))
+    encoders = [Plain.learn(name, values) for name, values in columns.items()]
+    profiles = {each.name: Profile.learn(each, columns[each.name], marked[::step]) for each in encoders}
+    return Preparation(encoders, {}, profiles, dict.fromkeys(names, "number, as it stands"))
 
 
 def _notation(name: str, cells: pa.Array, declared: str | None) -> Notation | None:
@@ -79,9 +122,8 @@ def _notation(name: str, cells: pa.Array, declared: str | None) -> Notation | No
     return notation
 
 
-def _judge_values(
-    name: str, values: Floats, notation: Notation, convention: str | None, unit: str
-) -> Verdict:
+def _judge_values(name: str, quantity: Quantity) -> Verdict:
+    notation, style, unit, values = quantity
     gaps = np.isnan(values)
     if gaps.all():
         return _aside("empty")
@@ -91,13 +133,13 @@ def _judge_values(
     if not encoder.features:
         return _aside("constant")
     filled = "; gaps filled with the median" if gaps.any() and encoder.spread else ""
-    return Verdict(encoder, encoder.summary + remark(convention) + filled)
+    return Verdict(encoder, encoder.summary + remark(style.convention) + filled)
 
 
 def _judge_text(name: str, cells: pa.Array, declared: bool) -> Verdict:
     values, rows = coded(cells)
-    if len(values) == 1:
-        return _aside("constant" if values[0] else "empty")
+    if len(values) == 1 or GAPS.issuperset(values):
+        return _aside("empty" if values[0] in GAPS else "constant")
     encoder: Encoder
     if declared or not kinds.seldom_repeats(values, rows):
         encoder = Category.learn(name, values, rows)

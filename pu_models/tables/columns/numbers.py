@@ -9,11 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..names import tidy
-from .cells import Floats, is_numeric
+from .cells import PER_SECOND, Floats, is_numeric
 from .notation import Notation
+from .style import Style
 
 _TRUTHS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 _CURRENCY = re.compile(r"(?:us|[acr])?\$|[€£¥₹₩₽₺]|\b(?:eur|usd|gbp|chf|jpy|cad|aud|kr|zł)\b")
+_DURATION = re.compile(r"(-?\d+) days?,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")  # as Python and pandas write it
 _SIGNED = re.compile(r"\((?P<bracketed>.+)\)|-(?P<leading>.+)|(?P<trailing>.+)-")
 
 
@@ -28,15 +30,18 @@ def _unsigned(decimal: str, thousands: str) -> re.Pattern[str]:
 _UNSIGNED = {".": _unsigned(".", ","), ",": _unsigned(",", ".")}
 
 
-def parse_number(cell: str, decimal: str) -> float:
+def parse_number(cell: str, style: Style) -> float:
     """The number in a cell, or NaN.
 
-    >>> parse_number("(1.234,50 €)", ","), parse_number("12.5%", "."), parse_number("1,5", ".")
+    >>> parse_number("(1.234,50 €)", Style(",")), parse_number("12.5%", Style()), parse_number("1,5", Style())
     (-1234.5, 0.125, nan)
     """
     text = unicodedata.normalize("NFKC", tidy(cell)).lower().replace("−", "-").replace("–", "-")
     if text in _TRUTHS:
         return _TRUTHS[text]
+    if span := _DURATION.fullmatch(text):
+        return float(np.dot([float(each) for each in span.groups()], [86_400, 3600, 60, 1]))
+    decimal = style.convention or "."
     text, is_money = _CURRENCY.subn("", text.removeprefix("'"), count=1)  # a spreadsheet's "keep as text"
     text = text.strip()
     if is_money and text == "-":  # zero, in the accounting format
@@ -51,16 +56,40 @@ def parse_number(cell: str, decimal: str) -> float:
     return value / 100 if text.endswith("%") else value
 
 
-def _parse_common(text: pa.Array, decimal: str) -> Floats:
+def _parse_common(text: pa.Array, style: Style) -> Floats:
+    decimal = style.convention
     plain = pc.match_substring_regex(text, rf"^-?[0-9]+([{decimal}][0-9]+)?([eE][+-]?[0-9]{{1,2}})?$")
     text = pc.if_else(plain, text, "nan")
     return np.array((text if decimal == "." else pc.replace_substring(text, ",", ".")).cast(pa.float64()))
 
 
-def _from_typed(cells: pa.Array) -> Floats | None:
-    if pa.types.is_duration(cells.type):
-        cells = cells.cast(pa.duration("s"), safe=False).cast(pa.int64())
-    return np.array(cells.cast(pa.float64(), safe=False)) if is_numeric(cells.type) else None
+def _shapes(text: pa.Array) -> pa.Array:
+    """Which digits a number has is of no account, but for a first 0: 0.123 has no thousands."""
+    marked = pc.replace_substring_regex(text, r"^(\D*)0", r"\1o")
+    for digit in "023456789":
+        marked = pc.replace_substring(marked, digit, "1")
+    return marked
 
 
-NUMBER = Notation("number", (".", ","), "[.,]", parse_number, _parse_common, _from_typed, (-1e100, 1e100))
+def _is_stored(kind: pa.DataType) -> bool:
+    return is_numeric(kind) or bool(pa.types.is_duration(kind))
+
+
+def _from_stored(cells: pa.Array, style: Style) -> Floats:
+    if not pa.types.is_duration(cells.type):
+        return np.array(cells.cast(pa.float64(), safe=False))
+    seconds = _from_stored(cells.cast(pa.int64()), style) / PER_SECOND[cells.type.unit]
+    return seconds if style.fractions else np.trunc(seconds)
+
+
+NUMBER = Notation(
+    "number",
+    (".", ","),
+    "[.,]",
+    _shapes,
+    parse_number,
+    _parse_common,
+    _is_stored,
+    _from_stored,
+    (-1e100, 1e100),
+)

@@ -8,11 +8,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..messages import InputError, Notes, quoted
-from .cells import Indices, Mask, coded, column, level
-from .conventions import Clues, settle
+from .cells import GAPS, Indices, Mask, coded, column, level
+from .conventions import settle
 from .doubts import Doubts
 from .labels import Labels, count_values, is_customary, merged, value_list
 from .numbers import NUMBER
+from .preparation import note_doubts
+from .style import Clues, Style
 
 _MOST_CLASSES = 50
 
@@ -37,10 +39,12 @@ def read_target(
     """The target of a sample's rows; ``others`` are the number columns, which may settle its decimal mark."""
     cells = column(sample, name)
     counts = merged(count_values(cells))
-    filled = {text: count for text, count in counts.items() if level(text)}
+    # "None" is a class among words, and a gap among marks and numbers.
+    gaps = GAPS if is_customary(counts) or NUMBER.share(cells) >= 0.8 else GAPS - {"none", "nil"}
+    filled = {text: count for text, count in counts.items() if level(text) not in gaps}
     spellings = {level(text): text for text in filled}
     levels, places = coded(cells)
-    classes = np.array(levels)[places]
+    classes = np.array(["" if each in gaps else each for each in levels])[places]
     declared = clues.types.get(name)
     if declared == "date":
         raise InputError(f"--type makes {quoted(name)} a date, but --target takes numbers or classes.")
@@ -52,10 +56,9 @@ def read_target(
         signs = np.where(labels.marks(cells), 1.0, -1.0)
         target = Target(signs, known, f"{value_list(labels.mark_counts)} against the rest")
     elif declared == "number" or (not declared and NUMBER.share(cells) >= 0.8):
-        reading = NUMBER.read(cells, settle(sample, [name, *others], NUMBER, clues, notes)[name] or ".")
-        doubts = Doubts()
-        doubts.add(name, "not a number", reading.unreadable, cells, rows)
-        doubts.add(name, "foreign", reading.foreign, cells, rows)
+        styles = settle(sample, dict.fromkeys([name, *others], Style()), NUMBER, clues, notes)
+        reading, doubts = NUMBER.read(cells, styles[name]), Doubts()
+        note_doubts(name, cells, reading, NUMBER, rows, doubts)
         notes.warnings += doubts.warnings(len(rows))
         if not declared and 2 < len(filled) <= 10 and all(map(str.isdecimal, spellings)):
             notes.remarks.append(

@@ -29,13 +29,22 @@ class Sample(NamedTuple):
 
     def thinned(self, features: int, kinds: Mask) -> "Sample":
         """Evenly spaced rows of each of two kinds, few enough for their features to be held at once."""
-        most = max(_MOST_FEATURE_CELLS // (2 * features), _LEAST_ROWS)
-        strata = [np.flatnonzero(kinds), np.flatnonzero(~kinds)]
-        if max(map(len, strata)) <= most:
-            return self
-        spaced = [each[np.linspace(0, len(each) - 1, min(most, len(each))).astype(int)] for each in strata]
-        kept = np.sort(np.concatenate(spaced))
-        return Sample(self.cells.take(kept), self.rows[kept])
+        kept = evenly_spaced(kinds, max(_MOST_FEATURE_CELLS // (2 * features), _LEAST_ROWS))
+        return self if len(kept) == len(kinds) else Sample(self.cells.take(kept), self.rows[kept])
+
+
+def evenly_spaced(kinds: Mask, most: int) -> Indices:
+    """The places of at most so many rows of each of two kinds."""
+    strata = [np.flatnonzero(kinds), np.flatnonzero(~kinds)]
+    spaced = [
+        each[np.linspace(0, len(each) - 1, min(most, len(each))).round().astype(int)] for each in strata
+    ]
+    return np.sort(np.concatenate(spaced))
+
+
+def most_rows(columns: int) -> int:
+    """How many rows of each kind a preparation is learnt from."""
+    return min(MOST_ROWS, max(_MOST_CELLS // max(columns, 1), _LEAST_ROWS))
 
 
 def count_labels(table: Table, name: str, workers: Workers) -> Counter[str]:
@@ -59,7 +68,7 @@ def draw(
     table: Table, columns: Sequence[str], workers: Workers, labels: Labels | None = None, seed: int = 0
 ) -> Sample:
     """All the rows or, of a long table, a random sample; with ``labels``, one of each kind."""
-    most = min(MOST_ROWS, max(_MOST_CELLS // max(len(columns), 1), _LEAST_ROWS))
+    most = most_rows(len(columns))
     sizes = (labels.unmarked, labels.marked) if labels else (table.rows, table.rows)
     rates = (most / sizes[0], most / sizes[1])
     drawn = workers.map("Sampling", partial(_draw_part, columns, labels, rates, seed), table.parts)

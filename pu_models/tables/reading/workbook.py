@@ -59,6 +59,11 @@ def _choose_sheet(
             f"In {name}, the sheets {listed(map(quoted, rivals))} all have the columns asked for. "
             "Choose one with --sheet."
         )
+    if not request.wanted and len(rivals) > 1:
+        notes.warnings.append(
+            f"Of the sheets {listed(map(quoted, rivals))}, {quoted(sheet.name)} was read. "
+            "Choose one with --sheet."
+        )
     return sheet, header
 
 

@@ -23,8 +23,6 @@ from pu_models.estimators import (
     load,
     save,
 )
-from pu_models.estimators.saving.archive import load_with, save_with
-from pu_models.estimators.saving.completeness import LATER_PARAMETERS
 from pu_models.tables.atomic import atomic_write
 from tests.estimators.tasks import gaussians
 
@@ -95,17 +93,6 @@ def test_a_function_is_not_saved_and_must_be_set_again_before_a_refit(tmp_path):
     assert loaded.set_params(constraints=None).fit(X, Y).coef_[0, 0] != 0
 
 
-def test_an_attachment_comes_back_and_does_not_trouble_load(saved):
-    attachment = {
-        "array": [1, (2.5, None)],
-        "gaps": [np.nan, -np.inf],
-        "days": np.array(["2020-01-02"], "M8[D]"),
-    }
-    save_with(load(saved), saved, attachment)
-    np.testing.assert_equal(load_with(saved)[1], attachment)
-    assert isinstance(load(saved), WeightedSVC)
-
-
 def test_a_file_cut_anywhere_is_called_truncated(saved):
     content = saved.read_bytes()
     for length in [0, 1, *range(4, len(content), 97), len(content) - 1]:
@@ -137,8 +124,8 @@ def test_foreign_files_are_named_as_such(tmp_path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):
-    rewrite(saved, "model.json", lambda text: json.dumps(json.loads(text) | {"version": 2}))
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+    rewrite(saved, "model.json", lambda text: json.dumps(json.loads(text) | {"version": 3}))
+    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
         load(saved)
 
 
@@ -188,7 +175,7 @@ def test_a_file_that_lacks_any_part_or_has_one_of_another_shape_is_refused(model
     with zipfile.ZipFile(saved) as archive:
         manifest = json.loads(archive.read("model.json"))
     for part in ("parameters", "fitted"):
-        for name in set(manifest[part]) - {"multipliers_", *LATER_PARAMETERS}:
+        for name in manifest[part]:
             rest = {key: value for key, value in manifest[part].items() if key != name}
             rewrite(saved, "model.json", lambda _, edit={part: rest}: json.dumps(manifest | edit))
             with pytest.raises(pm.ModelError, match=f"lacks {name}"):

@@ -1,0 +1,118 @@
+"""From what a user passes as ``X`` to features: a table is prepared as ``pu-models rank`` prepares a file."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import validate_data
+
+import pu_models as pm
+
+from ...problem import require_memory
+from ...problem.arrays import Floats
+from ...tables import limits
+from ...tables.columns.doubts import Doubts
+from ...tables.columns.encoders import Plain
+from ...tables.columns.learning import as_they_stand, learn
+from ...tables.columns.matching import check_changes, located, restyled
+from ...tables.columns.preparation import Preparation, Prepared
+from ...tables.frames import Frame, is_frame, is_pandas
+from ...tables.messages import python_notes
+from ...tables.passes.sampling import evenly_spaced, most_rows
+from ..checks import check_table
+from ..rows import Mask, Table
+
+
+def training_rows(model: Any, X: Any) -> Any:
+    """`X`, checked, with the names of its columns kept in `model`. It has a ``shape``."""
+    if isinstance(X, Prepared):
+        _keep_names(model, X.preparation.sources)
+        return X
+    if not is_frame(X):
+        return check_table(model, X, reset=True, lazy=True)
+    frame = Frame.of(X)
+    if is_pandas(X) and frame.is_matrix:
+        validate_data(model, X, skip_check_array=True)
+    else:
+        _keep_names(model, frame.names)
+    return frame
+
+
+def _keep_names(model: Any, names: list[str]) -> None:
+    model.n_features_in_, model.feature_names_in_ = len(names), np.array(names, dtype=object)
+
+
+def prepared(model: Any, rows: Any, labelled: Mask) -> tuple[Preparation | None, Table]:
+    """The preparation that is learnt from `training_rows`, and their features."""
+    if isinstance(rows, Prepared):
+        return rows.preparation, rows.features
+    if not isinstance(rows, Frame):
+        return None, rows
+    cells = rows.cells
+    if rows.is_matrix and not rows.is_from_file:
+        numbers = _room_for(*cells.shape)
+        for place, values in enumerate(cells.columns):
+            numbers[:, place] = values.to_numpy()
+        if not hasattr(model, "feature_names_in_") or cells.num_columns > limits.RANK_COLUMNS:
+            return None, numbers
+        return as_they_stand(cells.column_names, numbers, labelled), numbers
+    with python_notes(stacklevel=4) as notes:
+        limits.check_columns(cells.num_columns, limits.RANK_COLUMNS, "X")
+        sample = evenly_spaced(labelled, most_rows(cells.num_columns))
+        preparation = learn(cells.take(sample), labelled[sample], len(cells), rows.clues, notes)
+        limits.check_features(len(preparation.features))
+        features, doubts = _room_for(len(cells), len(preparation.features)), Doubts()
+        for places, block in preparation.blocks(cells, 0, doubts):
+            features[places] = block
+        notes.warnings += doubts.warnings(len(cells))
+    return preparation, features
+
+
+def _room_for(rows: int, columns: int) -> Floats:
+    require_memory(8.0 * rows * columns, f"A {rows:,}×{columns:,} table of features", "Pass fewer rows")
+    return np.empty((rows, columns))
+
+
+def is_plain(preparation: Preparation | None) -> bool:
+    """Whether the features are the user's own columns."""
+    return preparation is None or isinstance(preparation.encoders[0], Plain)
+
+
+def is_read(model: Any, X: Any) -> bool:
+    """Whether `X` goes through the fitted preparation, and is not a matrix of features already."""
+    if is_plain(model.preparation_):
+        return model.preparation_ is not None and is_frame(X)
+    if not is_frame(X):
+        raise pm.ModelError(
+            f"This model was fitted on a table, and X is of type {type(X).__name__}. "
+            "Pass a pandas, polars or Arrow table with the same columns."
+        )
+    return True
+
+
+def feature_blocks(model: Any, X: Any, probabilities: Callable[[Floats], Floats]) -> Iterator[Floats]:
+    """The features of a new table, in blocks, once it has passed the checks of ``pu-models predict``."""
+    frame, plain = Frame.of(X), is_plain(model.preparation_)
+    if plain and is_pandas(X):
+        validate_data(model, X, reset=False, skip_check_array=True)
+    with python_notes(stacklevel=3) as notes:
+        preparation = located(model.preparation_, frame.table)
+        accepted = [frame.table.find(name, "accept") for name in column_names("accept", model.accept)]
+        if plain and frame.is_matrix:  # A score over numbers is defined everywhere, so a change only warns.
+            accepted = preparation.sources
+        cells = frame.cells.select(preparation.sources)
+        rows = evenly_spaced(np.ones(len(cells), dtype=bool), most_rows(cells.num_columns))
+        sample, doubts = cells.take(rows), Doubts()
+        preparation = restyled(preparation, sample, frame.clues, notes)
+        check_changes(preparation, sample, rows, probabilities, accepted, notes)
+        yield from (features for _, features in preparation.blocks(cells, 0, doubts))
+        notes.warnings += doubts.warnings(len(cells))
+
+
+def column_names(parameter: str, value: Any) -> list[str]:
+    """A parameter that names no column, one, or several."""
+    if value is None or isinstance(value, str):
+        return [value] if value else []
+    if not np.iterable(value):
+        raise pm.ModelError(f"{parameter}={value!r} is not allowed. Pass a list of columns' names, or None.")
+    return list(map(str, value))
