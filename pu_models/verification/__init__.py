@@ -4,6 +4,7 @@ from . import strategies
 from .assertions import assert_backends_agree, assert_kkt, assert_strong_duality
 from .claims import check_claims
 from .conformance import check_backend
+from .matching import assert_matches
 from .report import Check, Report
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "Report",
     "assert_backends_agree",
     "assert_kkt",
+    "assert_matches",
     "assert_strong_duality",
     "check_backend",
     "check_claims",

@@ -100,8 +100,7 @@ def _has_opaque_loss(expression: Any) -> bool:
     """Whether some loss has kinks, or no Pyomo expression."""
     if isinstance(expression, LossSum):
         loss = expression.loss
-        unwritten = isinstance(loss, pm.SmoothLoss) and loss.expression is None
-        return unwritten or isinstance(loss, pm.PiecewiseLinear)
+        return not (loss.smooth and (loss.polynomial or getattr(loss, "expression", None)))
     is_compound = hasattr(expression, "is_expression_type") and expression.is_expression_type()
     return is_compound and any(map(_has_opaque_loss, expression.args))
 

@@ -1,4 +1,4 @@
-"""The claims can fail: each seeded mistake in the source of a formulation is caught by a named claim."""
+"""Each seeded mistake in the source of a formulation is caught by a named claim, and by `assert_matches`."""
 
 import importlib
 import inspect
@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from pu_models.verification import assert_matches
 from pu_models.verification.claims import CLAIMS, Run
+from pu_models.verification.search import search
+from tests.formulas import CATALOGUE
 
 # The module, and in it for each mistake: the right text, the wrong text, and a claim that must notice.
 MISTAKES = {
@@ -87,6 +90,32 @@ MISTAKES = {
 CASES = [
     pytest.param(module, *case, id=name) for module in MISTAKES for name, case in MISTAKES[module].items()
 ]
+NO_OTHER_MODEL = {
+    "logistic loss of -z",  # The builders refuse a loss whose derivative is not its slope.
+    "y not centred",  # The columns are centred, so the mean of y drops out of the objective.
+    "restored with s for 1/s",  # It comes after the solve.
+}
+# The model of the catalogue in which a module's mistakes show, unless the mistake names another.
+MODELS = {
+    "losses": "pnu double_hinge",
+    "squared loss without its quarter": "pu squared",
+    "formulations.pu": "pu steep",
+    "missing bound on the PU slack": "pu double_hinge",
+    "lost half in the half rows": "pu double_hinge",
+    "flipped sign in the full rows": "pu double_hinge",
+    "formulations.hinge": "weighted ramp",
+    "step without its constant": "weighted step",
+    "step without its weights": "weighted step",
+    "formulations.psvm": "psvm dual",
+    "lost half in the primal": "psvm primal",
+    "one slack free of charge": "psvm primal",
+    "epsilon lost from the upper rows": "selection primal",
+    "C ignored in alpha_minus": "selection dual with C",
+    "epsilon on alpha_plus only": "selection dual",
+    "formulations.features": "psvm in normal form",
+    "formulations.warm_start": "warm start",
+    "formulations.centring": "centred warm start",
+}
 
 
 def install(monkeypatch, module_name, right, wrong):
@@ -116,6 +145,23 @@ def test_the_mistake_is_caught(monkeypatch, module, right, wrong, claim):
     CLAIMS[claim].test("numpy", **check.input)  # The same input passes without the mistake.
 
 
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [(module, name) for module in MISTAKES for name in MISTAKES[module] if name not in NO_OTHER_MODEL],
+)
+def test_a_formula_alone_catches_the_mistake(monkeypatch, module, name):
+    install(monkeypatch, module, *MISTAKES[module][name][:2])
+    data, arguments = CATALOGUE[MODELS.get(name, MODELS[module])]
+    check = search(
+        name, "", data, lambda drawn: assert_matches(*arguments(drawn)), examples=100, shrink=False
+    )
+    assert check.outcome == "failed"
+    assert check.message.startswith("At th"), check.message
+
+    monkeypatch.undo()
+    assert_matches(*arguments(check.input))
+
+
 @pytest.mark.parametrize("module", MISTAKES)
 def test_running_a_module_again_without_a_mistake_breaks_nothing(monkeypatch, module):
     right, _, claim = next(iter(MISTAKES[module].values()))
@@ -126,3 +172,4 @@ def test_running_a_module_again_without_a_mistake_breaks_nothing(monkeypatch, mo
 def test_the_docs_count_these_mistakes():
     page = (Path(__file__).parents[2] / "docs" / "verify-your-formulation.md").read_text(encoding="utf-8")
     assert f"makes {len(CASES)} one-line mistakes" in page
+    assert f"must catch the {len(CASES) - len(NO_OTHER_MODEL)} that" in page

@@ -23,6 +23,10 @@ def hard_matrix_cases(matrix):
     }
 
 
+def fitted(data):
+    return data.X @ np.linalg.lstsq(data.X, data.y)[0]
+
+
 FAMILIES = {
     "pu": (
         strategies.pu_data(),
@@ -39,6 +43,24 @@ FAMILIES = {
             **hard_matrix_cases(data.phi),
             "zero weight": 0 in data.weights,
             "one class": len(set(data.y)) == 1,
+        },
+    ),
+    "regression": (
+        strategies.regression_data(),
+        lambda data: {
+            **hard_matrix_cases(data.X),
+            "zero weight": 0 in data.weights,
+            "constant target": len(data.y) > 1 and len(set(data.y)) == 1,
+            "outlier": len(data.y) > 2 and abs(data.y[-1]) > 10 * np.abs(data.y[:-1]).max(),
+            "exact fit": len(data.y) > 8 and data.y.any() and np.allclose(fitted(data), data.y, 1e-9, 0),
+        },
+    ),
+    "multiclass": (
+        strategies.multiclass_data(),
+        lambda data: {
+            **{case: met for case, met in hard_matrix_cases(data.X).items() if case != "one row"},
+            "zero weight": 0 in data.weights,
+            "class of one row": 1 in np.bincount(data.y),
         },
     ),
     "psvm": (strategies.psvm_data(), lambda data: hard_matrix_cases(data.K)),

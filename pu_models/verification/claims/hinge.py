@@ -213,9 +213,8 @@ def pu_as_weighted(solver: str, data: PUData, point: Point) -> None:
     g_p, g_u = fit.z[y > 0], -fit.z[y < 0]
     bias = data.prior / 2 * share_p @ np.maximum(0, np.abs(g_p) - 1)
     event("hinge biased", bias > 1e-3)
-    for builder, loss, extra in [(pm.weighted_ramp, ramp, 0), (pm.weighted_hinge, hinge, bias)]:
+    for loss, extra in [(ramp, 0), (hinge, bias)]:
         estimate = data.prior * share_p @ (loss(g_p) - loss(-g_p)) + share_u @ loss(-g_u)
-        found = fit.of_model(builder(**vars(fit.data))) - data.prior
-        assert_equal(
-            f"J − π for the {loss.__name__}", found, estimate + fit.penalty + extra, ROUNDING * fit.size
-        )
+        for name, given in [(f"weighted_{loss.__name__}", fit.data), (f"pu_{loss.__name__}", data)]:
+            found = fit.of_model(getattr(pm, name)(**vars(given))) - data.prior
+            assert_equal(f"J − π of {name}", found, estimate + fit.penalty + extra, ROUNDING * fit.size)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
@@ -15,6 +16,7 @@ from ..search import event
 from ..strategies import PUData, arrays, pu_data
 from .claim import for_all
 from .compare import (
+    ACCURACY,
     ROUNDING,
     assert_at_most,
     assert_equal,
@@ -94,12 +96,7 @@ def objective_is_the_risk(solver: str, data: PUData, loss: str, point: Point) ->
         "J − penalty and the estimate", risk.of_model(risk.build(), *point) - penalty, estimate, within
     )
 
-    # Now read the unlabelled rows as negatives, and hide the positives among them.
-    weights = np.r_[data.weights_p, data.weights_u]
-    true_prior = data.weights_p.sum() / weights.sum()
-    mixed = Risk(
-        loss, replace(data, phi_u=np.r_[data.phi_p, data.phi_u], weights_u=weights, prior=true_prior)
-    )
+    mixed = risk.with_hidden_positives()
     supervised = mixed.share_u @ loss_value(loss, np.r_[g_p, -g_u])
     found = mixed.of_model(mixed.build(), *point) - penalty
     assert_equal("J − penalty and the supervised risk", found, supervised, ROUNDING * mixed.size(*point))
@@ -239,3 +236,37 @@ def double_hinge_standard_form(solver: str, data: PUData) -> None:
         columns=columns,
     )
     assert_equal("the constant", form.constant, 0, ROUNDING)
+
+
+@for_all(
+    "PU-11",
+    "the PNU model runs from the supervised one to the PU one",
+    data=DATA,
+    loss=LOSS,
+    point=POINT,
+    mix=st.sampled_from([0.5, 0.1, 0.9]),
+)
+def known_negatives(solver: str, data: PUData, loss: str, point: Point, mix: float) -> None:
+    negatives: dict[str, Any] = {"phi_n": data.phi_u, "weights_n": data.weights_u}
+    risk, (alpha, b) = Risk(loss, data), point
+    as_positive, as_negative = (
+        loss_value(loss, data.phi_p @ alpha + b),
+        loss_value(loss, -data.phi_u @ alpha - b),
+    )
+    supervised = data.prior * risk.share_p @ as_positive + (1 - data.prior) * risk.share_u @ as_negative
+    model = pm.pnu_model(getattr(pm.losses, loss), **vars(data), **negatives, mix=mix)
+    for end, name, expected in [
+        (1, "PU", risk(*point)),
+        (0, "supervised", supervised + data.lam / 2 * alpha @ alpha),
+    ]:
+        model.mix = end
+        within = ROUNDING * (risk.size(*point) + supervised)
+        assert_equal(
+            f"J at η = {end} and the {name} one", objective_at(model, alpha=alpha, b=b), expected, within
+        )
+
+    mixed = risk.with_hidden_positives()
+    model = pm.pnu_model(getattr(pm.losses, loss), **vars(mixed.data), **negatives, mix=mix)
+    result, plain = pm.solve(model, solver), mixed.solve(solver)
+    within = plain.allowance + ACCURACY * mixed.size(result.value(model.alpha), result.value(model.b))
+    assert_equal(f"the optima at η = {mix} and at 1", result.objective, plain.objective, within)

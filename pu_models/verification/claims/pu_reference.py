@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -61,6 +61,14 @@ class Risk:
         unlabelled = self.share_u @ (slope * (1 + np.abs(data.phi_u) @ np.abs(alpha) + abs(b)))
         positive = data.prior * (self.mean_p_size @ np.abs(alpha) + abs(b))
         return float(positive + unlabelled + data.lam / 2 * alpha @ alpha)
+
+    def with_hidden_positives(self) -> Risk:
+        """Read the unlabelled rows as negatives, hide the positives among them, and take their true share."""
+        data, weights = self.data, np.r_[self.data.weights_p, self.data.weights_u]
+        prior = data.weights_p.sum() / weights.sum()
+        return Risk(
+            self.loss, replace(data, phi_u=np.r_[data.phi_p, data.phi_u], weights_u=weights, prior=prior)
+        )
 
     def build(self) -> Any:
         """The model under test."""

@@ -8,23 +8,31 @@ recorded as an event, which ``pytest --hypothesis-show-statistics`` counts.
 from .arrays import matrices
 from .families import (
     HingeData,
+    MulticlassData,
     PSVMData,
     PUData,
+    RegressionData,
     WarmStartData,
     hinge_data,
+    multiclass_data,
     psvm_data,
     pu_data,
+    regression_data,
     warm_start_data,
 )
 
 __all__ = [
     "HingeData",
+    "MulticlassData",
     "PSVMData",
     "PUData",
+    "RegressionData",
     "WarmStartData",
     "hinge_data",
     "matrices",
+    "multiclass_data",
     "psvm_data",
     "pu_data",
+    "regression_data",
     "warm_start_data",
 ]

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from hypothesis import strategies as st
 
-from ...problem import Floats
+from ...problem import Floats, Indices
 from ..report import show
 from ..search import event
 from . import arrays
@@ -85,6 +85,26 @@ class WarmStartData(_Data):
     weights: Floats
     scale: Floats
     intercept: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RegressionData(_Data):
+    """Weighted rows ``X`` with numeric targets ``y``, and a penalty."""
+
+    X: Floats
+    y: Floats
+    lam: float
+    weights: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MulticlassData(_Data):
+    """Weighted rows ``X`` with classes ``y``, and a penalty. Each class from 0 to ``y.max()`` has a row."""
+
+    X: Floats
+    y: Indices
+    lam: float
+    weights: Floats
 
 
 @st.composite
@@ -179,3 +199,52 @@ def warm_start_data(draw: st.DrawFn, *, max_rows: int = 30, max_columns: int = 8
     scale = draw(arrays.scales(columns, (1.0, 2.0, 0.5, 10.0, 0.1)))
     loss: Literal["squared_hinge", "hinge"] = "hinge" if draw(st.booleans()) else "squared_hinge"
     return WarmStartData(rows.phi, rows.y, w0, rows.lam, loss, rows.weights, scale, draw(st.booleans()))
+
+
+@st.composite
+def regression_data(draw: st.DrawFn, *, max_rows: int = 30, max_columns: int = 8) -> RegressionData:
+    """Weighted rows with targets of any scale, which may be constant, exactly linear, or hold an outlier.
+
+    Examples
+    --------
+    >>> from hypothesis import given
+    >>> @given(regression_data())
+    ... def test_each_row_has_a_target(data):
+    ...     assert data.y.shape == (len(data.X),)
+    >>> test_each_row_has_a_target()
+    """
+    rows = draw(sizes(max_rows))
+    X = draw(arrays.matrices(rows, draw(sizes(max_columns))))
+    noise = draw(arrays.entries(rows)) * draw(st.sampled_from([1.0, 0.1, 0.0]))
+    y = (X @ draw(arrays.coefficients(X)) + noise) * draw(arrays.scales(1))
+    if outlier := rows > 2 and draw(st.booleans()):
+        y[-1] += 20 * (np.abs(y).max() or 1.0)
+    event("outlier", outlier)
+    event("exact fit", not (outlier or noise.any()))
+    event("constant target", rows > 1 and np.ptp(y) == 0)
+    return RegressionData(X, y, draw(st.sampled_from(DECADES)), draw(arrays.weights(rows)))
+
+
+@st.composite
+def multiclass_data(
+    draw: st.DrawFn, *, max_rows: int = 30, max_columns: int = 8, max_classes: int = 5
+) -> MulticlassData:
+    """Weighted rows of two or more classes, numbered from 0.
+
+    Each class has a row of positive weight, since a softmax model's intercepts have no optimum otherwise.
+
+    Examples
+    --------
+    >>> from hypothesis import given
+    >>> @given(multiclass_data())
+    ... def test_no_class_is_empty(data):
+    ...     assert np.bincount(data.y, data.weights).all()
+    >>> test_no_class_is_empty()
+    """
+    classes = draw(st.integers(2, min(max_classes, max_rows)))
+    rows = draw(sizes(max_rows, classes))
+    X, weights = draw(arrays.matrices(rows, draw(sizes(max_columns)))), draw(arrays.weights(rows))
+    y = np.r_[np.arange(classes), draw(arrays.picks(range(classes), rows - classes))].astype(np.intp)
+    weights[:classes] += weights[:classes] == 0
+    event("class of one row", np.bincount(y).min() == 1)
+    return MulticlassData(X, y, draw(st.sampled_from(DECADES)), weights)
