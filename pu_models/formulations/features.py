@@ -28,25 +28,33 @@ def gaussian_basis(X: Any, centers: Any, gamma: float) -> Any:
     """
     require_same_names(X=X, centers=centers)
     X = table("X", X)
-    centers = dense(table("centers", centers, columns_of=("X", X)))
+    centers = table("centers", centers, columns_of=("X", X))
     require_finite("centers", centers)
     if not (gamma := as_number("gamma", gamma)) > 0:
         raise ModelError(f"gamma is {gamma:g}. It must be > 0.")
     if is_dask(X):
         X = X.rechunk({1: -1})
-        chunks = (X.chunks[0], (len(centers),))
+        chunks = (X.chunks[0], (centers.shape[0],))
         return X.map_blocks(gaussian_basis, centers, gamma, chunks=chunks, meta=np.empty((0, 0)))
     require_finite("X", X)
     if not sp.issparse(X):
-        middle = centers.mean(axis=0)
-        X, centers = X - middle, centers - middle
+        middle = (centers := dense(centers)).mean(axis=0)
+        return _gaussians(X - middle, centers - middle, gamma)
+    # A column in which every centre is zero adds the same to each distance, and need not be made dense.
+    used = dense(abs(centers).sum(axis=0)) > 0
+    basis = _gaussians(X[:, used], dense(centers[:, used]), gamma)
+    basis *= np.exp(-gamma * X[:, ~used].power(2).sum(axis=1))[:, None]
+    return basis
+
+
+def _gaussians(X: Any, centers: Floats, gamma: float) -> Floats:
     # ‖x‖² − 2x⊤c + ‖c‖² is fast, but cancels in columns that reach far beyond the kernel's width.
     far = gamma * np.maximum(centers.max(axis=0), -centers.min(axis=0)) ** 2 > CANCELLING
     size = 8.0 * X.shape[0] * len(centers) * (2 if far.any() else 1)
     require_memory(size, f"A {X.shape[0]:,}×{len(centers):,} basis", "Use fewer centers")
     near_X, near = (X[:, ~far], centers[:, ~far]) if far.any() else (X, centers)
     norms = near_X.power(2).sum(axis=1) if sp.issparse(X) else np.einsum("ij,ij->i", near_X, near_X)
-    basis = near_X @ (2 * gamma * near).T
+    basis: Floats = near_X @ (2 * gamma * near).T
     basis -= gamma * norms[:, None]
     basis -= gamma * np.einsum("ij,ij->i", near, near)
     if far.any():

@@ -1,5 +1,6 @@
 """Each formulation on each backend, against an optimum that our compiler had no part in."""
 
+import tracemalloc
 from functools import cache
 
 import numpy as np
@@ -291,3 +292,17 @@ def test_b0_holds_the_intercept_as_the_weight_of_a_column_of_ones_would_be(loss)
     assert pm.solve(held).objective == pytest.approx(expected, rel=1e-5)
     with pytest.raises(pm.ModelError, match="intercept is False"):
         pm.warm_start_svm(X, y, w0=[1, -1], b0=0, lam=3, intercept=False)
+
+
+@pytest.mark.parametrize("centers", [[0, 1], [2]], ids=["some columns", "all zero"])
+def test_the_gaussian_basis_of_a_wide_sparse_table_stays_small(centers):
+    narrow = np.array([[1.0, 0, 0], [0, 2, 0], [0, 0, 0], [1, 1, 3]])
+    wide = sp.hstack([sp.csr_array(narrow), sp.csr_array((4, 10**6))], format="csr")
+    tracemalloc.start()
+    basis = pm.gaussian_basis(wide, wide[centers * 50], 0.5)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(
+        basis, np.exp(-((narrow[:, None] - narrow[centers * 50]) ** 2).sum(axis=2) / 2)
+    )
+    assert peak < 8 * 10**6 * 10  # Dense centres would take 50 or 100 such rows.
