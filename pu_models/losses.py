@@ -14,33 +14,45 @@ from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
-from scipy.special import expit
 
 from .problem import Floats, PiecewiseLinear, QuadraticLoss, SmoothLoss
+from .problem.atoms import Affine, Graph, Softplus
 
 __all__ = ["double_hinge", "hinge", "logistic", "squared"]
 
 
+_SOFTPLUS = Softplus()
+
+
 def _logistic_value(z: Floats) -> Floats:
-    return np.maximum(-z, 0) + np.log1p(np.exp(-np.abs(z)))
+    return _SOFTPLUS.value(np.negative(z))
 
 
 def _logistic_derivative(z: Floats) -> Floats:
-    return -np.asarray(expit(-z))
-
-
-def _logistic_curvature(z: Floats) -> Floats:
-    small = np.exp(-np.abs(z))
-    return np.asarray(small / (1 + small) ** 2)
+    return -_SOFTPLUS.derivative(np.negative(z))
 
 
 def _logistic_expression(z: Any) -> Any:
-    return (abs(z) - z) / 2 + pyo.log(1 + pyo.exp(-abs(z)))  # does not overflow
+    return _SOFTPLUS.formula(-z, pyo)
+
+
+class _Logistic(SmoothLoss):
+    """The softplus of ``−z``."""
+
+    name = "logistic"
+    nonnegative = True
+    slope_range = (-1.0, 0.0)
+
+    def conjugate(self, s: Floats) -> Floats:
+        return _SOFTPLUS.conjugate(-s)
+
+    def graph(self, graph: Graph, z: Affine) -> Affine:
+        return _SOFTPLUS.graph(graph, -z)
 
 
 squared = QuadraticLoss(1 / 4, -1 / 2, 1 / 4)
-logistic = SmoothLoss(
-    _logistic_value, _logistic_derivative, _logistic_curvature, expression=_logistic_expression
+logistic: SmoothLoss = _Logistic(
+    _logistic_value, _logistic_derivative, _SOFTPLUS.curvature, expression=_logistic_expression
 )
 double_hinge = PiecewiseLinear(slopes=[0, -1 / 2, -1], offsets=[0, 1 / 2, 0])
 hinge = PiecewiseLinear(slopes=[0, -1 / 2], offsets=[0, 1 / 2])

@@ -53,7 +53,7 @@ def quadratic_program(
     x = vector(model.x)
     model.objective = Objective(expr=quad_form(P, x) / 2 + total(x, q) + as_number("constant", constant))
     if A is not None:
-        A = as_matrix("A", A, allow_no_rows=True)
+        A = as_matrix("A", A, allow_empty=True)
         lower, upper = _sides(("lower", lower), ("upper", upper), rows_of("A", A))
         body = matmul(table("A", A, columns_of=("P", P)), x, name="A") if A.shape[0] else x[:0]
         model.rows = VectorConstraint((lower, body, upper))

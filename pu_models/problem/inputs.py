@@ -98,10 +98,10 @@ def with_missing(side: Any, missing: float) -> Any:
     return missing if side is None else side
 
 
-def as_matrix(name: str, values: Any, *, allow_no_rows: bool = False) -> Floats | Sparse:
+def as_matrix(name: str, values: Any, *, allow_empty: bool = False) -> Floats | Sparse:
     """A float64 NumPy or CSR array, shared with ``values`` where it can be. Its entries are not read."""
     array = values if sp.issparse(values) else as_floats(name, values)
-    require_table(name, array.shape, allow_no_rows=allow_no_rows)
+    require_table(name, array.shape, allow_empty=allow_empty)
     if not sp.issparse(array):
         readable_by_blas = 8 in array.strides and min(array.strides) > 0 and array.flags.aligned
         return array if readable_by_blas else np.array(array, order="C")
@@ -114,12 +114,12 @@ def as_matrix(name: str, values: Any, *, allow_no_rows: bool = False) -> Floats 
     return matrix
 
 
-def require_table(name: str, shape: tuple[int, ...], *, allow_no_rows: bool = False) -> None:
+def require_table(name: str, shape: tuple[int, ...], *, allow_empty: bool = False) -> None:
     """Raise unless ``shape`` is that of a matrix with entries."""
     if len(shape) != 2:
         state = "is empty" if 0 in shape else f"has shape {shape}"
         raise ModelError(f"{name} {state}. Pass a two-dimensional array, with a row for each sample.")
     if np.isnan(shape).any():
         raise ModelError(f"The chunk sizes of {name} are unknown. Call its compute_chunk_sizes() first.")
-    if not shape[1] or not (shape[0] or allow_no_rows):
+    if 0 in shape and not allow_empty:
         raise ModelError(f"{name} is empty: its shape is {shape}. Pass at least one row and one column.")

@@ -103,7 +103,7 @@ def _attach(result: Result, results: SolverResults) -> None:
     """Store the answer by name, for ``model.solutions.load_from(results)``."""
     point, solution = result._point(), results.solution.add()
     solution.status, solution._cuid = SolutionStatus.optimal, False
-    for variable, value in zip(point.layout.variables, point.x.tolist(), strict=True):
+    for variable, value in zip(point.layout.variables, point.x.tolist(), strict=False):
         solution.variable[variable.name] = {"Value": value}
     for constraint, row in point.layout.constraints():
         solution.constraint[constraint.name] = {"Dual": point.layout.sign * float(point.y[row])}

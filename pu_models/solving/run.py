@@ -51,7 +51,7 @@ def require_tolerance(tol: float) -> None:
 def run(model: Any, request: Request, start: Result | str | None, earlier: Layout | None = None) -> Result:
     """Compile, solve and certify. ``earlier`` is as in `compile_model`."""
     began = time.perf_counter()
-    problem, layout = compile_model(model, earlier)
+    problem, layout = compile_model(model, earlier, smooth=True)
     options = Options(
         tol=float(request.tol),
         start=_start(start, problem, layout),

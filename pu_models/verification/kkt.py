@@ -16,7 +16,8 @@ from pyomo.core.expr.visitor import identify_variables
 import pu_models as pm
 
 from ..modeling.expressions.evaluation import Evaluator
-from ..modeling.expressions.terms import LossSum
+from ..modeling.expressions.graph import post_order
+from ..modeling.expressions.sources import Applied
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def residuals(model: Any, result: pm.Result) -> Iterator[Residual]:
     """
     objective = active_objective(model)
     sign, scale = int(objective.sense), max(1, abs(result.objective))
-    value = Evaluator(pyo.value).scalar(objective.expr)  # Pyomo's own would need each loss's expression
+    value = Evaluator().scalar(objective.expr)  # Pyomo's own would need each loss's expression
     yield Residual(
         abs(value - result.objective) / scale, f"{objective.name} is {value}, not {result.objective}"
     )
@@ -98,11 +99,12 @@ def _gradient(expression: Any, used: ComponentSet) -> ComponentMap | None:
 
 def _has_opaque_loss(expression: Any) -> bool:
     """Whether some loss has kinks, or no Pyomo expression."""
-    if isinstance(expression, LossSum):
-        loss = expression.loss
-        return not (loss.smooth and (loss.polynomial or getattr(loss, "expression", None)))
-    is_compound = hasattr(expression, "is_expression_type") and expression.is_expression_type()
-    return is_compound and any(map(_has_opaque_loss, expression.args))
+    atoms = (node.atom for node in post_order([expression]) if isinstance(node, Applied))
+    return any(
+        not atom.smooth
+        or (atom.polynomial is None and atom.formula(1.0 if atom.entrywise else [1.0], pyo) is None)
+        for atom in atoms
+    )
 
 
 def conflicting_rows(model: Any, solver: str) -> list[str]:

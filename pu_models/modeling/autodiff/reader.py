@@ -13,11 +13,14 @@ from pyomo.core.expr.numvalue import native_types, value
 from pyomo.core.expr.visitor import StreamBasedExpressionVisitor
 
 from ...problem import Function, ModelError, Problem
+from ..expressions.evaluation import current_value
+from ..expressions.expansion import AtomCall
+from ..expressions.graph import is_sum
 from .function import TapeFunction
-from .rules import RULES
+from .rules import RULES, atom_rule
 from .tape import Node, Tape
 
-Resolve: TypeAlias = Callable[[Any], int | float | Problem]
+Resolve: TypeAlias = Callable[[Any], Any]
 _Operand: TypeAlias = int | float  # a node's index, or a constant
 
 
@@ -29,10 +32,10 @@ def compile_function(name: str, expression: Any, resolve: Resolve) -> Function:
     name : str
         The component that the expression belongs to.
     expression
-        A Pyomo expression in which terms have been swapped for proxy variables.
+        A Pyomo expression.
     resolve : callable
-        Maps a variable to its column (an int), to its fixed value (a float) or, for a proxy, to a problem
-        without rows whose objective is the term.
+        Maps a variable to its column (an int) or its fixed value (a float). Maps a sum to a problem without
+        rows whose objective it is, or to an expression that is read in its place.
     """
     reader = _Reader(name, resolve)
     result = reader.walk_expression(expression)
@@ -52,6 +55,7 @@ class _Reader(StreamBasedExpressionVisitor):
         self.variables: dict[int, int] = {}  # column → node
         self.terms: dict[int, Problem] = {}  # node → term
         self._seen: dict[int, tuple[Any, _Operand]] = {}  # holds each object, so that its id is not reused
+        self._stand_ins: dict[int, Any] = {}
 
     def initializeWalker(self, expression: Any) -> tuple[bool, _Operand | None]:
         return self.beforeChild(None, expression, 0)
@@ -61,10 +65,19 @@ class _Reader(StreamBasedExpressionVisitor):
             return False, self._seen[id(child)][1]
         if type(child) in native_types or not child.is_potentially_variable():
             return False, self._constant(value, child)
-        if child.is_expression_type():
+        if is_sum(child) and child.source.constant:
+            return False, self._constant(current_value, child)
+        if child.is_expression_type() and not is_sum(child):
             return True, None
-        self._seen[id(child)] = (child, leaf := self._leaf(self.resolve(child)))
+        meaning = self.resolve(child)
+        if is_sum(child) and not isinstance(meaning, Problem):
+            self._stand_ins[id(child)] = meaning
+            return True, None
+        self._seen[id(child)] = (child, leaf := self._leaf(meaning))
         return False, leaf
+
+    def enterNode(self, node: Any) -> tuple[Any, list[_Operand]]:
+        return (self._stand_ins.pop(id(node)),) if id(node) in self._stand_ins else node.args, []
 
     def exitNode(self, node: Any, operands: list[_Operand]) -> _Operand:
         self._seen[id(node)] = (node, result := self._operation(node, operands))
@@ -72,8 +85,6 @@ class _Reader(StreamBasedExpressionVisitor):
 
     def _leaf(self, meaning: int | float | Problem) -> _Operand:
         if isinstance(meaning, Problem):
-            if "piecewise_loss" in meaning.needs:
-                raise self._not_smooth("a piecewise-linear loss", _EPIGRAPH)
             self.terms[index := self._add(Node("input"))] = meaning
             return index
         if not isinstance(meaning, Integral):
@@ -99,6 +110,8 @@ class _Reader(StreamBasedExpressionVisitor):
             return self._power(*operands)
         if isinstance(node, pyomo_expr.UnaryFunctionExpression) and node.getname() in RULES:
             return self._apply(node.getname(), operands[0])
+        if isinstance(node, AtomCall) and node.atom.smooth and node.atom.entrywise:
+            return self._add(Node(f"atom {id(node.atom)}", (int(operands[0]),), rule=atom_rule(node.atom)))
         if isinstance(node, pyomo_expr.Expr_ifExpression) and isinstance(operands[0], float):
             return operands[1 if operands[0] else 2]
         raise self._not_smooth(*_describe(node))
@@ -156,15 +169,15 @@ def _sum_node(operands: Sequence[_Operand], coefficients: Sequence[float]) -> No
     return Node("sum", [child for child, _ in varying], [factor for _, factor in varying], float(constant))
 
 
-_EPIGRAPH = "Put a new variable in its place, and hold that on the right side of each piece by constraints"
+_BY_THE_RULES = "Write the expression with the atoms (pm.exp, pm.log), or put a variable t >= it in its place"
 
 
 def _describe(node: Any) -> tuple[str, str]:
     """What an operation without derivatives is called, and what to write in its place."""
-    if isinstance(node, pyomo_expr.AbsExpression):
-        return "abs()", "Write |e| as a new variable t with the constraints t >= e and t >= -e"
+    if isinstance(node, pyomo_expr.AbsExpression | AtomCall):
+        return f"{node.atom.name if isinstance(node, AtomCall) else 'abs'}()", _BY_THE_RULES
     if isinstance(node, MaxExpression | MinExpression):
-        return f"{node.getname()}()", _EPIGRAPH
+        return f"{node.getname()}()", "Use pm.maximum or pm.minimum"
     if isinstance(node, pyomo_expr.ExternalFunctionExpression):
         return f"the external function '{node.getname()}'", "Write it with Pyomo's own functions"
     if isinstance(node, pyomo_expr.UnaryFunctionExpression):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...problem import Floats
+from ...problem import Atom, Floats
 
 
 class Rule(NamedTuple):
@@ -44,4 +44,14 @@ def power_rule(exponents: Floats) -> Rule:
         lambda a: a**exponents,
         lambda a: exponents * a ** (exponents - 1),
         lambda a: exponents * (exponents - 1) * a ** (exponents - 2),
+    )
+
+
+def atom_rule(atom: Atom) -> Rule:
+    """An entrywise atom, whose value is NaN outside its domain."""
+    lower, upper = atom.domain
+    return Rule(
+        lambda a: np.where((lower <= a) & (a <= upper), atom.value(a), np.nan),
+        atom.derivative,
+        atom.curvature,
     )

@@ -17,7 +17,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ...problem import Floats, Indices, Sparse, require_memory
-from .rules import RULES, power_rule
+from .rules import RULES, Rule, power_rule
 
 _DENSE_NODES = 64  # up to here, the set-up of a sparse matrix costs more than a dense product
 
@@ -26,12 +26,14 @@ class Node(NamedTuple):
     """An operation on earlier nodes: ``"input"``, ``"sum"``, ``"product"``, ``"power"`` or a rule's name.
 
     A sum has ``coefficients``, and adds ``number``. A power has the exponent ``number``.
+    An atom brings its ``rule``.
     """
 
     operation: str
     children: Sequence[int] = ()
     coefficients: Sequence[float] = ()
     number: float = 0.0
+    rule: Rule | None = None
 
 
 class _Step:
@@ -78,7 +80,10 @@ class _Functions(_Step):
     def __init__(self, indices: list[int], nodes: list[Node]) -> None:
         super().__init__(indices, nodes)
         self.left = self.right = self.children
-        self.rule = power_rule(self.numbers) if nodes[0].operation == "power" else RULES[nodes[0].operation]
+        first = nodes[0]
+        self.rule = (
+            power_rule(self.numbers) if first.operation == "power" else first.rule or RULES[first.operation]
+        )
 
     def evaluate(self, values: Floats) -> Floats:
         return self.rule.value(values[self.children])

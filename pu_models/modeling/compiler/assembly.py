@@ -1,40 +1,66 @@
-"""Turn forms and vectors into the matrices and terms of a problem."""
+"""Turn forms and vectors into matrices. An atom that is met on the way becomes a node."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from pyomo.core.base.var import VarData
 
 from ...problem import (
+    Atom,
     Block,
     Data,
     DataBlock,
     DiagonalBlock,
     Floats,
-    Function,
     Indices,
     Matrix,
     ModelError,
+    Node,
     PerRow,
-    PiecewiseLinear,
-    Problem,
-    QuadraticLoss,
+    Rows,
     Sparse,
+    SparseData,
     Term,
     compact,
     spread,
 )
+from ...problem.arrays import concatenate, pick
+from ...problem.convexity import square_root
+from ...problem.operators.algebra import composed, multiplied, selected, sparse_block, stacked
 from ...problem.operators.merging import merged
-from ..expressions.parts import Part, Scalar
-from ..expressions.terms import LossSum, QuadraticForm, VectorSum
-from ..expressions.vector import Vector
-from .forms import Form, parameter_value
-from .survey import Survey
+from ..expressions.evaluation import Evaluator, current
+from ..expressions.expansion import atom_values
+from ..expressions.graph import Source, post_order
+from ..expressions.parts import Flat, Scalars
+from ..expressions.printing import text
+from ..expressions.sources import Applied, Joined, Product, QuadraticForm
+from ..expressions.sums import Sum
+from .forms import Form
+from .rules import NotConvexError
+from .survey import SUM_SQUARES, Survey
+
+
+class Affine(NamedTuple):
+    """``matrix·x + offset``. The matrix is as wide as the problem was when it was made."""
+
+    matrix: Matrix
+    offset: PerRow
+
+    def scaled(self, factor: PerRow) -> Affine:
+        """With each row multiplied by a factor."""
+        blocks = tuple(block for block in self.matrix.scaled(factor).blocks if np.any(block.scale))
+        return Affine(Matrix(self.matrix.shape, blocks), factor * self.offset if np.any(self.offset) else 0.0)
+
+
+class Gradient(NamedTuple):
+    """``constant + Σ values⊤·x[columns]`` over the pieces."""
+
+    pieces: list[tuple[Floats, Indices]]
+    constant: float
 
 
 @dataclass(frozen=True)
@@ -42,184 +68,202 @@ class Kept:
     """Assembled pieces. Each id is stored with its object, so that no other object can take it."""
 
     data: dict[Hashable, Data] = field(default_factory=dict)
-    vectors: dict[int, tuple[Vector, Matrix, PerRow]] = field(default_factory=dict)
-    gradients: dict[int, tuple[VectorSum, Floats]] = field(default_factory=dict)
+    vectors: dict[int, tuple[Flat, Affine]] = field(default_factory=dict)
+    gradients: dict[int, tuple[Sum, Gradient]] = field(default_factory=dict)
 
 
 class Assembler:
-    """Builds over the columns that a finished survey found. ``owner`` is the component to blame.
+    """Builds over the columns that a finished survey found, and those of the ``nodes`` after them.
 
-    What no Param enters is put in ``kept``, where a later assembler over the same columns finds it.
+    ``owner`` is the component to blame. ``sign`` is −1 under an expression that the objective subtracts,
+    which has nodes of its own. What no Param enters is put in ``kept``, for a later assembler.
     """
 
     def __init__(self, survey: Survey, kept: Kept) -> None:
+        self.survey = survey
+        self.declared = self.width = int(survey.used.sum())
+        self.nodes: list[Node] = []
+        self.domains: dict[int, Rows] = {}
+        self.origins: dict[Term | Rows, Source] = {}
         self._kept = kept
-        self._survey = survey
         self._column_of: Indices = np.cumsum(survey.used) - 1
-        self.width = int(survey.used.sum())
+        self._built: dict[float, dict[int, Affine | None]] = {1.0: {}, -1.0: {}}
+        self._constants = Evaluator(_fixed_value)
 
     def columns(self, variables: list[VarData]) -> Indices:
         """The columns of some variables."""
-        return self._column_of[self._survey.slots.of(variables)]
+        return self._column_of[self.survey.slots.of(variables)]
 
-    def affine_rows(self, forms: list[Form], owners: list[Any]) -> tuple[Sparse, Floats]:
-        """A CSR matrix and an offset, with a row for each affine form."""
+    def affine_rows(self, forms: list[Form], owners: list[Any], sign: float = 1.0) -> Affine:
+        """A row for each form."""
         columns = self.columns([variable for form in forms for _, variable in form.linear])
         factors = np.array([factor for form in forms for factor, _ in form.linear], dtype=np.float64)
-        rows = np.repeat(np.arange(len(forms)), [len(form.linear) for form in forms])
-        triples = [(factors, rows, columns)]
+        triples = [(factors, np.repeat(np.arange(len(forms)), [len(form.linear) for form in forms]), columns)]
         offset = np.array([form.constant for form in forms], dtype=np.float64)
         for row, form in enumerate(forms):
-            if form.sums:
-                totals = self.objective(Form(sums=form.sums), owners[row])
-                touched = np.flatnonzero(totals.linear)
-                triples.append((totals.linear[touched], np.full(len(touched), row), touched))
-                offset[row] += totals.constant
+            for factor, total in form.sums:
+                if not np.isfinite(factor):
+                    raise not_finite(owners[row])
+                gradient = self.gradient(total, owners[row], sign) if factor else Gradient([], 0.0)
+                for values, columns in gradient.pieces:
+                    used = np.flatnonzero(values)
+                    triples.append((factor * values[used], np.full(len(used), row), columns[used]))
+                offset[row] += factor * gradient.constant
         factors, rows, columns = map(np.concatenate, zip(*triples, strict=True))
         for bad in (*rows[~np.isfinite(factors)], *np.flatnonzero(~np.isfinite(offset))):
             raise not_finite(owners[bad])
-        return sp.csr_array((factors, (rows, columns)), (len(forms), self.width)), offset
+        blocks = (sparse_block(len(forms), [(factors, rows, columns)]),) if len(columns) else ()
+        return Affine(Matrix((len(forms), self.width), blocks), offset if offset.any() else 0.0)
 
-    def vector(self, v: Vector, owner: Any) -> tuple[Matrix, PerRow]:
-        """The matrix and the offset of a vector."""
-        if id(v) in self._kept.vectors:
-            return self._kept.vectors[id(v)][1:]
-        blocks: list[Block] = []
-        offset = v._offset
-        for part in v._parts:
-            part_blocks, part_offset = self._part(part, owner)
-            blocks += part_blocks
-            offset = offset + part_offset
-        if not all(np.isfinite(values).all() for values in (offset, *(block.scale for block in blocks))):
-            raise not_finite(owner)
-        matrix = Matrix((v.size, self.width), merged(blocks))
-        for array in (array for block in matrix.blocks for array in (block.columns, block.scale)):
-            if isinstance(array, np.ndarray):
-                array.flags.writeable = False  # The certificate reads what the backend was given.
-        if all(part.source.distinct_variables and isinstance(part.coefficient, int) for part in v._parts):
-            self._kept.vectors[id(v)] = v, matrix, offset
-        return matrix, offset
-
-    def _part(self, part: Part, owner: Any) -> tuple[list[Block], PerRow]:
-        coefficient = parameter_value(part.coefficient, owner)
-        block = part.block if coefficient == 1 else part.block.scaled(coefficient)
-        if isinstance(block, DataBlock):
-            block = replace(block, data=self._kept.data.setdefault(block.data.key, block.data))
-        if part.source.distinct_variables:
-            columns = self._column_of[self._survey.slots.of_source(part.source)]
-            return [replace(block, columns=columns[block.columns])], 0.0
-        forms = self._survey.forms_of(part.source)
-        rows, constants = self.affine_rows(forms, [owner] * len(forms))
-        rows, constants = rows[block.columns], constants[block.columns]
-        offset = compact(block.matvec(constants)) if constants.any() else 0.0
-        if isinstance(block, DiagonalBlock):
-            return [inner.scaled(block.scale) for inner in Matrix.from_sparse(rows).blocks], offset
-        columns = np.unique(rows.indices).astype(np.intp)
-        mixing = rows[:, columns] if block.mixing is None else sp.csr_array(block.mixing @ rows[:, columns])
-        return [replace(block, columns=columns, mixing=mixing)] if len(columns) else [], offset
-
-    def objective(self, form: Form, owner: Any, sign: float = 1.0) -> Problem:
-        """``sign·form``, as a problem without rows or bounds."""
-        total = _Total(self.width)
-        total.constant = sign * form.constant
-        if form.linear:
-            factors, variables = zip(*form.linear, strict=True)
-            np.add.at(total.linear, self.columns(list(variables)), sign * np.array(factors))
-        if form.pairs:
-            factors, left, right = zip(*form.pairs, strict=True)
-            places = (self.columns(list(left)), self.columns(list(right)))
-            total.add_form(sp.csr_array((sign * np.array(factors), places), (self.width, self.width)))
-        for factor, term in form.sums:
-            if not np.isfinite(factor):
-                raise not_finite(owner)
-            matrix, offset = self.vector(term.vector, owner)
-            if isinstance(term, LossSum) and term.linear:
-                total.constant += sign * factor * term.at(np.asarray(offset))
-                total.linear += sign * factor * self._gradient(term, matrix)
-            else:
-                total.add_sum(sign * factor, term, matrix, offset, owner.name)
-        function = None if form.nonlinear is None else self.function(sign * form.nonlinear, form, owner)
-        problem = total.problem(function)
-        if not all(np.isfinite(v).all() for v in (problem.constant, problem.linear, problem.quadratic.data)):
-            raise not_finite(owner)
-        return problem
-
-    def _gradient(self, term: LossSum, matrix: Matrix) -> Floats:
-        """The gradient of a linear sum, which costs a pass over its data."""
-        assert isinstance(term.loss, QuadraticLoss)
-        if id(term) in self._kept.gradients:
-            return self._kept.gradients[id(term)][1]
-        gradient = matrix.rmatvec(term.weights * term.loss.b)
-        if id(term.vector) in self._kept.vectors:
-            self._kept.gradients[id(term)] = term, gradient
+    def gradient(self, total: Sum, owner: Any, sign: float = 1.0) -> Gradient:
+        """A sum, which is linear in the variables and the nodes. It may cost a pass over its data."""
+        if id(total) in self._kept.gradients:
+            return self._kept.gradients[id(total)][1]
+        source, places, weights = total.source, total.places, total.weights
+        matrix, offset = self.source(source, owner, sign)
+        blocks = matrix.blocks if places is None else [selected(block, places) for block in matrix.blocks]
+        constants = weights * offset if places is None else weights * pick(offset, places)
+        constant = float(np.sum(spread(constants, source.size if places is None else len(places))))
+        gradient = Gradient([(block.rmatvec(weights), block.columns) for block in blocks], constant)
+        if isinstance(source, Joined) and all(id(v) in self._kept.vectors for v in source.inputs):
+            self._kept.gradients[id(total)] = total, gradient
         return gradient
 
-    def function(self, expression: Scalar, form: Form, owner: Any) -> Function:
-        """A general smooth expression over the variables and proxies of ``form``."""
-        from ..autodiff import compile_function
+    def vector(self, v: Flat, owner: Any, sign: float = 1.0) -> Affine:
+        """The matrix and the offset of a vector."""
+        if id(v) in self._kept.vectors:
+            return self._kept.vectors[id(v)][1]
+        blocks: list[Block] = []
+        offset, plain = v.offset, True
+        for part in v.parts:
+            block, source = part.block, part.source
+            if isinstance(block, DataBlock):
+                block = replace(block, data=self._kept.data.setdefault(block.data.key, block.data))
+            if isinstance(source, Scalars) and source.variables:
+                columns = self._column_of[self.survey.slots.of_source(source)[block.columns]]
+                blocks.append(replace(block, columns=columns))
+                continue
+            inner, plain = self.source(source, owner, sign), False
+            blocks += [composed(block, each) for each in inner.matrix.blocks]
+            if np.any(constants := pick(inner.offset, block.columns)):
+                offset = offset + compact(block.matvec(spread(constants, len(block.columns)).copy()))
+        if not all(np.isfinite(values).all() for values in (offset, *(block.scale for block in blocks))):
+            raise not_finite(owner)
+        affine = Affine(Matrix((v.size, self.declared if plain else self.width), merged(blocks)), offset)
+        for array in (array for block in affine.matrix.blocks for array in (block.columns, block.scale)):
+            if isinstance(array, np.ndarray):
+                array.flags.writeable = False  # The certificate reads what the backend was given.
+        if plain:
+            self._kept.vectors[id(v)] = v, affine
+        return affine
 
-        def resolve(variable: VarData) -> int | float | Problem:
-            if id(variable) not in form.proxies:
-                return float(variable.value) if variable.fixed else int(self.columns([variable])[0])
-            term = form.proxies[id(variable)]
-            if isinstance(term, LossSum) and isinstance(term.loss, PiecewiseLinear):
-                raise ModelError(
-                    f"'{owner.name}' has a piecewise-linear sum_loss, which can only be a summand of the "
-                    "objective. Declare slack variables above its lines, and use their pm.total."
-                )
-            return self.objective(Form(sums=[(1.0, term)]), owner)
+    def source(self, root: Source, owner: Any, sign: float = 1.0) -> Affine:
+        """The matrix and the offset of a source."""
+        built = self._built[sign]
+        if id(root) not in built:
+            for source in post_order([root], self.survey.below, built):
+                plain = isinstance(source, Scalars) and source.variables
+                built[id(source)] = None if plain else self._build(source, owner, sign)
+        affine = built[id(root)]
+        assert affine is not None
+        return affine
 
-        return compile_function(owner.name, expression, resolve)
+    def numbers(self, v: Flat | Source, owner: Any) -> PerRow:
+        """The present values of what has no free variables."""
+        if isinstance(v, Flat) and not v.parts:
+            return v.offset
+        try:
+            values = v.values(self._constants) if isinstance(v, Flat) else self._constants.source(v)
+        except ModelError as error:
+            raise ModelError(f"In '{owner.name}', {error}") from None
+        except (ValueError, TypeError, ArithmeticError) as error:
+            raise ModelError(
+                f"'{owner.name}' cannot evaluate {text(v)} ({error}). Check its Params."
+            ) from error
+        return float(values[0]) if len(values) == 1 else values
+
+    def argument(self, source: Applied, owner: Any, sign: float = 1.0) -> Affine:
+        """An atom's argument, which further rows hold in the atom's domain."""
+        (v,), atom = source.inputs, source.atom
+        argument = self.vector(v, owner, sign)
+        if atom.domain != Atom.domain and argument.matrix.blocks and id(source) not in self.domains:
+            matrix, offset = argument if sign > 0 else self.vector(v, owner)
+            lower, upper = (spread(end - offset, v.size) for end in atom.domain)
+            rows = Rows(f"the domain of {atom.name.lstrip('-')} in {owner.name}", matrix, lower, upper)
+            self.domains[id(source)], self.origins[rows] = rows, source
+        return argument
+
+    def constant(self, source: Applied, argument: PerRow, owner: Any) -> Floats:
+        """The values of an atom whose argument has no variables."""
+        values = atom_values(source.atom, spread(argument, source.inputs[0].size), source.width)
+        if not np.isfinite(values).all():
+            raise ModelError(f"In '{owner.name}', {text(source)} has no finite value. Check its Params.")
+        return values
+
+    def squares(self, source: QuadraticForm, owner: Any, sign: float) -> tuple[float, Affine]:
+        """The ``s = ±1`` and the ``z`` with which a quadratic form is ``s·‖z‖²``, where ``sign·s`` counts."""
+        matrix = source.matrix.data.to_sparse()
+        side = -1.0 if matrix.diagonal().sum() < 0 else 1.0
+        if (root := square_root(side * (matrix + matrix.T) / 2)) is None:
+            raise NotConvexError(
+                f"'{owner.name}' has {text(source)}, which is neither convex nor concave: P is indefinite. "
+                "Pass a semidefinite P, or write the square as pm.sum_squares(A @ v)."
+            )
+        inner, offset = self.vector(source.inputs[0], owner, sign)
+        blocks = tuple(multiplied(SparseData(root), block) for block in inner.blocks if root.nnz)
+        return side, Affine(Matrix((root.shape[0], self.width), blocks), root @ spread(offset, root.shape[1]))
+
+    def sparse(self, affine: Affine) -> tuple[Sparse, Floats]:
+        """An affine map of the declared variables, written out."""
+        matrix, offset = affine
+        return matrix.widened(self.declared).to_sparse(), spread(offset, matrix.shape[0])
+
+    def _build(self, source: Source, owner: Any, sign: float) -> Affine:
+        if source.constant:
+            return Affine(Matrix((source.size, self.width), ()), self.numbers(source, owner))
+        if isinstance(source, Scalars):
+            return self.affine_rows(self.survey.forms_of(source), [owner] * source.size, sign)
+        if isinstance(source, Product):
+            factor, v = source.inputs
+            if not np.isfinite(values := self.numbers(factor, owner)).all():
+                raise not_finite(owner)
+            return self.vector(v, owner, sign).scaled(values)
+        if isinstance(source, Joined):
+            return self._stacked([self.vector(v, owner, sign) for v in source.inputs])
+        if isinstance(source, QuadraticForm):
+            side, z = self.squares(source, owner, sign)
+            if not z.matrix.blocks:
+                return Affine(Matrix((1, self.width), ()), side * float(np.sum(np.square(z.offset))))
+            return self._node(SUM_SQUARES, z, source, owner, sign).scaled(side)
+        assert isinstance(source, Applied)
+        z = self.argument(source, owner, sign)
+        if not z.matrix.blocks:
+            return Affine(Matrix((source.size, self.width), ()), self.constant(source, z.offset, owner))
+        return self._node(source.atom, z, source, owner, sign)
+
+    def _stacked(self, pieces: list[Affine]) -> Affine:
+        if len(pieces) == 1:
+            return pieces[0]
+        sizes = [piece.matrix.shape[0] for piece in pieces]
+        blocks = stacked([piece.matrix.blocks for piece in pieces], sizes)
+        offset = concatenate([spread(piece.offset, size) for piece, size in zip(pieces, sizes, strict=True)])
+        return Affine(Matrix((sum(sizes), self.width), blocks), offset)
+
+    def _node(self, atom: Atom, z: Affine, source: Source, owner: Any, sign: float) -> Affine:
+        columns = np.arange(self.width, self.width + source.size)
+        self.width += source.size
+        offset, weights = spread(z.offset, z.matrix.shape[0]), spread(sign, source.size)
+        self.nodes.append(node := Node(atom, z.matrix, offset, weights, owner.name, columns=columns))
+        self.origins[node] = source
+        return Affine(Matrix((source.size, self.width), (DiagonalBlock(columns),)), 0.0)
 
 
-class _Total:
-    """An objective, while its summands are being added."""
-
-    def __init__(self, width: int) -> None:
-        self.constant = 0.0
-        self.linear = np.zeros(width)
-        self._diagonal = np.zeros(width)
-        self._quadratic: list[Sparse] = []
-        self._terms: list[Term] = []
-
-    def add_form(self, matrix: Sparse) -> None:
-        """Add ``x⊤·matrix·x``."""
-        self._quadratic.append(matrix + matrix.T)
-
-    def add_sum(self, factor: float, term: VectorSum, matrix: Matrix, offset: PerRow, name: str) -> None:
-        """Add ``factor·term``, where the term's vector is ``matrix·x + offset``."""
-        size = matrix.shape[0]
-        if isinstance(term, QuadraticForm):
-            inner, rows, shift = factor * term.matrix.to_sparse(), matrix.to_sparse(), spread(offset, size)
-            self.add_form(rows.T @ inner @ rows)
-            self.linear += rows.T @ (inner @ shift + inner.T @ shift)
-            self.constant += shift @ (inner @ shift)
-            return
-        assert isinstance(term, LossSum)
-        loss, weights = term.loss, factor * term.weights
-        diagonal = len(matrix.blocks) == 1 and isinstance(matrix.blocks[0], DiagonalBlock)
-        if isinstance(loss, QuadraticLoss) and (diagonal or not matrix.blocks):
-            shift = np.asarray(offset)
-            self.constant += float(np.sum(spread(weights * loss.value(shift), size)))
-            if loss.b or np.any(offset):
-                self.linear += matrix.rmatvec(weights * loss.derivative(shift))
-            self._diagonal += matrix.gram_diagonal(2 * loss.a * weights)
-            return
-        for signed in (np.maximum(weights, 0), np.minimum(weights, 0)):
-            if size and np.any(signed):
-                self._terms.append(Term(loss, matrix, spread(offset, size), spread(signed, size), name))
-
-    def problem(self, function: Function | None) -> Problem:
-        """The finished objective."""
-        width = len(self.linear)
-        places = np.flatnonzero(self._diagonal)
-        starts = np.concatenate([[0], np.cumsum(self._diagonal != 0)])
-        quadratic = sp.csr_array((self._diagonal[places], places, starts), (width, width))
-        if self._quadratic:
-            quadratic = sp.csr_array(sum(self._quadratic, quadratic))
-            quadratic.eliminate_zeros()
-        free = spread(-np.inf, width), spread(np.inf, width)
-        return Problem(float(self.constant), self.linear, quadratic, tuple(self._terms), (), *free, function)
+def _fixed_value(leaf: Any) -> Any:
+    if isinstance(leaf, VarData) and not leaf.fixed:
+        raise ModelError(
+            f"a vector is multiplied by {leaf}, which is no longer fixed. Fix it, or use a Param."
+        )
+    return current(leaf)
 
 
 def not_finite(owner: Any) -> ModelError:

@@ -12,8 +12,8 @@ import pyomo.environ as pyo
 from pyomo.core.base.var import VarData
 
 from ...problem import Floats, Indices, ModelError
-from ..components.variables import entries
-from ..expressions.parts import Source
+from ..expressions.indexed import entries
+from ..expressions.parts import Scalars
 
 
 class Slots:
@@ -22,16 +22,27 @@ class Slots:
     def __init__(self, model: Any) -> None:
         self.variables: list[VarData] = []
         self.spans: list[tuple[Any, slice]] = []
-        for component in _declared(model):
-            start = len(self.variables)
-            self.variables += entries(component)
-            self.spans.append((component, slice(start, len(self.variables))))
+        for component in _declared(model.model()):
+            self._add(component)
+        # A block that stands alone may refer to the variables of another model.
+        root, referred = model.model(), dict[int, Any]()
+        for component in model.component_objects(pyo.Var):
+            if component.is_reference():
+                parents = (variable.parent_component() for variable in component.values())
+                referred |= {id(parent): parent for parent in parents if parent.model() is not root}
+        for component in referred.values():
+            self._add(component)
         self._index()
+
+    def _add(self, component: Any) -> None:
+        start = len(self.variables)
+        self.variables += entries(component)
+        self.spans.append((component, slice(start, len(self.variables))))
 
     def _index(self) -> None:
         self._span_of = {id(component): span for component, span in self.spans}
         self._slot_of: dict[int, int] = {}  # filled a component at a time, on demand
-        self._of_source: dict[Source, Indices] = {}
+        self._of_source: dict[Scalars, Indices] = {}
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self.variables, self.spans
@@ -62,7 +73,7 @@ class Slots:
                 return np.arange(span.start, span.stop)
         return np.fromiter(map(self.of_one, variables), np.intp, len(variables))
 
-    def of_source(self, source: Source) -> Indices:
+    def of_source(self, source: Scalars) -> Indices:
         """The slots of a source of distinct variables."""
         if source not in self._of_source:
             self._of_source[source] = self.of(source.items)

@@ -8,22 +8,28 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 from pyomo.core.base.constraint import ConstraintData
+from pyomo.core.base.param import ParamData
 from pyomo.core.base.var import VarData
 from pyomo.core.expr.numvalue import NumericValue
 from pyomo.core.staleflag import StaleFlagManager
 
 from ...problem import Floats, ModelError
-from ..components.variables import entries
-from ..expressions.evaluation import Evaluator
-from ..expressions.parts import Scalar
-from ..expressions.vector import Vector, vector
+from ..components.constraint import VectorConstraint
+from ..expressions.array import ArrayLike
+from ..expressions.conversion import expression
+from ..expressions.evaluation import Evaluator, current
+from ..expressions.graph import Scalar
+from ..expressions.indexed import declared_shape, entries
 from .columns import read_values
 from .layout import Layout
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """``x``, with the multipliers ``y`` of the rows and ``z`` of the bounds, in the problem's signs."""
+    """``x``, with the multipliers ``y`` of the rows and ``z`` of the bounds, in the problem's signs.
+
+    They have the problem's lengths, so the nodes and the rows of domains are at their ends.
+    """
 
     layout: Layout
     x: Floats
@@ -37,24 +43,32 @@ class Solution:
             return self._of_variable(values, x)
         parameters = {id(entry): value for entry, value in self.layout.parameters}
 
-        def leaf(node: Scalar) -> float:
+        def leaf(node: Scalar) -> Any:
             if isinstance(node, VarData):
                 return float(values[slots.of_one(node)])
-            return float(parameters[id(node)] if id(node) in parameters else pyo.value(node))
+            if id(node) in parameters:
+                return np.nan if parameters[id(node)] is None else parameters[id(node)]
+            whole = node.parent_component() if isinstance(node, ParamData) else None
+            if isinstance(whole, ArrayLike) and id(whole) in parameters:
+                return float(parameters[id(whole)][node.index()])
+            return current(node)
 
         if isinstance(x, NumericValue | int | float):
             return Evaluator(leaf).scalar(x)
-        return Evaluator(leaf).vector(x if isinstance(x, Vector) else vector(x))
+        v = expression(x)
+        return v.flat.values(Evaluator(leaf)).reshape(v.shape)
 
     def dual(self, constraint: Any) -> Any:
         """The multipliers of a constraint, in Pyomo's signs; 0 for a row that was not active."""
         if not isinstance(constraint, ConstraintData | pyo.Constraint):
             raise ModelError(f"dual() got a {type(constraint).__name__}. Pass a constraint of the model.")
-        if constraint.model() is not self.layout.model.model():
-            raise ModelError(f"'{constraint.name}' is not part of the solved model. Pass one of its own.")
         rows = self.layout.rows_of(constraint)
+        if constraint.model() is not self.layout.model.model() and not (rows >= 0).any():
+            raise ModelError(f"'{constraint.name}' is not part of the solved model. Pass one of its own.")
         duals = np.zeros(len(rows))
         duals[rows >= 0] = self.layout.sign * self.y[rows[rows >= 0]]
+        if isinstance(constraint, VectorConstraint):
+            return duals.reshape(constraint._comparison.body.shape)
         return duals if constraint.is_indexed() else float(duals[0])
 
     def reduced_cost(self, variable: Any) -> Any:
@@ -62,13 +76,13 @@ class Solution:
         if not isinstance(variable, VarData | pyo.Var):
             raise ModelError(f"reduced_cost() got a {type(variable).__name__}. Pass a variable of the model.")
         costs = np.zeros(len(self.layout.used))
-        costs[self.layout.used] = self.layout.sign * self.z
+        costs[self.layout.used] = self.layout.sign * self.z[: len(self.layout.variables)]
         costs[self.layout.substituted] = np.nan
         return self._of_variable(costs, variable)
 
     def _of_variable(self, by_slot: Floats, variable: Any) -> Any:
         if variable.is_indexed():
-            return by_slot[self.layout.slots.of(entries(variable))]
+            return by_slot[self.layout.slots.of(entries(variable))].reshape(declared_shape(variable) or -1)
         return float(by_slot[self.layout.slots.of_one(variable)])
 
     def write(self) -> None:
@@ -79,11 +93,15 @@ class Solution:
             y = (layout.sign * self.y).tolist()
             suffixes.append((duals, list(duals.items()), [(row, y[i]) for row, i in layout.constraints()]))
         if (costs := _suffix(layout.model, "rc")) is not None and _takes_results(costs):
-            z = zip(layout.variables, (layout.sign * self.z).tolist(), strict=True)
+            z = zip(layout.variables, (layout.sign * self.z).tolist(), strict=False)
             suffixes.append((costs, list(costs.items()), [pair for pair in z if not pair[0].fixed]))
         before = [variable._value for variable in layout.variables]
         try:
-            _fill(layout.variables, self.x.tolist(), [(suffix, new) for suffix, _, new in suffixes])
+            _fill(
+                layout.variables,
+                self.x[: len(before)].tolist(),
+                [(suffix, new) for suffix, _, new in suffixes],
+            )
         except BaseException:  # Ctrl-C
             _fill(layout.variables, before, [(suffix, old) for suffix, old, _ in suffixes])
             raise
@@ -91,7 +109,7 @@ class Solution:
     def carried_to(self, layout: Layout) -> tuple[Floats, Floats]:
         """``x`` and ``y`` for an edited model or a clone, matched by name; NaN and 0 for what is new."""
         old = self.layout
-        x, y = np.full(len(layout.used), np.nan), np.zeros(layout.starts[-1])
+        x, y = np.full(len(layout.used), np.nan), np.zeros(layout.n_rows)
         values = old.by_slot(self.x)
         spans = {component.name: span for component, span in old.slots.spans}
         for component, span in layout.slots.spans:
@@ -104,7 +122,7 @@ class Solution:
 
 def held_by_model(layout: Layout) -> tuple[Floats, Floats]:
     """``x`` from the model's values (NaN where it has none), and ``y`` from its ``dual`` suffix."""
-    y = np.zeros(layout.starts[-1])
+    y = np.zeros(layout.n_rows)
     if (duals := _suffix(layout.model, "dual")) is not None:
         for constraint, row in layout.constraints():
             y[row] = layout.sign * (duals.get(constraint) or 0.0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,13 @@ from pyomo.core.expr.relational_expr import EqualityExpression, InequalityExpres
 
 from ...problem import Indices, ModelError
 from ...problem.inputs import with_missing
-from ..expressions.parts import Scalar
-from ..expressions.vector import Comparison, Side, Vector, as_side, vector
+from ..expressions.array import Array, ArrayLike
+from ..expressions.conversion import broadcast, expression
+from ..expressions.functions import vector
+from ..expressions.graph import Scalar
+from ..expressions.parts import Flat
+from ..expressions.sources import require_unchanged
+from ..expressions.vector import Comparison
 
 
 class VectorRow(ConstraintData):
@@ -24,18 +30,24 @@ class VectorRow(ConstraintData):
 
     __slots__ = ()
 
+    @property
+    def position(self) -> int:
+        """The row's place among those of its constraint, which may have two indices."""
+        if isinstance(self._index, tuple):
+            return int(np.ravel_multi_index(self._index, self.parent_component()._comparison.body.shape))
+        return int(self._index)
+
     def to_bounded_expression(self, evaluate_bounds: bool = False) -> Any:
         if self._expr is not None:
             return super().to_bounded_expression(evaluate_bounds)
         comparison = self.parent_component()._comparison
         # A check costs a pass over the data, so it is made at one row: the first that was ever read.
         if vars(self.parent_component()).setdefault("_checked_row", self._index) == self._index:
-            for matrix in comparison.body._matrices:
-                matrix.require_unchanged()
+            require_unchanged(comparison.body.flat)
         lower, upper = self._sides()
         if evaluate_bounds:
             lower, upper = (_finite(pyo.value(side)) for side in (lower, upper))
-        body = comparison.body[self._index]
+        body = comparison.body.flat.entry(self.position)
         return lower, LinearExpression([body]) if isinstance(body, float) else body, upper
 
     @property
@@ -52,14 +64,13 @@ class VectorRow(ConstraintData):
     def equality(self) -> bool:
         if self._expr is not None:
             return bool(super().equality)
-        lower, upper = self._sides()
-        return lower is not None and (
-            lower is upper or (type(lower) is type(upper) is float and lower == upper)
-        )
+        comparison, (lower, upper) = self.parent_component()._comparison, self._sides()
+        same = comparison.lower is comparison.upper or lower is upper
+        return lower is not None and (same or (type(lower) is type(upper) is float and lower == upper))
 
     def _sides(self) -> tuple[Scalar, Scalar]:
         comparison = self.parent_component()._comparison
-        return _side_at(comparison.lower, self._index), _side_at(comparison.upper, self._index)
+        return _finite(comparison.lower.entry(self.position)), _finite(comparison.upper.entry(self.position))
 
     def _relation(self, lower: Scalar, body: Scalar, upper: Scalar) -> Scalar:
         if self.equality:
@@ -70,7 +81,7 @@ class VectorRow(ConstraintData):
 
 
 class VectorConstraint(IndexedConstraint):
-    """An indexed constraint, ``lower ≤ v ≤ upper``, with a row for each entry of a vector.
+    """An indexed constraint, ``lower ≤ v ≤ upper``, with a row for each entry of a vector or a matrix.
 
     Its rows can be read, switched off and replaced like those of any Pyomo constraint.
 
@@ -94,15 +105,15 @@ class VectorConstraint(IndexedConstraint):
 
     def __init__(self, expr: Any, *, name: str | None = None, doc: str | None = None) -> None:
         self._comparison = _as_comparison(expr)
-        super().__init__(pyo.RangeSet(0, len(self._comparison.body) - 1), name=name, doc=doc)
+        super().__init__(*(pyo.RangeSet(0, n - 1) for n in self._comparison.body.shape), name=name, doc=doc)
         del self._data  # __getattr__ makes the rows' objects if anyone asks for them
 
     def __getattr__(self, name: str) -> Any:
         if name != "_data" or "_comparison" not in vars(self):
             raise AttributeError(f"'VectorConstraint' object has no attribute '{name}'")
-        rows, owner = {}, weakref.ref(self)
+        rows, owner, shape = {}, weakref.ref(self), self._comparison.body.shape
         with PauseGC():
-            for index in range(len(self._comparison.body)):
+            for index in range(shape[0]) if len(shape) == 1 else product(*map(range, shape)):
                 row = rows[index] = VectorRow.__new__(VectorRow)
                 row._component, row._index, row._active, row._expr = owner, index, True, None
         self._data = rows
@@ -112,7 +123,7 @@ class VectorConstraint(IndexedConstraint):
         return False  # Pyomo would look at _data, and so make the rows.
 
     def __len__(self) -> int:
-        return len(self._data if "_data" in vars(self) else self._comparison.body)
+        return len(self._data) if "_data" in vars(self) else self._comparison.body.size
 
     def __getstate__(self) -> Any:
         self.__dict__.pop("_written", None)
@@ -131,8 +142,8 @@ class VectorConstraint(IndexedConstraint):
         """The rows for which the arrays no longer stand, and those of them that stand on their own."""
         if "_data" not in vars(self):
             return np.zeros(0, dtype=np.intp), []
-        gone = np.ones(len(self._comparison.body), dtype=bool)
-        gone[[index for index, row in self._data.items() if row._active and row._expr is None]] = False
+        gone = np.ones(self._comparison.body.size, dtype=bool)
+        gone[[row.position for row in self._data.values() if row._active and row._expr is None]] = False
         return np.flatnonzero(gone), [
             row for row in self._data.values() if row._active and row._expr is not None
         ]
@@ -140,26 +151,28 @@ class VectorConstraint(IndexedConstraint):
 
 def _as_comparison(expr: Any) -> Comparison:
     if isinstance(expr, tuple) and len(expr) == 3:
-        body: Vector = vector(expr[1])
-        sides = []
-        for name, side, missing in (("lower", expr[0], -np.inf), ("upper", expr[2], np.inf)):
-            sides.append(as_side(name, with_missing(side, missing), len(body)))
-            if sides[-1] is None:
-                raise ModelError(f"The {name} side of a range has variables. Write two VectorConstraints.")
-        expr = Comparison(sides[0], body, sides[1])
+        body = expression(expr[1] if isinstance(expr[1], ArrayLike) else vector(expr[1]))
+        expr = Comparison(_side("lower", expr[0], -np.inf, body), body, _side("upper", expr[2], np.inf, body))
     if not isinstance(expr, Comparison):
         raise ModelError(
             f"VectorConstraint got a {type(expr).__name__}. Pass a comparison of vectors, such as "
             "pm.vector(model.x) >= 0, or (lower, v, upper); for one scalar row use pyo.Constraint."
         )
     for name, side, impossible in (("lower", expr.lower, np.inf), ("upper", expr.upper, -np.inf)):
-        if isinstance(side, float | np.ndarray) and np.any(side == impossible):
+        if np.any(side.offset == impossible):
             raise ModelError(f"The {name} side of a constraint is {impossible}. Pass a side that can be met.")
     return expr
 
 
-def _side_at(side: Side, index: int) -> Scalar:
-    return _finite(side[index] if isinstance(side, list | np.ndarray) else side)
+def _side(name: str, values: Any, missing: float, body: Array) -> Flat:
+    side = broadcast(body, with_missing(values, missing), name, allow_infinite=True)[1]
+    if side.shape != body.shape:
+        raise ModelError(
+            f"The {name} side has the shape {side.shape}, and the body {body.shape}. Make them agree."
+        )
+    if not side.flat.constant:
+        raise ModelError(f"The {name} side of a range has variables. Write two VectorConstraints.")
+    return side.flat
 
 
 def _finite(side: Scalar) -> Scalar:

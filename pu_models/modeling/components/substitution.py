@@ -9,37 +9,27 @@ from typing import Any
 
 import pyomo.environ as pyo
 from pyomo.core.base.var import VarData
-from pyomo.core.expr.visitor import ExpressionReplacementVisitor
 
-from ..expressions.parts import Scalar, Source
-from ..expressions.terms import VectorSum
-from ..expressions.vector import Vector
+from ..expressions.graph import Source, is_sum, operands, post_order
+from ..expressions.parts import Flat, Scalars
+from ..expressions.sources import Computed
 from .constraint import VectorConstraint
 
 
-class Substitution(ExpressionReplacementVisitor):
+class Substitution:
     """Copies expressions with ``image(variable)`` in place of each variable."""
 
-    def __init__(self, image: Callable[[VarData], Scalar]) -> None:
-        super().__init__()
+    def __init__(self, image: Callable[[VarData], Any]) -> None:
         self._image = image
-
-    def scalar(self, expression: Scalar) -> Scalar:
-        """A new Pyomo expression."""
-        return Substitution(self._image).walk_expression(expression)
-
-    def vector(self, v: Vector) -> Vector:
-        """A new vector over the same arrays."""
-        sources = (Source.of([self.scalar(item) for item in part.source.items]) for part in v._parts)
-        return replace(v, _parts=tuple(replace(p, source=s) for p, s in zip(v._parts, sources, strict=True)))
+        self._copies: dict[int, tuple[Any, Any]] = {}  # holds each node, so that its id is not reused
 
     def rewritten(self, component: Any) -> Callable[[], None]:
         """Work out a constraint's, objective's or expression's new form; calling the result installs it."""
         rows, comparison = list(component.values()) if len(component) else [], None
         if isinstance(component, VectorConstraint):
-            rows = [row for row in rows if row._expr is not None]
-            comparison = replace(component._comparison, body=self.vector(component._comparison.body))
-        expressions = [self.scalar(row.expr) for row in rows]
+            rows, body = [row for row in rows if row._expr is not None], component._comparison.body
+            comparison = replace(component._comparison, body=body.like(self._flat(body.flat)))
+        expressions = [self._of(row.expr) for row in rows]
 
         def install() -> None:
             if comparison is not None:
@@ -50,14 +40,31 @@ class Substitution(ExpressionReplacementVisitor):
 
         return install
 
-    def beforeChild(self, node: Scalar, child: Scalar, index: int) -> tuple[bool, Any]:
-        if isinstance(child, VarData):
-            return False, self._image(child)
-        if isinstance(child, VectorSum) and not child.overwritten:
-            term = copy(child)
-            term.vector = self.vector(child.vector)
-            return False, term
-        return tuple(super().beforeChild(node, child, index))
+    def _of(self, root: Any) -> Any:
+        for node in post_order([root], done=self._copies):
+            self._copies[id(node)] = node, self._copy(node)
+        return self._copies[id(root)][1] if id(root) in self._copies else root
+
+    def _flat(self, v: Flat) -> Flat:
+        return replace(v, parts=tuple(replace(part, source=self._of(part.source)) for part in v.parts))
+
+    def _copy(self, node: Any) -> Any:
+        if isinstance(node, VarData):
+            return self._image(node)
+        if isinstance(node, Scalars):
+            return Scalars([self._of(item) for item in node.items])
+        if isinstance(node, Computed):
+            twin = copy(node)
+            twin.inputs = tuple(map(self._flat, node.inputs))
+            return twin
+        if is_sum(node):
+            total = copy(node)
+            total.source = self._of(node.source)
+            return total
+        if isinstance(node, Source) or not operands(node):
+            return node
+        copies = tuple(map(self._of, node.args))
+        return copies[0] if node.is_named_expression_type() else node.create_node_with_local_data(copies)
 
 
 def switched_off_rows(constraint: VectorConstraint) -> list[int] | None:

@@ -1,21 +1,24 @@
-"""Make and list the entries of a large Var. Pyomo's general ways would take longer than the solve."""
+"""Make a large Var. Pyomo's general way would take longer than the solve."""
 
 from __future__ import annotations
 
 import operator
+from itertools import islice, product
 from typing import Any
 
 import pyomo.environ as pyo
 from pyomo.common.gc_manager import PauseGC
-from pyomo.core.base.set import FiniteScalarRangeSet
 from pyomo.core.base.var import VarData
 
 from ...problem import ModelError
 
 
-def variables(size: int, *, domain: Any = pyo.Reals, bounds: tuple[Any, Any] = (None, None)) -> Any:
+def variables(
+    size: int | tuple[int, int], *, domain: Any = pyo.Reals, bounds: tuple[Any, Any] = (None, None)
+) -> Any:
     """``pyo.Var(range(size), domain=domain, bounds=bounds)``, made about three times as fast.
 
+    With a shape ``(d, k)`` it has two indices, for `matrix`, and its values come back in that shape.
     All entries share the domain and the bounds, which may be mutable Params.
 
     Examples
@@ -25,30 +28,23 @@ def variables(size: int, *, domain: Any = pyo.Reals, bounds: tuple[Any, Any] = (
     >>> len(model.x), model.x[2].bounds
     (3, (0, 1))
     """
-    if not hasattr(size, "__index__") or size < 0:
-        raise ModelError(f"size is {size!r}. Pass a whole number ≥ 0.")
+    shape: tuple[int, ...] = size if isinstance(size, tuple) else (size,)
+    if len(shape) not in (1, 2) or not all(hasattr(n, "__index__") and n >= 0 for n in shape):
+        raise ModelError(f"size is {size!r}. Pass a whole number ≥ 0, or a pair of them.")
     if not isinstance(bounds, tuple) or not hasattr(domain, "get_interval"):
         raise ModelError("pm.variables takes one domain and one pair of bounds. For a rule, use pyo.Var.")
-    component = pyo.Var(pyo.RangeSet(0, operator.index(size) - 1), domain=domain, bounds=bounds, dense=False)
+    shape = tuple(map(operator.index, shape))
+    component = pyo.Var(*(pyo.RangeSet(0, n - 1) for n in shape), domain=domain, bounds=bounds, dense=False)
     component.construct()
-    if size:
-        first, data, new = component[0], component._data, VarData.__new__
+    component._array_shape = shape
+    if all(shape):
+        indices = range(shape[0]) if len(shape) == 1 else list(product(*map(range, shape)))
+        first, data, new = component[indices[0]], component._data, VarData.__new__
         owner, lb, ub, kind, stale = first._component, first._lb, first._ub, first._domain, first._stale
         with PauseGC():  # Left on, the garbage collector would double the time.
-            for index in range(1, size):
+            for index in islice(indices, 1, None):
                 data[index] = entry = new(VarData)
                 entry._component, entry._index, entry._value = owner, index, None
                 entry._lb, entry._ub, entry._domain = lb, ub, kind
                 entry._fixed, entry._stale = False, stale
     return component
-
-
-def entries(component: Any) -> list[Any]:
-    """``list(component.values())``, many times faster when the entries are stored in that order."""
-    if component.is_indexed() and len(component) > 64 and component.index_set().isfinite():
-        keys, index = list(component._data), component.index_set()
-        if isinstance(index, FiniteScalarRangeSet) and index.get_interval() == (0, len(keys) - 1, 1):
-            index = range(len(keys))
-        if keys == list(index):
-            return list(component._data.values())
-    return list(component.values())

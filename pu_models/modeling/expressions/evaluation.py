@@ -1,4 +1,4 @@
-"""The value of an expression or a vector at a point, computed on the arrays."""
+"""The value of an expression at a point, computed on the arrays."""
 
 from __future__ import annotations
 
@@ -8,66 +8,60 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 from pyomo.common.numeric_types import native_types
-from pyomo.core.expr.visitor import StreamBasedExpressionVisitor
 
-from ...problem import Floats, spread
-from .parts import Scalar, Source
-from .terms import VectorSum
-from .vector import Vector
+from ...problem import Floats
+from .graph import Scalar, Source, is_sum, post_order
 
 
-class Evaluator(StreamBasedExpressionVisitor):
-    """Evaluates with ``leaf`` as the value of each variable and Param."""
+def current(leaf: Any) -> Any:
+    """The value that the model holds for a variable or a Param, or the array of an `ArrayParam`."""
+    value = leaf.array if leaf.is_indexed() else pyo.value(leaf, exception=False)
+    if value is None:
+        raise ValueError(f"No value for uninitialized {leaf.name}. Solve the model, or give it a value.")
+    return value
 
-    def __init__(self, leaf: Callable[[Scalar], float]) -> None:
-        super().__init__()
-        self._leaf = leaf
+
+class Evaluator:
+    """Evaluates with ``leaf`` in the place of `current`. It computes no node twice."""
+
+    def __init__(self, leaf: Callable[[Any], Any] = current) -> None:
+        self.leaf = leaf
+        self._known: dict[int, tuple[Any, Any]] = {}  # holds each node, so that its id is not reused
 
     def scalar(self, expression: Scalar) -> float:
         """The value of a Pyomo expression."""
-        # A walker cannot be entered twice, and a sum's vector may hold further expressions.
-        return float(Evaluator(self._leaf).walk_expression(expression))
+        return float(self._value(expression))
 
-    def vector(self, v: Vector) -> Floats:
-        """The values of a vector."""
-        for matrix in v._matrices:
-            matrix.require_unchanged()
-        values = spread(v._offset, v.size).copy()
-        for part in v._parts:
-            product = part.block.matvec(self._source(part.source)[part.block.columns])
-            values += self.scalar(part.coefficient) * product
-        return values
+    def source(self, source: Source) -> Floats:
+        """The values of a source."""
+        return np.asarray(self._value(source))
 
-    def _source(self, source: Source) -> Floats:
-        value = self._leaf if source.distinct_variables else self.scalar
-        return np.array([value(item) for item in source.items], dtype=np.float64)
+    def _value(self, root: Any) -> Any:
+        if type(root) in native_types:
+            return root
+        if id(root) not in self._known:
+            for node in post_order([root], done=self._known):
+                self._known[id(node)] = node, self._computed(node)
+        return self._known[id(root)][1]
 
-    def initializeWalker(self, expression: Scalar) -> tuple[bool, Any]:
-        return self.beforeChild(None, expression, 0)
-
-    def beforeChild(self, node: Scalar, child: Scalar, index: int) -> tuple[bool, Any]:
-        if type(child) in native_types:
-            return False, child
-        if isinstance(child, VectorSum) and not child.overwritten:
-            return False, child.at(self.vector(child.vector))
-        return (True, None) if child.is_expression_type() else (False, self._leaf(child))
-
-    def exitNode(self, node: Scalar, values: list[Any]) -> Any:
-        return node._apply_operation(values)
+    def _computed(self, node: Any) -> Any:
+        if isinstance(node, Source):
+            return (
+                None if getattr(node, "variables", False) else node.values(self)
+            )  # Those are read as needed.
+        if is_sum(node):
+            values = self.source(node.source)[slice(None) if node.places is None else node.places]
+            return float(np.sum(node.weights * np.where(node.weights == 0, 0.0, values)))
+        if node.is_expression_type():
+            return node._apply_operation([self._value(operand) for operand in node.args])
+        return self.leaf(node)
 
 
 def current_value(expression: Scalar, exception: Any = True) -> float | None:
     """The value at the model's own values. Where one is missing: an error, or None if not ``exception``."""
     try:
-        return Evaluator(_current).scalar(expression)
+        return Evaluator().scalar(expression)
     except (ValueError, ArithmeticError):
         if exception is False:
             return None
         raise
-
-
-def _current(leaf: Scalar) -> float:
-    value: float | None = pyo.value(leaf, exception=False)
-    if value is None:
-        raise ValueError(f"No value for uninitialized {leaf.name}. Solve the model, or give it a value.")
-    return value

@@ -1,114 +1,190 @@
-"""The summands of a vector expression: a block of numbers, applied to a list of Pyomo scalars."""
+"""The flat form of every vector: a sum of blocks of numbers, each applied to a source, and an offset."""
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
-import scipy.sparse as sp
 from pyomo.core.base.var import VarData
 from pyomo.core.expr.numeric_expr import LinearExpression, MonomialTermExpression
 
-from ...problem import (
-    Block,
-    Data,
-    DataBlock,
-    DenseData,
-    DiagonalBlock,
-    Floats,
-    Indices,
-    Ones,
-    PerRow,
-    SparseData,
-)
-from ...problem.arrays import RowChoice, pick, spread
-from ...problem.memory import require_memory
-from ..components.variables import entries
-
-Scalar: TypeAlias = Any  # a number, or a Pyomo variable, parameter or expression
+from ...problem import Block, Data, DataBlock, DiagonalBlock, Floats, Indices, PerRow, SparseData
+from ...problem.arrays import RowChoice, compact, count, pick, spread
+from ...problem.operators.algebra import entries, multiplied, selected, stored, summed
+from .evaluation import Evaluator
+from .graph import Scalar, Source, is_sum, operands, post_order
+from .referenced import Referenced
+from .sums import Sum
 
 
-@dataclass(frozen=True, eq=False)
-class Source:
-    """Pyomo scalars in a row: as a rule the entries of one Var, but any linear expressions will do."""
+class Scalars(Source):
+    """Pyomo scalars in a row. As a rule they are distinct ``variables``, the entries of one Var."""
 
-    items: list[Scalar]
-    distinct_variables: bool
+    def __init__(self, items: list[Scalar], variables: bool | None = None) -> None:
+        if variables is None:
+            variables = all(isinstance(i, VarData) for i in items) and len(set(map(id, items))) == len(items)
+        self.items, self.variables, self.size, self.constant = items, variables, len(items), not variables
+        for node in post_order(self.operands(), lambda node: () if is_sum(node) else operands(node)):
+            if is_sum(node):
+                self.depth = max(self.depth, node.source.depth)
+            self.constant = self.constant and not node.is_potentially_variable()
 
     @classmethod
-    def of(cls, items: list[Scalar]) -> Source:
-        """A source of anything."""
-        variables = all(isinstance(item, VarData) for item in items)
-        return cls(items, variables and len(set(map(id, items))) == len(items))
+    def unread(cls, items: Sequence[Scalar]) -> Scalars:
+        """Expressions with variables, for the compiler, which has read them already."""
+        source = cls([], False)
+        source.items, source.size, source.constant = list(items), len(items), False
+        return source
 
-    @classmethod
-    def of_component(cls, component: Any) -> Source:
-        """The entries of an indexed component, in the order of its index."""
-        if component.ctype is pyo.Var and not component.is_reference():
-            return cls(entries(component), True)
-        return cls.of(list(component.values()))
+    def operands(self) -> Sequence[Any]:
+        return () if self.variables else self.items
 
-    def combination(self, places: Indices, factors: Floats) -> Scalar:
-        """``Σ factors[j]·items[places[j]]`` as a Pyomo expression."""
-        pairs = zip(factors.tolist(), places.tolist(), strict=True)
-        if self.distinct_variables:
+    def values(self, point: Evaluator) -> Floats:
+        return np.array([point.scalar(item) for item in self.items], dtype=np.float64)
+
+    def written(self, places: Indices, weights: Floats) -> Scalar:
+        pairs = zip(weights.tolist(), places.tolist(), strict=True)
+        if self.variables:
             monomials = [MonomialTermExpression((factor, self.items[j])) for factor, j in pairs if factor]
             return LinearExpression(monomials) if monomials else 0
         return sum(factor * self.items[j] for factor, j in pairs if factor)
 
 
+class Parameters(Source):
+    """The array of an `ArrayParam`."""
+
+    constant = True
+
+    def __init__(self, param: Any) -> None:
+        self.param, self.size = param, len(param)
+
+    def operands(self) -> Sequence[Any]:
+        return ()
+
+    def values(self, point: Evaluator) -> Floats:
+        return np.ravel(point.leaf(self.param))
+
+    def written(self, places: Indices, weights: Floats) -> Scalar:
+        pairs = zip(weights.tolist(), places.tolist(), strict=True)
+        return sum(
+            factor * self.param[divmod(j, self.param.shape[1]) if self.param.ndim == 2 else j]
+            for factor, j in pairs
+            if factor
+        )
+
+
+def combination(source: Source, places: Indices, weights: Floats) -> Scalar:
+    """``Σ weights[j]·source[places[j]]``. What has variables and operands is written out only on demand."""
+    if source.constant or isinstance(source, Scalars):
+        return source.written(places, weights)
+    used = np.flatnonzero(weights)
+    return Sum(source, weights[used], places[used]) if len(used) else 0
+
+
 @dataclass(frozen=True, eq=False)
 class Part:
-    """``coefficient·block·source``. The block's columns are places in the source.
-
-    The coefficient is 1, or an expression of Params that is read at each solve.
-    """
+    """``block·source``. The block's columns are places in the source, and it is made of ``matrices``."""
 
     source: Source
     block: Block
-    coefficient: Scalar = 1
+    matrices: tuple[Referenced, ...] = ()
 
-    @classmethod
-    def repeated(cls, scalar: Scalar, size: int, scale: PerRow = 1.0) -> Part:
-        """One scalar in every row."""
-        return cls(Source.of([scalar]), DataBlock(Ones(size), np.zeros(1, dtype=np.intp), scale))
+    @property
+    def whole(self) -> bool:
+        """Whether the part is its source, entry by entry, but for the block's scale."""
+        block, size = self.block, self.source.size
+        return (
+            isinstance(block, DiagonalBlock)
+            and len(block.columns) == size
+            and bool((np.diff(block.columns) == 1).all())
+        )
 
     def entry(self, row: int) -> Scalar:
         """One row as a Pyomo expression."""
         block = self.block.take(slice(row, row + 1))
         if isinstance(block, DataBlock) and isinstance(block.data, SparseData):
-            local = block.to_sparse(len(self.source.items))
-            return self.coefficient * self.source.combination(local.indices, local.data)
-        return self.coefficient * self.source.combination(block.columns, block.to_dense()[0])
+            weights, _, places = entries(block)
+            return combination(self.source, places, weights)
+        return combination(self.source, block.columns, block.to_dense()[0])
 
-    def take(self, rows: RowChoice) -> Part:
-        """Some rows, which may repeat."""
-        block = self.block
-        if isinstance(block, DiagonalBlock) and not isinstance(rows, slice) and len(set(rows)) < len(rows):
-            block = DataBlock(SparseData(sp.eye_array(len(block.columns))), block.columns, block.scale)
-        if isinstance(block, DiagonalBlock):
-            return replace(self, block=block.take(rows))
-        return replace(
-            self, block=replace(block, data=block.data.subset(rows), scale=pick(block.scale, rows))
+    def values(self, point: Evaluator) -> Floats:
+        """The rows at a point."""
+        source, places = self.source, self.block.columns
+        if isinstance(source, Scalars) and source.variables:
+            return self.block.matvec(
+                np.array([point.leaf(source.items[j]) for j in places.tolist()], dtype=np.float64)
+            )
+        return self.block.matvec(point.source(source)[places])
+
+
+@dataclass(frozen=True, eq=False)
+class Flat:
+    """``Σ parts + offset``, with ``size`` rows."""
+
+    size: int
+    parts: tuple[Part, ...] = ()
+    offset: PerRow = 0.0
+
+    @classmethod
+    def of(cls, source: Source) -> Flat:
+        """The entries of a source."""
+        return cls(source.size, (Part(source, DiagonalBlock(np.arange(source.size))),))
+
+    @property
+    def constant(self) -> bool:
+        """Whether it is made of numbers and Params alone."""
+        return all(part.source.constant for part in self.parts)
+
+    def require_unchanged(self) -> None:
+        """Raise if a user's array no longer holds what it held when the model was built."""
+        for matrix in _matrices(self.parts):
+            matrix.require_unchanged()
+
+    def entry(self, row: int) -> Scalar:
+        """One row as a Pyomo expression."""
+        return pyo.quicksum(part.entry(row) for part in self.parts) + float(
+            spread(self.offset, self.size)[row]
         )
 
-    def multiplied(self, data: Data) -> Part:
-        """``data @ self``. It stays factored unless both factors are dense arrays."""
-        block, inner = self.block, data.shape[1]
-        if isinstance(block, DiagonalBlock):
-            if isinstance(block.scale, np.ndarray):
-                product = DataBlock(data, block.columns, mixing=sp.diags_array(block.scale, format="csr"))
-            else:
-                product = DataBlock(data, block.columns, block.scale)
-        elif isinstance(block.data, DenseData) and data.in_memory:
-            shape = (data.shape[0], block.data.shape[1])
-            require_memory(8.0 * shape[0] * shape[1], f"The product of a {data} and a {block.data} matrix")
-            array = data.matvec(block.data.array * spread(block.scale, inner)[:, None])
-            product = DataBlock(DenseData(array), block.columns, mixing=block.mixing)
-        else:
-            places = np.arange(len(block.columns))
-            mixing = replace(block, columns=places).to_sparse(len(places))
-            product = DataBlock(data, block.columns, mixing=mixing)
-        return replace(self, block=product)
+    def values(self, point: Evaluator) -> Floats:
+        """The rows at a point."""
+        self.require_unchanged()
+        return sum((part.values(point) for part in self.parts), spread(self.offset, self.size).copy())
+
+    def take(self, rows: RowChoice) -> Flat:
+        """Some rows, which may repeat."""
+        parts = tuple(replace(part, block=selected(part.block, rows)) for part in self.parts)
+        size = count(rows, self.size)
+        return Flat(size, parts, pick(self.offset, rows)) if size else Flat(0)
+
+    def scaled(self, factor: PerRow) -> Flat:
+        """With each row multiplied by a factor."""
+        parts = tuple(Part(part.source, part.block.scaled(factor), part.matrices) for part in self.parts)
+        return Flat(self.size, parts, factor * self.offset if np.any(self.offset) else 0.0)
+
+    def multiplied(self, data: Data, *matrices: Referenced) -> Flat:
+        """``data @ self``, where ``data`` is made of ``matrices``."""
+        parts = tuple(Part(p.source, multiplied(data, p.block), p.matrices + matrices) for p in self.parts)
+        offset = data.matvec(spread(self.offset, self.size).copy()) if np.any(self.offset) else 0.0
+        return Flat(data.shape[0], parts, compact(offset))
+
+    def folded(self) -> Flat:
+        """The same sum, with one part for those that read the same entries of a source again and again."""
+        by_source = defaultdict(list)
+        for part in self.parts:
+            by_source[part.source if stored(part.block) < np.inf else part].append(part)
+        parts = []
+        for alike in by_source.values():
+            places = np.concatenate([part.block.columns for part in alike])
+            if len(alike) > 2 and len(places) >= 2 * len(np.unique(places)):
+                alike = [Part(alike[0].source, summed([part.block for part in alike]), _matrices(alike))]
+            parts += alike
+        return replace(self, parts=tuple(parts))
+
+
+def _matrices(parts: Iterable[Part]) -> tuple[Referenced, ...]:
+    return tuple(dict.fromkeys(matrix for part in parts for matrix in part.matrices))

@@ -23,7 +23,7 @@ class Referenced:
 
             self.data: Data = DaskData.checked(name, values)
             return
-        array = as_matrix(name, values)
+        array = as_matrix(name, values, allow_empty=True)
         self.data = SparseData(array) if sp.issparse(array) else DenseData(array)
         self._fingerprint = self._product()
         if not np.isfinite(self._fingerprint).all():

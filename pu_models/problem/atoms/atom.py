@@ -77,6 +77,13 @@ class Atom(ABC):
         """An expression whose least value is ``f(z)``, under the constraints that this adds to ``graph``."""
         return None
 
+    def formula(self, z: Any, math: Any) -> Any:
+        """``f`` of one entry, or of the list of a group's, written with ``math.exp``, ``log`` and ``sqrt``.
+
+        Only Pyomo's own solvers and writers need it, and only where `kinks` and `polynomial` do not tell.
+        """
+        return None
+
     def monotonicity(self, sign: int = 0) -> int:
         """+1 if ``f`` never falls as an entry grows, −1 if it never rises, and otherwise 0.
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -13,32 +14,64 @@ from .atom import Atom
 
 _POSITIVE = np.union1d(np.arange(1, 81) / 8, np.geomspace(0.011, 1e3, 40))
 _GRID = np.concatenate([-_POSITIVE[::-1], [0.0], _POSITIVE])
+_checked: WeakValueDictionary[int, Atom] = WeakValueDictionary()
 
 
 def require_convex(loss: Any) -> None:
-    """Raise unless ``loss`` is a loss object, and a smooth one is convex with the slope that it claims."""
+    """Raise unless ``loss`` is an atom, and a smooth one has the slope and the convexity that it claims."""
     if not isinstance(loss, Atom):
         raise ModelError(
             f"loss is {loss!r}. Pass one from pm.losses, or a PiecewiseLinear, QuadraticLoss or SmoothLoss."
         )
-    if loss.feature != "smooth_loss":
-        return
-    value, slope, curvature = (
-        _sample(n, getattr(loss, n), _GRID) for n in ("value", "derivative", "curvature")
+    if loss.smooth and loss.entrywise and loss.polynomial is None and id(loss) not in _checked:
+        (_check_convex if loss.convex else _check_slope)(loss, _grid_inside(*loss.domain))
+        _checked[id(loss)] = loss
+
+
+def _grid_inside(lower: float, upper: float) -> Floats:
+    if np.isfinite(upper - lower):
+        return lower + (upper - lower) * np.arange(1, 200) / 200
+    return (
+        lower + _POSITIVE if np.isfinite(lower) else upper - _POSITIVE[::-1] if np.isfinite(upper) else _GRID
     )
-    chord = np.diff(value) / np.diff(_GRID)
-    slack = 1e-9 * ((np.abs(value[1:]) + np.abs(value[:-1]) + 1e-3) / np.diff(_GRID) + np.abs(chord))
+
+
+def _check_slope(loss: Atom, grid: Floats) -> None:
+    """Over a short step, a chord has about the slopes at its ends and at its middle."""
+    step = 1e-4 * np.gradient(grid)
+    left, right = (_sample("value", loss.value, grid + side * step) for side in (-1, 1))
+    slopes = np.array([_sample("derivative", loss.derivative, grid + side * step) for side in (-1, 0, 1)])
+    slack = (
+        1e-9 * (np.abs(left) + np.abs(right) + 1e-3) / step
+        + 1e-4 * np.abs(slopes[1])
+        + np.ptp(slopes, axis=0)
+    )
+    if (wrong := np.abs((right - left) / (2 * step) - slopes[1]) > slack).any():
+        raise _wrong_slope(_nearest_zero(grid, wrong))
+
+
+def _wrong_slope(z: float) -> ModelError:
+    return ModelError(f"The loss's derivative is not the slope of its value near z = {z:g}. Correct it.")
+
+
+def _check_convex(loss: Atom, grid: Floats) -> None:
+    value, slope, curvature = (
+        _sample(n, getattr(loss, n), grid) for n in ("value", "derivative", "curvature")
+    )
+    chord = np.diff(value) / np.diff(grid)
+    slack = 1e-9 * ((np.abs(value[1:]) + np.abs(value[:-1]) + 1e-3) / np.diff(grid) + np.abs(chord))
     bends_down = np.diff(chord) < -(slack[1:] + slack[:-1])
     if bends_down.any():
-        z = _nearest_zero(_GRID[1:-1], bends_down)
-        raise ModelError(f"The loss is not convex: it bends down at z = {z:g}. Pass a convex loss.")
+        z = _nearest_zero(grid[1:-1], bends_down)
+        raise ModelError(
+            f"The loss is not convex: it bends down at z = {z:g}. Pass a convex loss, or say convex=False."
+        )
     # A convex function's chord has a slope between those at its two ends.
     wrong = (slope[:-1] > chord + slack) | (slope[1:] < chord - slack)
     if wrong.any():
-        z = _nearest_zero(_GRID[:-1], wrong)
-        raise ModelError(f"The loss's derivative is not the slope of its value near z = {z:g}. Correct it.")
+        raise _wrong_slope(_nearest_zero(grid[:-1], wrong))
     if (negative := curvature < -1e-9).any():
-        z = _nearest_zero(_GRID, negative)
+        z = _nearest_zero(grid, negative)
         raise ModelError(f"The loss's curvature is negative at z = {z:g}, though it is convex. Correct it.")
 
 

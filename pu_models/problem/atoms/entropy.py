@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import xlogy
@@ -32,6 +33,9 @@ class NegativeEntropy(Atom):
 
     def conjugate(self, s: Floats) -> Floats:
         return np.exp(s - 1)
+
+    def formula(self, z: Any, math: Any) -> Any:
+        return z * math.log(z + 1e-300)  # which is 0 at 0
 
     def graph(self, graph: Graph, z: Affine) -> Affine:
         t = graph.variables(len(z))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import xlogy
@@ -27,6 +28,9 @@ class Exp(Atom):
 
     def conjugate(self, s: Floats) -> Floats:
         return np.asarray(xlogy(s, s) - s)
+
+    def formula(self, z: Any, math: Any) -> Any:
+        return math.exp(z)
 
     def graph(self, graph: Graph, z: Affine) -> Affine:
         t = graph.variables(len(z))

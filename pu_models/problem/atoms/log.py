@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,9 @@ class NegativeLog(Atom):
 
     def conjugate(self, s: Floats) -> Floats:
         return -1 - np.log(-s)
+
+    def formula(self, z: Any, math: Any) -> Any:
+        return -math.log(z)
 
     def graph(self, graph: Graph, z: Affine) -> Affine:
         t = graph.variables(len(z))

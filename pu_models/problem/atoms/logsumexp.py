@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp, softmax, xlogy
@@ -34,6 +35,9 @@ class LogSumExp(Atom):
 
     def project(self, s: Floats) -> Floats:
         return onto_simplex(s)
+
+    def formula(self, z: Any, math: Any) -> Any:
+        return math.log(sum(map(math.exp, z)))
 
     def graph(self, graph: Graph, z: Affine) -> Affine:
         """``Σ exp(z − t) ≤ 1``."""

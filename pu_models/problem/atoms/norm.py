@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,9 @@ class Norm(Atom):
 
     def project(self, s: Floats) -> Floats:
         return s / np.maximum(self.value(s), 1.0)[:, None]
+
+    def formula(self, z: Any, math: Any) -> Any:
+        return math.sqrt(sum(entry**2 for entry in z))
 
     def graph(self, graph: Graph, z: Affine) -> Affine:
         t = graph.variables(graph.groups)

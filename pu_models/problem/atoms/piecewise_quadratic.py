@@ -82,5 +82,7 @@ class PiecewiseQuadratic(Atom):
         return self.label
 
     def take(self, rows: RowChoice) -> PiecewiseQuadratic:
+        if not any(map(np.ndim, (self.low, self.high, self.softness))):
+            return self
         low, high, softness = (pick(values, rows) for values in (self.low, self.high, self.softness))
         return PiecewiseQuadratic(low, high, softness, self.label)

@@ -57,5 +57,12 @@ class SmoothLoss(Atom):
             raise ModelError(f"SmoothLoss: the domain {self.domain} is empty. Pass lower < upper.")
         object.__setattr__(self, "domain", (lower, upper))
 
+    def formula(self, z: Any, math: Any) -> Any:
+        return None if self.expression is None else self.expression(z)
+
+    @property
+    def name(self) -> str:
+        return "loss"
+
 
 SmoothLoss.__abstractmethods__ = frozenset()  # its fields stand for the methods

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, xlogy
@@ -32,6 +33,9 @@ class Softplus(Atom):
 
     def conjugate(self, s: Floats) -> Floats:
         return np.asarray(xlogy(s, s) + xlogy(1 - s, 1 - s))
+
+    def formula(self, z: Any, math: Any) -> Any:
+        return (abs(z) + z) / 2 + math.log(1 + math.exp(-abs(z)))  # does not overflow
 
     def graph(self, graph: Graph, z: Affine) -> Affine:
         """``exp(−t) + exp(z − t) ≤ 1``."""

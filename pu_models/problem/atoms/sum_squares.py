@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,9 @@ class SumSquares(Atom):
 
     def project(self, s: Floats) -> Floats:
         return s
+
+    def formula(self, z: Any, math: Any) -> Any:
+        return sum(entry**2 for entry in z)
 
     def graph(self, graph: Graph, z: Affine) -> Affine:
         return graph.sum_squares(z)

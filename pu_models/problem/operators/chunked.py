@@ -130,6 +130,8 @@ def sum_over_chunks(
     remote = {
         i: b.data for i, b in enumerate(blocks) if isinstance(b, DataBlock) and isinstance(b.data, DaskData)
     }
+    if any(not Matrix(matrix.shape, (b,)).in_memory for i, b in enumerate(blocks) if i not in remote):
+        return function(part(slice(None))(matrix), *arguments)  # Its rows are not those of the chunks.
     leader = next(iter(remote.values()))
     twins = zip(*(leader.aligned(data) for data in remote.values()), strict=True)
     shared = dask.delayed(partial(_apply, function, arguments), traverse=False)

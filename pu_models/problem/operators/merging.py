@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import PerRow, Sparse
+from .algebra import stored, summed
 from .blocks import Block, DataBlock, DiagonalBlock
 
+_FEW = 8  # Each block costs a call in a product, and each pair of blocks one in a Gram matrix.
 
-def merged(blocks: list[Block]) -> tuple[Block, ...]:
-    """The same sum with fewer blocks, and without those that are zero."""
+
+def merged(blocks: Sequence[Block]) -> tuple[Block, ...]:
+    """The same sum with few blocks, and without those that are zero."""
+    blocks = [block for block in blocks if len(block.columns) and np.any(block.scale)]
+    if len(blocks) > _FEW and len(plain := [block for block in blocks if stored(block) < np.inf]) > _FEW:
+        blocks = [summed(plain), *(block for block in blocks if stored(block) == np.inf)]
     kept: list[Block] = []
     for block in blocks:
         for place, earlier in enumerate(kept):

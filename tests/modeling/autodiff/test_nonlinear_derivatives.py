@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from pyomo.core.expr.calculus.derivatives import differentiate
 from pyomo.core.expr.numeric_expr import MaxExpression, MinExpression
 
-from pu_models import ModelError, PiecewiseLinear, Problem, SmoothLoss
+from pu_models import ModelError, Problem, SmoothLoss
 from pu_models.modeling.autodiff import compile_function
 from pu_models.problem import Matrix, Term
 
@@ -113,12 +113,6 @@ def test_a_term_inside_a_function_follows_the_chain_rule():
         return np.log(inner) * x[0] + inner * x[1]
 
     assert_matches_differences(function, reference, np.append(POINT, 9.0))
-
-
-def test_a_piecewise_term_inside_a_function_is_refused():
-    term = term_problem(PiecewiseLinear([0, 1], [0, 0]), np.eye(4))
-    with pytest.raises(ModelError, match=r"'cap' has a piecewise-linear loss"):
-        compile_function("cap", pyo.exp(new_model().x[0]), lambda var: term)
 
 
 @pytest.mark.parametrize(

@@ -184,12 +184,12 @@ def foreign(m):
         (lambda m: m.x[2].fix(), r"x\[2\].*fixed at None"),
         (lambda m: m.add_component("sos", pyo.SOSConstraint(var=m.x, sos=1)), "'sos'"),
         (
-            lambda m: m.add_component("c", pyo.Constraint(expr=pm.sum_loss(pm.losses.hinge, m.x) <= 1)),
-            "'c'.*slack",
+            lambda m: m.add_component("c", pyo.Constraint(expr=pm.sum_loss(pm.losses.hinge, m.x) >= 1)),
+            "'c' is not a convex constraint",
         ),
         (
-            lambda m: m.add_component("c", pm.VectorConstraint(pm.vector(m.x) <= m.x[0] ** 2)),
-            "'c'.*not linear",
+            lambda m: m.add_component("c", pm.VectorConstraint(pm.vector(m.x) <= abs(m.x[0]))),
+            r"'c\[0\]' is not a convex constraint.*abs\(x\[0\]\), which is concave",
         ),
         (foreign, "stranger.*not part of the model"),
     ],

@@ -44,7 +44,7 @@ def test_a_clone_keeps_its_switched_off_rows_and_shares_the_arrays():
     twin = model.clone()
     assert [row.active for row in twin.half.values()] == [i != 2 for i in range(12)]
     assert twin.half[3].parent_component() is twin.half
-    assert np.shares_memory(twin.half._comparison.body._matrices[0].data.array, PHI_U)
+    assert np.shares_memory(twin.half._comparison.body.flat.parts[-2].matrices[0].data.array, PHI_U)
 
 
 def test_rows_read_as_ordinary_constraints():

@@ -127,7 +127,7 @@ def test_in_place_operators_and_values_do_not_expand_a_term(model):
     [
         (lambda m, u: u * u, "not affine"),
         (lambda m, u: m.t * u, "not affine"),
-        (lambda m, u: u**2, "sum_squares"),
+        (lambda m, u: u**3, "power 2"),
         (lambda m, u: u + u[1:], "length 4.*length 3"),
         (lambda m, u: u + np.ones(3), "3 entries.*4 entries"),
         (lambda m, u: u / np.arange(4), "zero"),
@@ -138,7 +138,7 @@ def test_in_place_operators_and_values_do_not_expand_a_term(model):
         (lambda m, u: u < 1, "strict"),
         (lambda m, u: pm.VectorConstraint(m.t <= 1), "pyo.Constraint"),
         (lambda m, u: pm.VectorConstraint((m.t, u, 1)), "lower side"),
-        (lambda m, u: pm.total(u, m.p * c), r"p \* pm.total"),
+        (lambda m, u: pm.total(u, m.t * c), "not affine"),
         (lambda m, u: pm.quad_form(A, u), "4×4"),
         (lambda m, u: pm.vector("text"), "not a vector"),
         (lambda m, u: pm.sum_loss(np.exp, u), "pm.losses"),

@@ -1,0 +1,74 @@
+"""What is in force in a model, and what in it no backend could honour."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pyomo.environ as pyo
+from pyomo.core.base.block import BlockData
+from pyomo.core.base.component import ActiveComponent
+
+from ...problem import ModelError
+from .constraint import VectorConstraint, VectorRow
+
+# Components that constrain a model although they cannot be switched off.
+_IMPLICIT = {
+    "DerivativeVar": "Discretise the model first, as with the transformation 'dae.finite_difference'",
+    "Integral": "Discretise the model first, as with the transformation 'dae.finite_difference'",
+}
+
+
+def require_model(model: Any) -> None:
+    """Raise unless this is a concrete Pyomo model or one of its blocks."""
+    if not isinstance(model, BlockData):
+        raise ModelError(
+            f"model is a {type(model).__name__}. Pass a pyo.ConcreteModel, or one of its Blocks."
+        )
+    if not model.parent_component().is_constructed():
+        raise ModelError("The model is abstract. Pass model.create_instance(data).")
+
+
+def active_components(model: Any) -> tuple[Any, list[Any]]:
+    """The one objective, and the vector constraints and scalar rows. A Reference repeats none of them."""
+    require_model(model)
+    found: dict[int, Any] = {}
+    for block in model.block_data_objects(active=True):
+        for component in block.component_objects(active=True, descend_into=False):
+            if isinstance(component, VectorConstraint):
+                found[id(component)] = component
+            elif component.ctype in (pyo.Constraint, pyo.Objective):
+                found.update((id(entry), entry) for entry in component.values() if entry.active)
+            elif component.ctype not in (pyo.Var, pyo.Param, pyo.Block, pyo.Suffix):
+                _require_harmless(component)
+    objectives = [entry for entry in found.values() if entry.ctype is pyo.Objective]
+    constraints = [
+        entry
+        for entry in found.values()
+        if entry.ctype is pyo.Constraint
+        and not (isinstance(entry, VectorRow) and id(entry.parent_component()) in found)
+    ]
+    for constraint in constraints:
+        if getattr(constraint, "_complementarity", None) is not None:  # left by "mpec.nl"
+            raise ModelError(
+                f"'{constraint.name}' is half of a complementarity condition, which no backend takes. Use "
+                "the transformation 'mpec.simple_nonlinear' in place of 'mpec.nl'."
+            )
+    if not objectives:
+        raise ModelError(
+            "The model has no active objective. Add one; pyo.Objective(expr=0) asks for any feasible point."
+        )
+    if len(objectives) > 1:
+        names = ", ".join(f"'{objective.name}'" for objective in objectives[:5])
+        raise ModelError(
+            f"The model has {len(objectives)} active objectives ({names}). Deactivate all but one."
+        )
+    return objectives[0], constraints
+
+
+def _require_harmless(component: Any) -> None:
+    kind = component.ctype.__name__
+    remedy = _IMPLICIT.get(kind)
+    if isinstance(component, ActiveComponent) and any(entry.active for entry in component.values()):
+        remedy = "Deactivate it, or transform it into continuous constraints"
+    if remedy is not None:
+        raise ModelError(f"'{component.name}' is a {kind}, which no backend takes. {remedy}.")
