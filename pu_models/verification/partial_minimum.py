@@ -11,6 +11,7 @@ from pyomo.core.base.var import VarData
 import pu_models as pm
 
 from ..modeling.compiler import require_model
+from ..modeling.expressions.indexed import declared_shape
 from ..problem import Floats
 
 SOLVED = ("optimal", "locally_optimal", "integer_optimal")
@@ -65,7 +66,7 @@ class PartialMinimum:
         """A float or a new array for each variable, in the shape that `Result.value` gives."""
         parts = (x[self.owner == k] for k in range(len(self._variables)))
         return [
-            part.reshape(getattr(variable, "shape", -1)) if variable.is_indexed() else float(part[0])
+            part.reshape(declared_shape(variable) or -1) if variable.is_indexed() else float(part[0])
             for variable, part in zip(self._variables, parts, strict=True)
         ]
 

@@ -164,3 +164,10 @@ def test_it_does_not_pass_when_nothing_was_compared():
 def test_bad_arguments_are_refused(formula, variables, message):
     with pytest.raises(pm.ModelError, match=message):
         assert_matches(classifier(), formula, variables)
+
+
+def test_a_matrix_variable_reaches_the_formula_in_its_shape():
+    m, targets = pyo.ConcreteModel(), X[:, :2] ** 2
+    m.W = pm.variables((4, 2))
+    m.objective = pm.Objective(expr=((X @ pm.matrix(m.W) - targets) ** 2).sum())
+    assert_matches(m, lambda W: np.sum((X @ W - targets) ** 2), m.W)
