@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import re
 from typing import Any, ClassVar, Self
 
 import pyomo.environ as pyo
 from pyomo.common.collections import Bunch
-from pyomo.opt import SolutionStatus, SolverResults, SolverStatus, TerminationCondition
+from pyomo.core.staleflag import StaleFlagManager
+from pyomo.opt import OptSolver, SolutionStatus, SolverResults, SolverStatus, TerminationCondition
 
 from ..backend import Status
 from ..backend.registry import backend_class, for_each_solver, why_unavailable
@@ -36,6 +38,19 @@ class PyomoSolver:
     def __init__(self, options: dict[str, Any] | None = None, **_: Any) -> None:
         self.name = f"pu.{self.backend}"
         self.options = Bunch(**(options or {}))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (
+            _named,
+            (self.name,),
+            vars(self),
+        )  # The class is made at registration, so pickle cannot name it.
+
+    def set_options(self, options: str | dict[str, Any]) -> None:
+        """Add options from a dict, or from text such as ``"max_iterations=50"``."""
+        self.options.update(
+            OptSolver._options_string_to_dict(options) if isinstance(options, str) else options
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -91,22 +106,41 @@ class PyomoSolver:
             if results.solver.status == SolverStatus.ok:
                 results.solver.status = SolverStatus.warning
             return results
-        results.problem.lower_bound = results.problem.upper_bound = result.objective
+        _describe_problem(result, results.problem)
         if load_solutions:
+            StaleFlagManager.mark_all_as_stale()  # A variable that the solve did not set is stale.
             result._point().write()
+            StaleFlagManager.mark_all_as_stale(delayed=True)
         else:
             _attach(result, results)
         return results
 
 
+def _describe_problem(result: Result, problem: Any) -> None:
+    layout = result._point().layout
+    problem.name, problem.sense, problem.number_of_objectives = layout.model.name, layout.objective.sense, 1
+    problem.number_of_variables, problem.number_of_constraints = len(layout.variables), layout.starts[-1]
+    # A local optimum bounds the best value from one side only.
+    proven = result.objective if result.status == Status.OPTIMAL else -layout.sign * math.inf
+    problem.lower_bound, problem.upper_bound = sorted([proven, result.objective])
+
+
 def _attach(result: Result, results: SolverResults) -> None:
     """Store the answer by name, for ``model.solutions.load_from(results)``."""
     point, solution = result._point(), results.solution.add()
-    solution.status, solution._cuid = SolutionStatus.optimal, False
+    solution.status = SolutionStatus.optimal if result.status == Status.OPTIMAL else SolutionStatus.feasible
+    solution._cuid = False
+    solution.objective[point.layout.objective.name] = {"Value": result.objective}
     for variable, value in zip(point.layout.variables, point.x.tolist(), strict=False):
         solution.variable[variable.name] = {"Value": value}
-    for constraint, row in point.layout.constraints():
-        solution.constraint[constraint.name] = {"Dual": point.layout.sign * float(point.y[row])}
+    for suffix, pairs in point.suffix_values().items():
+        entries = solution.variable if suffix == "rc" else solution.constraint
+        for component, value in pairs:
+            entries.setdefault(component.name, {})[suffix.title()] = value
+
+
+def _named(name: str) -> Any:
+    return pyo.SolverFactory(name)
 
 
 def _register(name: str) -> None:

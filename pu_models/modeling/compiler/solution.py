@@ -38,9 +38,15 @@ class Solution:
 
     def value(self, x: Any) -> Any:
         """The value of a variable, a vector or an expression, with the Params as they were."""
-        values, slots = self.layout.by_slot(self.x), self.layout.slots
         if isinstance(x, VarData | pyo.Var):
-            return self._of_variable(values, x)
+            return self._of_variable(self.layout.by_slot(self.x), x)
+        if isinstance(x, NumericValue | int | float):
+            return self._evaluator().scalar(x)
+        v = expression(x)
+        return v.flat.values(self._evaluator()).reshape(v.shape)
+
+    def _evaluator(self) -> Evaluator:
+        values, slots = self.layout.by_slot(self.x), self.layout.slots
         parameters = {id(entry): value for entry, value in self.layout.parameters}
 
         def leaf(node: Scalar) -> Any:
@@ -53,10 +59,7 @@ class Solution:
                 return float(parameters[id(whole)][node.index()])
             return current(node)
 
-        if isinstance(x, NumericValue | int | float):
-            return Evaluator(leaf).scalar(x)
-        v = expression(x)
-        return v.flat.values(Evaluator(leaf)).reshape(v.shape)
+        return Evaluator(leaf)
 
     def dual(self, constraint: Any) -> Any:
         """The multipliers of a constraint, in Pyomo's signs; 0 for a row that was not active."""
@@ -85,16 +88,34 @@ class Solution:
             return by_slot[self.layout.slots.of(entries(variable))].reshape(declared_shape(variable) or -1)
         return float(by_slot[self.layout.slots.of_one(variable)])
 
+    def suffix_values(self) -> dict[str, list[tuple[Any, float]]]:
+        """Components with their values, for each of ``dual``, ``rc`` and ``slack`` that the model imports."""
+        makers = {"dual": self._duals, "rc": self._reduced_costs, "slack": self._slacks}
+        suffixes = {name: _suffix(self.layout.model, name) for name in makers}
+        return {name: makers[name]() for name, s in suffixes.items() if s is not None and _takes_results(s)}
+
+    def _duals(self) -> list[tuple[Any, float]]:
+        y = (self.layout.sign * self.y).tolist()
+        return [(row, y[i]) for row, i in self.layout.constraints()]
+
+    def _reduced_costs(self) -> list[tuple[Any, float]]:
+        pairs = zip(self.layout.variables, (self.layout.sign * self.z).tolist(), strict=False)
+        return [(variable, cost) for variable, cost in pairs if not variable.fixed]
+
+    def _slacks(self) -> list[tuple[Any, float]]:
+        """Each row's nearer side less its body, as Pyomo's own solvers report it."""
+        point, slacks = self._evaluator(), []
+        for row, _ in self.layout.constraints():
+            lower, body, upper = row.to_bounded_expression()
+            gaps = [point.scalar(side) - point.scalar(body) for side in (lower, upper) if side is not None]
+            slacks.append((row, min(gaps, key=abs, default=np.inf)))
+        return slacks
+
     def write(self) -> None:
-        """Put the values, and the multipliers if a suffix asks for them, into the model: all or nothing."""
+        """Put the values, and whatever a suffix asks for, into the model: all or nothing."""
         layout = self.layout
-        suffixes = []
-        if (duals := _suffix(layout.model, "dual")) is not None and _takes_results(duals):
-            y = (layout.sign * self.y).tolist()
-            suffixes.append((duals, list(duals.items()), [(row, y[i]) for row, i in layout.constraints()]))
-        if (costs := _suffix(layout.model, "rc")) is not None and _takes_results(costs):
-            z = zip(layout.variables, (layout.sign * self.z).tolist(), strict=False)
-            suffixes.append((costs, list(costs.items()), [pair for pair in z if not pair[0].fixed]))
+        wanted = [(layout.model.component(name), new) for name, new in self.suffix_values().items()]
+        suffixes = [(suffix, list(suffix.items()), new) for suffix, new in wanted]
         before = [variable._value for variable in layout.variables]
         try:
             _fill(
