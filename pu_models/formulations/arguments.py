@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
 import scipy.sparse as sp
 
-from ..modeling import Vector, matmul
+from ..modeling import ArrayParam, Vector, matmul
 from ..problem import Floats, ModelError, PerRow, require_memory
 from ..problem.inputs import as_matrix, as_number, as_per_row, as_vector, is_dask, require_table
 
@@ -60,8 +61,25 @@ def labels(y: Any, like: tuple[str, int]) -> Floats:
     return values
 
 
-def costs(name: str, weights: Any, like: tuple[str, int]) -> PerRow:
+def mutable(param: ArrayParam, check: Callable[..., Any], name: str, like: tuple[str, int]) -> ArrayParam:
+    """An argument that is an `ArrayParam`, which from now on refuses what the builder would."""
+    if param.ndim != 1:
+        raise ModelError(f"{name} has shape {param.shape}. Pass a one-dimensional array.")
+    param._require(partial(check, name, like=like))
+    return param
+
+
+def adopt(model: Any, **arguments: Any) -> None:
+    """Make each `ArrayParam` that is on no model yet a component, under the name of its argument."""
+    for name, value in arguments.items():
+        if isinstance(value, ArrayParam) and value.parent_block() is None:
+            model.add_component(name, value)
+
+
+def costs(name: str, weights: Any, like: tuple[str, int]) -> Any:
     """Weights that are not negative."""
+    if isinstance(weights, ArrayParam):
+        return mutable(weights, costs, name, like)
     values = as_per_row(name, weights, like)
     if np.any(values < 0):
         raise ModelError(f"{name} has the negative value {np.min(values):g}. Pass weights ≥ 0.")
@@ -76,8 +94,10 @@ def penalty_scale(scale: Any, like: tuple[str, int]) -> PerRow:
     return values
 
 
-def shares(name: str, weights: Any, like: tuple[str, int]) -> PerRow:
+def shares(name: str, weights: Any, like: tuple[str, int]) -> Any:
     """Weights scaled to sum to 1."""
+    if isinstance(weights, ArrayParam):
+        return mutable(weights, shares, name, like) / weights.sum()
     values = costs(name, weights, like)
     if not np.any(values):
         raise ModelError(

@@ -22,10 +22,11 @@ class WarmStartTransform:
 
     model: pyo.ConcreteModel
     _original: pyo.ConcreteModel
+    _data: WarmStartData
 
     def restore(self) -> None:
         """Set ``w = w₀ + v/s`` and ``e = max(0, 1 − margin)``, and copy ``b`` and any added variables."""
-        original, data = self._original, self._original._warm_start[0]
+        original, data = self._original, self._data
         v = np.array([entry.value for entry in self.model.v.values()], dtype=np.float64)
         if np.isnan(v).any():
             raise ModelError("The transformed model has no solution yet. Call pm.solve on its .model first.")
@@ -53,7 +54,7 @@ def warm_start_transform(model: pyo.ConcreteModel) -> WarmStartTransform:
         minimise  λ/2·‖v‖² + ½‖o‖²   or   λ‖v‖² + Σo with o ≥ 0     margin:  k∘y∘((X/s)v + b) ≥ d − o
 
     Added constraints, variables and bounds on ``w`` and ``b`` carry over, as does the pull of ``b`` toward
-    ``b0``, and ``w`` stays as an expression of ``v``.
+    ``b0``, and ``w`` stays as an expression of ``v``. An `ArrayParam` counts with its present values.
     The original does not change until ``restore()``. To Pyomo this is the
     transformation ``"pu.warm_start"``; the model from its ``create_using`` has ``restore()`` too.
 
@@ -70,7 +71,7 @@ def warm_start_transform(model: pyo.ConcreteModel) -> WarmStartTransform:
     _require_transformable(model)
     centred = model.clone()
     _centre(centred)
-    return WarmStartTransform(centred, model)
+    return WarmStartTransform(centred, model, model._warm_start[0].frozen())
 
 
 @pyo.TransformationFactory.register("pu.warm_start", doc="Centre a warm-start SVM on zero")
@@ -132,7 +133,7 @@ def _rewrites(model: pyo.ConcreteModel, images: dict[int, Any]) -> list[Any]:
 
 
 def _centre(model: pyo.ConcreteModel) -> None:
-    data: WarmStartData = model._warm_start[0]
+    data: WarmStartData = model._warm_start[0].frozen()
     b, switched_off = model.component("b"), switched_off_rows(model.margin) or []
     model.v = variables(len(data.w0))
     images = {}

@@ -10,7 +10,7 @@ import pyomo.environ as pyo
 from ..modeling import Objective, Vector, VectorConstraint, sum_loss, sum_squares, total, variables, vector
 from ..problem import ModelError, PerRow, PiecewiseLinear
 from ..problem.inputs import as_per_row
-from .arguments import Scores, costs, labels, parameter, penalty_scale, rows_of, table
+from .arguments import Scores, adopt, costs, labels, parameter, penalty_scale, rows_of, table
 
 SHIFTED_HINGE = PiecewiseLinear(slopes=[0, -1 / 2], offsets=[0, -1 / 2])  # H₋₁
 
@@ -93,6 +93,7 @@ def _hinge(
 
     model = pyo.ConcreteModel()
     model.lam = parameter("lam", lam)
+    adopt(model, weights=w)
     model.alpha, model.b, model.xi = variables(m), pyo.Var(), variables(n, domain=pyo.NonNegativeReals)
     alpha, xi = vector(model.alpha), vector(model.xi)
     model.scores = Scores(alpha, model.b)

@@ -10,7 +10,7 @@ from .. import losses
 from ..modeling import Objective, Vector, VectorConstraint, sum_loss, sum_squares, total, variables, vector
 from ..problem import Atom, PerRow
 from ..problem.atoms.checks import composite_slope
-from .arguments import Scores, parameter, penalty_scale, require_same_names, rows_of, shares, table
+from .arguments import Scores, adopt, parameter, penalty_scale, require_same_names, rows_of, shares, table
 from .hinge import SHIFTED_HINGE
 
 
@@ -275,6 +275,7 @@ def _penalty(prior: float, lam: float, scale: Any, **kinds: tuple[Any, Any]) -> 
         if kind != "p":
             require_same_names(**{"phi_p": kinds["p"][0], name: phi})
         phi = phi_p if kind == "p" else table(name, phi, columns_of=("phi_p", phi_p))
+        adopt(model, **{f"weights_{kind}": weights})
         samples.append(
             _Sample(model.scores(phi, name), shares(f"weights_{kind}", weights, rows_of(name, phi)))
         )

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import pyomo.environ as pyo
 
-from ..modeling import Objective, Vector, VectorConstraint, sum_squares, total, variables, vector
+from ..modeling import ArrayParam, Objective, Vector, VectorConstraint, sum_squares, total, variables, vector
 from ..problem import Floats, ModelError, PerRow
 from ..problem.inputs import as_number, as_vector
-from .arguments import Scores, costs, labels, parameter, penalty_scale, rows_of, table
+from .arguments import Scores, adopt, costs, labels, mutable, parameter, penalty_scale, rows_of, table
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,14 +20,21 @@ class WarmStartData:
 
     X: Any
     y: Floats
-    w0: Floats
+    w0: Any  # an array or an ArrayParam, as is c
     b0: float | None
-    c: PerRow
+    c: Any
     s: PerRow
     squared: bool
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self
+        return replace(self, **{name: deepcopy(param, memo) for name, param in self._params().items()})
+
+    def frozen(self) -> Self:
+        """With the present values in place of each `ArrayParam`."""
+        return replace(self, **{name: param.array for name, param in self._params().items()})
+
+    def _params(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, ArrayParam)}
 
     def slacks(self) -> Any:
         """A slack for each row. A squared one is never negative at the optimum, and needs no bound."""
@@ -65,6 +73,7 @@ def warm_start_svm(
     X : matrix of shape (n, m)
     y : vector of +1 and −1
     w0 : vector of length m
+        It may be an `ArrayParam`, as may ``weights``.
     lam : float
         ``λ ≥ 0``, a mutable Param of the model.
     loss : {"squared_hinge", "hinge"}
@@ -89,6 +98,7 @@ def warm_start_svm(
     data = _checked(X, y, w0, b0, loss, weights, scale)
     model = pyo.ConcreteModel()
     model.lam = parameter("lam", lam)
+    adopt(model, w0=w0, weights=weights)
     model.w = variables(len(data.w0))
     if intercept:
         model.b = pyo.Var()
@@ -107,7 +117,12 @@ def _checked(X: Any, y: Any, w0: Any, b0: Any, loss: str, weights: Any, scale: A
         raise ModelError(f"loss is {loss!r}. Pass 'squared_hinge' or 'hinge'.")
     X = table("X", X)
     rows, columns = rows_of("X", X), ("columns in X", X.shape[1])
-    w0, s = as_vector("w0", w0, like=columns), penalty_scale(scale, columns)
+    w0 = (
+        mutable(w0, as_vector, "w0", columns)
+        if isinstance(w0, ArrayParam)
+        else as_vector("w0", w0, like=columns)
+    )
+    s = penalty_scale(scale, columns)
     b0 = None if b0 is None else as_number("b0", b0)
     return WarmStartData(
         X, labels(y, rows), w0, b0, costs("weights", weights, rows), s, loss == "squared_hinge"

@@ -85,10 +85,11 @@ class Assembler:
         self.nodes: list[Node] = []
         self.domains: dict[int, Rows] = {}
         self.origins: dict[Term | Rows, Source] = {}
+        self.arrays: list[tuple[Any, Floats]] = []  # each ArrayParam that was read, with its values
         self._kept = kept
         self._column_of: Indices = np.cumsum(survey.used) - 1
         self._built: dict[float, dict[int, Affine | None]] = {1.0: {}, -1.0: {}}
-        self._constants = Evaluator(_fixed_value)
+        self._constants = Evaluator(self._fixed_value)
 
     def columns(self, variables: list[VarData]) -> Indices:
         """The columns of some variables."""
@@ -257,13 +258,15 @@ class Assembler:
         self.origins[node] = source
         return Affine(Matrix((source.size, self.width), (DiagonalBlock(columns),)), 0.0)
 
-
-def _fixed_value(leaf: Any) -> Any:
-    if isinstance(leaf, VarData) and not leaf.fixed:
-        raise ModelError(
-            f"a vector is multiplied by {leaf}, which is no longer fixed. Fix it, or use a Param."
-        )
-    return current(leaf)
+    def _fixed_value(self, leaf: Any) -> Any:
+        if isinstance(leaf, VarData) and not leaf.fixed:
+            raise ModelError(
+                f"a vector is multiplied by {leaf}, which is no longer fixed. Fix it, or use a Param."
+            )
+        value = current(leaf)
+        if leaf.is_indexed():
+            self.arrays.append((leaf, value))
+        return value
 
 
 def not_finite(owner: Any) -> ModelError:

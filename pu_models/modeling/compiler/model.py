@@ -101,6 +101,7 @@ def _assemble(form: Form, rows: list[_Row], survey: Survey, layout: Layout, *, s
     problem = objective(form, layout.objective, assembler, layout.sign, smooth)
     groups = (*_assemble_rows(rows, assembler, smooth), *assembler.domains.values())
     layout.add_hidden(assembler.nodes, list(assembler.domains.values()))
+    layout.parameters += assembler.arrays  # Some may belong to another model.
     width, added = assembler.width, assembler.width - assembler.declared
     if added:
         quadratic = problem.quadratic

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ class ArrayParam(Operators, IndexedParam):
                 f"ArrayParam got the shape {array.shape}. Pass a vector or a matrix, or use pyo.Param."
             )
         self._array = array
+        self._checks: list[Callable[[Floats], Any]] = []
         axes = (pyo.RangeSet(0, length - 1) for length in array.shape)
         # The default makes Pyomo count every index as present. No entry is ever given it.
         IndexedParam.__init__(self, *axes, mutable=True, default=0.0, domain=pyo.Reals, name=name, doc=doc)
@@ -65,7 +67,14 @@ class ArrayParam(Operators, IndexedParam):
         for index, entry in self._data.items():  # Those that someone has asked for hold their own values.
             array[index] = pyo.value(entry)
         array.flags.writeable = False
+        for check in self._checks:
+            check(array)
         return array
+
+    def _require(self, check: Callable[[Floats], Any]) -> None:
+        """Let ``check`` raise on these values, and on all later ones."""
+        check(self.array)
+        self._checks.append(check)
 
     def set_value(self, values: Any) -> None:
         """Replace the values by those of an array of the same shape."""
@@ -75,6 +84,8 @@ class ArrayParam(Operators, IndexedParam):
                 f"'{self.name}' has the shape {self.shape}, and got {array.shape}. For another shape, build "
                 "the model again."
             )
+        for check in self._checks:
+            check(array)
         self._array = array
         for index, entry in self._data.items():
             entry._value = float(array[index])

@@ -88,7 +88,7 @@ class VectorConstraint(IndexedConstraint):
     Parameters
     ----------
     expr : comparison of vectors, or ``(lower, v, upper)``
-        If only one side of a comparison is a vector, that side is the body; otherwise the body is
+        If only one side of a comparison has variables, that side is the body; otherwise the body is
         ``left − right``. The sides of a range may be infinite or None.
 
     Examples

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -69,7 +70,7 @@ def _scalar(node: Scalar, inner: Callable[[Any], str]) -> str:
     operands = _some(node.args, inner)
     if node.PRECEDENCE is not None:
         operands = [_operand(each) for each in operands]
-    return str(node._to_string(operands, False, None)).replace("*-", "* -").replace("--", "")
+    return re.sub("^- ", "-", node._to_string(operands, False, None)).removeprefix("--")
 
 
 def _source(source: Source, inner: Callable[[Any], str]) -> str:

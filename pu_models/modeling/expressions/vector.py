@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -95,12 +96,10 @@ class Operators(ArrayLike):
         return matmul(self, other)
 
     def __le__(self, other: Any) -> Comparison:
-        body, side = _against(self, other)
-        return Comparison(Flat(body.size, (), -np.inf), body, side)
+        return _compared(self, other, -1)
 
     def __ge__(self, other: Any) -> Comparison:
-        body, side = _against(self, other)
-        return Comparison(side, body, Flat(body.size, (), np.inf))
+        return _compared(self, other, 1)
 
     def __lt__(self, other: Any) -> NoReturn:
         raise ModelError("A constraint cannot be strict. Use <=, >= or ==.")
@@ -164,8 +163,7 @@ class Vector(Operators):
         raise ModelError("An array of expressions is neither true nor false. For its length use len().")
 
     def __eq__(self, other: object) -> Comparison:  # type: ignore[override]
-        body, side = _against(self, other)
-        return Comparison(side, body, side)
+        return _compared(self, other, 0)
 
     __ne__ = Operators.__lt__
 
@@ -197,12 +195,16 @@ class Comparison:
         )
 
 
-def _against(left: Any, right: Any) -> tuple[Array, Flat]:
-    """The body and the side of a comparison."""
-    body, side = broadcast(left, right, "the other side", allow_infinite=True)
-    if side.flat.constant:
-        return body, side.flat
-    return body.like(added(body.flat, side.flat.scaled(-1.0))), Flat(body.size)
+def _compared(left: Any, right: Any, sign: int) -> Comparison:
+    """``sign·(left − right) ≥ 0``, or an equation for 0. An operand without variables becomes the side."""
+    body, other = broadcast(left, right, "the other side", allow_infinite=True)
+    if body.flat.constant and not other.flat.constant:
+        body, other, sign = other, body, -sign
+    side = other.flat
+    if not side.constant:
+        body, side = body.like(added(body.flat, side.scaled(-1.0))), Flat(body.size)
+    missing = Flat(body.size, (), math.copysign(math.inf, sign))
+    return Comparison(missing if sign < 0 else side, body, missing if sign > 0 else side)
 
 
 def matmul(matrix: Any, v: Any, *, name: str = "the matrix") -> Any:

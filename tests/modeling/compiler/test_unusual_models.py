@@ -4,7 +4,10 @@ import numpy as np
 import pyomo.environ as pyo
 import pytest
 from pyomo.core.expr.visitor import identify_variables
+from pyomo.dae import ContinuousSet, DerivativeVar
 from pyomo.gdp import Disjunct, Disjunction
+from pyomo.mpec import Complementarity, complements
+from pyomo.util.subsystems import create_subsystem_block
 
 import pu_models as pm
 
@@ -102,3 +105,73 @@ def test_a_loss_without_an_expression_prints_and_only_a_writer_refuses_it(m, tmp
     with pytest.raises(pm.ModelError, match="expression="):
         m.write(str(tmp_path / "model.nl"))
     assert pm.solve(m).objective == approx(4)
+
+
+@pytest.mark.parametrize("large", [1e6, 1e9, 1e12])
+def test_a_large_penalty_hides_no_concave_term(m, large):
+    for hidden in (large * (m.x[0] - m.x[1]) ** 2, 1e6 * large * m.x[0] ** 2 + m.x[0] * m.x[1]):
+        m.objective.expr = hidden - m.x[1] ** 2
+        with pytest.raises(pm.ModelError, match="non-convex"):
+            pm.solve(m)
+
+
+def test_a_refusal_names_rounding_only_where_that_can_be_the_cause():
+    factor = np.random.default_rng(5).normal(size=(19, 26))
+    P = factor.T @ factor
+    assert pm.solve(pm.quadratic_program(P, np.zeros(26), lb=0, ub=1)).objective == approx(0, abs=1e-6)
+    with pytest.raises(pm.ModelError, match="was rounded"):
+        pm.solve(pm.quadratic_program(P.astype("float32"), np.zeros(26)))
+    with pytest.raises(pm.ModelError, match="Check the signs"):
+        pm.solve(pm.quadratic_program(P - np.eye(26), np.zeros(26)))
+
+
+def test_a_param_of_zero_removes_what_it_multiplies(m):
+    m.p, m.y = pyo.Param(mutable=True, initialize=0), pyo.Var()
+    m.y.fix(3)
+    x = pm.vector(m.x)
+    m.objective.expr += (m.p * m.x[0]) ** 3 + (m.p * m.y + 1) ** 2 - m.p * pm.norm(x) + pm.norm(m.p * x)
+    m.objective.expr += m.x[0] ** m.p + pyo.Expr_if(m.p >= 1, m.x[0] / m.p, 0)
+    result = pm.solve(m)
+    assert (result.status, result.objective) == ("optimal", approx(2))
+
+
+def test_a_selection_of_nothing_constrains_nothing(m):
+    m.none = pm.VectorConstraint(np.eye(3)[[False] * 3] @ pm.vector(m.x) <= 0)
+    result = pm.solve(m)
+    assert (result.objective, result.dual(m.none).shape) == (approx(0, abs=1e-9), (0,))
+
+
+def test_a_block_of_references_to_another_model(m):
+    m.floor = pyo.Constraint(expr=m.x[0] >= 2)
+    block = create_subsystem_block([m.floor], [m.x[0]])
+    block.objective = pyo.Objective(expr=m.x[0])
+    result = pm.solve(block)
+    assert (m.x[0].value, result.dual(m.floor)) == approx((2, 1))
+
+
+def complementarity(m):
+    m.either = Complementarity(expr=complements(m.x[0] >= 0, m.x[1] >= 0))
+    pyo.TransformationFactory("mpec.nl").apply_to(m)
+
+
+def derivative(m):
+    m.time = ContinuousSet(bounds=(0, 1))
+    m.level = pyo.Var(m.time)
+    m.rate = DerivativeVar(m.level)
+
+
+@pytest.mark.parametrize(
+    ("add", "message"), [(complementarity, "complementarity"), (derivative, "Discretise")]
+)
+def test_a_condition_that_is_no_row_is_not_dropped(m, add, message):
+    add(m)
+    with pytest.raises(pm.ModelError, match=message):
+        pm.solve(m)
+
+
+def test_a_discretised_model_is_solved(m):
+    derivative(m)
+    m.growth = pyo.Constraint(m.time, rule=lambda m, t: m.rate[t] == 2)
+    m.level[0].fix(0)
+    pyo.TransformationFactory("dae.finite_difference").apply_to(m, nfe=4)
+    assert pm.solve(m).value(m.level[1]) == approx(2)
