@@ -13,6 +13,7 @@ import scipy.sparse as sp
 
 from ...problem import Matrix, ModelError, Problem, Rows, compact, spread
 from ...problem.convexity import with_convex_quadratic
+from ..components.collector import COLLECTOR_PAUSED
 from ..components.constraint import VectorConstraint
 from ..components.models import active_components
 from ..expressions.graph import Scalar
@@ -54,8 +55,9 @@ def compile_model(
     """
     goal, constraints = active_components(model)
     survey = Survey(earlier.slots if earlier else Slots(model))
-    form = survey.scalar(goal.expr, goal, objective=True)
-    rows = [row for constraint in constraints for row in _survey_rows(constraint, survey)]
+    with COLLECTOR_PAUSED:
+        form = survey.scalar(goal.expr, goal, objective=True)
+        rows = [row for constraint in constraints for row in _survey_rows(constraint, survey)]
     survey.finish()
     survey.used |= keep_unused
     if earlier is None:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
-from pyomo.common.gc_manager import PauseGC
 from pyomo.core.base.component import Component
 from pyomo.core.base.constraint import ConstraintData, IndexedConstraint
 from pyomo.core.expr.numeric_expr import LinearExpression
@@ -23,6 +22,7 @@ from ..expressions.graph import Scalar
 from ..expressions.parts import Flat
 from ..expressions.sources import require_unchanged
 from ..expressions.vector import Comparison
+from .collector import COLLECTOR_PAUSED
 
 
 class VectorRow(ConstraintData):
@@ -112,7 +112,7 @@ class VectorConstraint(IndexedConstraint):
         if name != "_data" or "_comparison" not in vars(self):
             raise AttributeError(f"'VectorConstraint' object has no attribute '{name}'")
         rows, owner, shape = {}, weakref.ref(self), self._comparison.body.shape
-        with PauseGC():
+        with COLLECTOR_PAUSED:
             for index in range(shape[0]) if len(shape) == 1 else product(*map(range, shape)):
                 row = rows[index] = VectorRow.__new__(VectorRow)
                 row._component, row._index, row._active, row._expr = owner, index, True, None

@@ -7,10 +7,10 @@ from itertools import islice, product
 from typing import Any
 
 import pyomo.environ as pyo
-from pyomo.common.gc_manager import PauseGC
 from pyomo.core.base.var import VarData
 
 from ...problem import ModelError
+from .collector import COLLECTOR_PAUSED
 
 
 def variables(
@@ -41,7 +41,7 @@ def variables(
         indices = range(shape[0]) if len(shape) == 1 else list(product(*map(range, shape)))
         first, data, new = component[indices[0]], component._data, VarData.__new__
         owner, lb, ub, kind, stale = first._component, first._lb, first._ub, first._domain, first._stale
-        with PauseGC():  # Left on, the garbage collector would double the time.
+        with COLLECTOR_PAUSED:
             for index in islice(indices, 1, None):
                 data[index] = entry = new(VarData)
                 entry._component, entry._index, entry._value = owner, index, None

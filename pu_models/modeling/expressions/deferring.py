@@ -1,4 +1,4 @@
-"""Let two foreign operators leave their work to our expressions, as those of NumPy, SciPy and Dask do.
+"""Let foreign operators leave their work to our expressions, as those of NumPy, SciPy and Dask do.
 
 ``DataFrame @ v``, and arithmetic on Pyomo's arrays of expressions, convert the other operand without asking
 it, and offer no hook. They are wrapped to return NotImplemented on our types, and are the same on all others.

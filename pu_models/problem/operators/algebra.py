@@ -98,12 +98,12 @@ def entries(block: Block, first_row: int = 0) -> Entries:
         require_memory(64.0 * stored(block), f"A sparse copy of a {block.data} matrix")
         rows, places = np.nonzero(array := block.to_dense())
         return array[rows, places], first_row + rows, block.columns[places]
-    matrix = block.to_sparse(int(block.columns.max(initial=0)) + 1)
-    return (
-        matrix.data,
-        first_row + np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)),
-        matrix.indices,
-    )
+    if isinstance(block.data, SparseData) and block.mixing is None:
+        matrix = block.data.array
+        rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        return matrix.data * pick(block.scale, rows), first_row + rows, block.columns[matrix.indices]
+    written = sp.coo_array(block.to_sparse(int(block.columns.max(initial=0)) + 1))
+    return written.data, first_row + written.row.astype(np.intp), written.col.astype(np.intp)
 
 
 def sparse_block(size: int, pieces: Sequence[Entries]) -> DataBlock:
