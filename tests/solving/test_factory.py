@@ -9,7 +9,7 @@ import pytest
 
 @pytest.mark.parametrize("load", [True, False])
 def test_it_fills_what_pyomos_own_highs_does(load):
-    def solved(solver):
+    def solved(solver, load):
         m = pyo.ConcreteModel()
         m.x, m.y, m.unused = pyo.Var(bounds=(1, 2)), pyo.Var(), pyo.Var(initialize=7)
         m.cap, m.floor = pyo.Constraint(expr=m.x + m.y <= 5), pyo.Constraint(expr=m.y >= -1)
@@ -23,8 +23,8 @@ def test_it_fills_what_pyomos_own_highs_does(load):
         numbers = [m.x.value, m.dual[m.cap], m.rc[m.x], len(m.slack)]
         return [*numbers, results.problem.lower_bound], (m.x.stale, m.unused.stale, results.problem.sense)
 
-    numbers, flags = solved(pickle.loads(pickle.dumps(pyo.SolverFactory("pu.highs"))))
-    expected = solved(pyo.SolverFactory("appsi_highs"))
+    numbers, flags = solved(pickle.loads(pickle.dumps(pyo.SolverFactory("pu.highs"))), load)
+    expected = solved(pyo.SolverFactory("appsi_highs"), True)
     assert (numbers, flags) == (pytest.approx(expected[0], abs=1e-7), expected[1])
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ...problem import Floats, ModelError
 from ...problem.inputs import as_floats, require_finite
 from ..expressions.array import Array
 from ..expressions.deferring import take_precedence
+from ..expressions.indexed import frame_labels, order_of
 from ..expressions.parts import Flat, Parameters
 from ..expressions.vector import Operators
 
@@ -40,7 +42,7 @@ class ArrayParam(Operators, IndexedParam):
             raise ModelError(
                 f"ArrayParam got the shape {array.shape}. Pass a vector or a matrix, or use pyo.Param."
             )
-        self._array = array
+        self._array, self._labels = array, frame_labels(values)
         self._checks: list[Callable[[Floats], Any]] = []
         axes = (pyo.RangeSet(0, length - 1) for length in array.shape)
         # The default makes Pyomo count every index as present. No entry is ever given it.
@@ -84,6 +86,11 @@ class ArrayParam(Operators, IndexedParam):
                 f"'{self.name}' has the shape {self.shape}, and got {array.shape}. For another shape, build "
                 "the model again."
             )
+        for axis, (theirs, ours) in enumerate(zip(frame_labels(values), self._labels, strict=True)):
+            # Names must line up again. Row numbers go by position, as they do beside a Var over range(n).
+            named = ours is not None and not all(isinstance(key, Integral) for key in ours.keys)
+            if theirs and ours and named and (order := order_of(f"'{self.name}'", theirs, ours)) is not None:
+                array = _checked(self.name, array.take(order, axis))
         for check in self._checks:
             check(array)
         self._array = array
@@ -108,7 +115,7 @@ class ArrayParam(Operators, IndexedParam):
         return [pair for pair in headers if pair[0] != "Default"], self.items(), columns, row
 
     def _expression(self) -> Array:
-        return Array(Flat.of(Parameters(self)), self.shape)
+        return Array(Flat.of(Parameters(self)), self.shape, self._labels)
 
 
 def _checked(name: str, values: Any) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...problem import ModelError
 from .deferring import TakesPrecedence
-from .indexed import Labels
+from .indexed import Labels, Owner, shared
 from .parts import Flat
 
 
@@ -27,7 +27,7 @@ class Array:
 
     flat: Flat
     shape: tuple[int, ...]
-    labels: tuple[Labels, ...] = (None, None)
+    labels: tuple[Labels | None, ...] = (None, None)
 
     @property
     def size(self) -> int:
@@ -59,14 +59,16 @@ class Array:
             return replace(v, labels=(self._labels_at(0, places[0]), None))
         return replace(v, labels=self._labels_left(key))
 
-    def _labels_at(self, axis: int, places: Any) -> Labels:
+    def _labels_at(self, axis: int, places: Any) -> Labels | None:
         """A selection keeps the names of variables. Data that is cut to fit is meant to go by position."""
         labels = self.labels[axis]
-        if labels is None or isinstance(labels, range) or self.flat.constant:
+        if labels is None or (isinstance(places, slice) and places == slice(None)):
+            return labels
+        if isinstance(keys := labels.keys, range) or labels.owner != Owner.VARIABLE:
             return None
-        return labels[places] if isinstance(places, slice) else [labels[place] for place in places]
+        return Labels(keys[places] if isinstance(places, slice) else [keys[j] for j in places], labels.owner)
 
-    def _labels_left(self, key: Any) -> tuple[Labels, ...]:
+    def _labels_left(self, key: Any) -> tuple[Labels | None, ...]:
         keys = (*(key if isinstance(key, tuple) else (key,)), slice(None))[: self.ndim]
         if not all(isinstance(each, slice | int | np.integer) for each in keys):
             return None, None
@@ -75,7 +77,7 @@ class Array:
 
     def like(self, flat: Flat, other: Array | None = None) -> Array:
         """Other entries in this shape, with the labels of this vector and of ``other`` where they agree."""
-        labels = self.labels if other is None else tuple(map(_shared_labels, self.labels, other.labels))
+        labels = self.labels if other is None else tuple(map(shared, self.labels, other.labels))
         return Array(flat, self.shape, labels)
 
     def rearranged(self, move: Callable[[Any], Any]) -> Array:
@@ -88,11 +90,3 @@ class Array:
         rows = places.ravel()
         unmoved = len(rows) == self.size and np.array_equal(rows, np.arange(self.size))
         return Array(self.flat if unmoved else self.flat.take(rows), places.shape)
-
-
-def _shared_labels(left: Labels, right: Labels) -> Labels:
-    if left is None or right is None:
-        return right if left is None else left
-    if isinstance(left, range) or isinstance(right, range):
-        return right if isinstance(left, range) else left
-    return left if left is right or left == right else None

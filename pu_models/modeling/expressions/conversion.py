@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -43,12 +44,19 @@ def expression(values: Any, name: str = "the argument", *, allow_infinite: bool 
     if isinstance(values, IndexedComponent | Mapping):
         return component_array(values, len(declared_shape(values) or "1"))
     if holds_pyomo(values) or isinstance(values, Iterator | type({}.values())):
-        return _listed(list(values))
+        return replace(
+            _listed(list(values.to_numpy() if any(frame_labels(values)) else values)),
+            labels=frame_labels(values),
+        )
     array = as_floats(name, values)
     if array.ndim > 2:
         raise ModelError(f"{name} has shape {array.shape}. Pass a number, a vector or a matrix.")
     require_finite(name, array, allow_infinite=allow_infinite)
-    return Array(Flat(array.size, (), array.flatten() if array.ndim else float(array)), array.shape)
+    return Array(
+        Flat(array.size, (), array.flatten() if array.ndim else float(array)),
+        array.shape,
+        frame_labels(values),
+    )
 
 
 def component_array(component: Any, ndim: int) -> Array:
@@ -66,7 +74,7 @@ def component_array(component: Any, ndim: int) -> Array:
     items, labels = table(component) if ndim == 2 else (entries(component), (flat_labels(component), None))
     if not items and component.index_set().isfinite() and len(component.index_set()):
         raise ModelError(f"'{component.name}' has no entries yet. Declare it dense, or give it values.")
-    shape = tuple(len(axis or ()) for axis in labels[:ndim])
+    shape = tuple(len(axis.keys) for axis in labels if axis is not None)
     if component.ctype is pyo.Param and not component.mutable:
         return Array(expression(items, f"'{component.name}'", allow_infinite=True).flat, shape, labels)
     variables = (component.ctype is pyo.Var and not component.is_reference()) or None
@@ -94,24 +102,19 @@ def aligned(values: Any, v: Array, name: str, *, allow_infinite: bool = False) -
     else:
         other = expression(values, name, allow_infinite=allow_infinite)
     if v.ndim == 1 and other.shape == (v.size, 1) and not holds_pyomo(values):
-        other = other.flattened()  # a table of one column
-    frame = frame_labels(values)
-    if frame is None and (not other.flat.constant or v.flat.constant):
-        return other
-    labels = (frame or other.labels)[: other.ndim]
+        other = Array(other.flat, v.shape, (other.labels[0], None))  # a table of one column
     for axis, ours in zip(range(other.ndim)[::-1], v.labels[: v.ndim][::-1], strict=False):
-        order = None if frame and isinstance(ours, range) else matching(name, labels[axis], ours)
-        if order is not None:
-            other = other.rearranged(lambda places: places.take(order, axis))  # noqa: B023
-    return replace(other, labels=(None, None))
+        if (order := matching(name, other.labels[axis], ours)) is not None:
+            labels = tuple(ours if each == axis else other.labels[each] for each in range(2))
+            other = replace(other.rearranged(partial(np.take, indices=order, axis=axis)), labels=labels)
+    return other
 
 
 def broadcast(left: Any, right: Any, name: str, *, allow_infinite: bool = False) -> tuple[Array, Array]:
     """Two operands in one shape, matched by label. ``name`` is what errors call the right one."""
     left = expression(left)
     right = aligned(right, left, name, allow_infinite=allow_infinite)
-    if left.flat.constant and not right.flat.constant:
-        left = aligned(left, right, "the Param")
+    left = aligned(left, right, "the data")
     shape = common_shape(left, right, name)
     return stretched(left, shape), stretched(right, shape)
 
@@ -137,7 +140,8 @@ def stretched(v: Array, shape: tuple[int, ...]) -> Array:
         return v
     size, padded = prod(shape), (None,) * (len(shape) - v.ndim) + v.labels[: v.ndim]
     labels = [
-        each if each is not None and len(each) == n else None for each, n in zip(padded, shape, strict=True)
+        each if each is not None and len(each.keys) == n else None
+        for each, n in zip(padded, shape, strict=True)
     ]
     if not size:
         flat = Flat(0)

@@ -19,7 +19,7 @@ from .array import Array, ArrayLike
 from .conversion import aligned, common_shape, component_array, expression, holds_pyomo, stretched
 from .evaluation import Evaluator
 from .graph import Scalar
-from .indexed import frame_labels, matching
+from .indexed import frame_labels, order_of
 from .parts import Flat
 from .products import in_order_of, weighted_sum
 from .reductions import ABSOLUTE, MAXIMUM, SQUARE, applied
@@ -32,6 +32,7 @@ from .vector import Vector, released
 _POSITIVE = PiecewiseQuadratic(0.0, 1.0, label="pos")
 _EXP, _LOG, _ENTROPY, _SOFTPLUS, _LOGSUMEXP = Exp(), NegativeLog(), NegativeEntropy(), Softplus(), LogSumExp()
 _NORMS = {2: Norm(), np.inf: MaxNorm()}
+_LOWEST_FLOOR = -1e4  # below it, c + pos(v − c) would lose too many digits of v
 _largest = lru_cache(SumLargest)
 
 
@@ -171,8 +172,8 @@ def quad_form(P: Any, v: Any) -> Scalar:
     >>> pyo.value(quad_form([[2, 1], [1, 2]], vector(model.x)))
     14.0
     """
-    v, frame = expression(vector(v)), frame_labels(P)
-    if frame is not None and (order := matching("the rows of P", *frame)) is not None:
+    v, (rows, columns) = expression(vector(v)), frame_labels(P)
+    if rows and columns and (order := order_of("the rows of P", rows, columns)) is not None:
         P = P.iloc[order]
     referenced = Referenced("P", P)
     if referenced.data.shape != (v.size, v.size):
@@ -255,30 +256,34 @@ def sum_largest(v: Any, k: float, axis: int | None = None) -> Any:
     return _plain(applied(_largest(k), v, axis))
 
 
+def _operands(name: str, operands: tuple[Any, ...]) -> list[Array]:
+    """Each in the order of the labels of the first that has variables."""
+    arrays = [expression(each, f"an argument of {name}") for each in operands]
+    lead = next((v for v in arrays if v.ndim and not v.flat.constant), arrays[0])
+    return [aligned(each, lead, f"an argument of {name}") for each in operands]
+
+
 def maximum(a: Any, b: Any, *others: Any) -> Any:
     """The largest of some expressions and numbers, entry by entry, with broadcasting. Convex and rising."""
-    operands = (a, b, *others)
-    lead = expression(next((each for each in operands if holds_pyomo(each)), a))
-    vs = [aligned(each, lead, "an argument of pm.maximum") for each in operands]
+    vs = _operands("pm.maximum", (a, b, *others))
+    lead = vs[0]
     for v in vs:
         lead = stretched(lead, common_shape(lead, v, "an argument"))
     vs = [stretched(v, lead.shape) for v in vs]
+    lead = reduce(lambda left, right: left.like(left.flat, right), vs)
     if numbers := [v.flat.offset for v in vs if not v.flat.parts]:
         vs = [*(v for v in vs if v.flat.parts), lead.like(Flat(lead.size, (), reduce(np.maximum, numbers)))]
     if len(vs) == 1:
         return _plain(vs[0])
-    if len(vs) == 2 and (vs[0].flat.constant or vs[1].flat.constant):  # A hinge keeps the data where it is.
-        floor, v = sorted(vs, key=lambda v: not v.flat.constant)
-        return Vector(floor) + pos(Vector(v) - floor)
+    if len(vs) == 2 and numbers and np.all(vs[1].flat.offset > _LOWEST_FLOOR):
+        return Vector(vs[1]) + pos(Vector(vs[0]) - vs[1])  # A hinge keeps the data where it is.
     table = Array(Flat.of(Joined(*(v.flat for v in vs))), (len(vs), lead.size))
     return released(lead.like(applied(MAXIMUM, table, 0).flat))
 
 
 def minimum(a: Any, b: Any, *others: Any) -> Any:
     """The smallest of some expressions and numbers, entry by entry, with broadcasting. Concave and rising."""
-    operands = (a, b, *others)
-    lead = expression(next((each for each in operands if holds_pyomo(each)), a))
-    return -maximum(*(-Vector(aligned(each, lead, "an argument of pm.minimum")) for each in operands))
+    return -maximum(*(-Vector(v) for v in _operands("pm.minimum", (a, b, *others))))
 
 
 def joined(join: Callable[[list[Any]], Any], arrays: Any) -> Any:

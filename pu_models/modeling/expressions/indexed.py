@@ -4,15 +4,38 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
 from itertools import product
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
+import pyomo.environ as pyo
 from pyomo.core.base.set import FiniteScalarRangeSet
 
 from ...problem import Indices, ModelError
 
-Labels: TypeAlias = Sequence[Any] | None  # of one axis; a range for a component indexed by range(n)
+
+class Owner(IntEnum):
+    """Whose labels they are. Data is put in the order of labels that rank no lower than its own."""
+
+    TABLE = 0
+    PARAM = 1
+    VARIABLE = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """The keys of one axis. Those of a component over ``range(n)`` are a range."""
+
+    keys: Sequence[Any]
+    owner: Owner
+
+    def same(self, other: Labels) -> bool:
+        """Whether the keys are equal, in the same order."""
+        if isinstance(self.keys, range) and isinstance(other.keys, range):
+            return self.keys == other.keys
+        return self.keys is other.keys or list(self.keys) == list(other.keys)
 
 
 def declared_shape(component: Any) -> tuple[int, ...] | None:
@@ -39,46 +62,76 @@ def _index(component: Any) -> Any:
 
 def flat_labels(component: Any) -> Labels:
     """The indices of the entries."""
-    return index if isinstance(index := _index(component), range) else _compact(list(component.keys()))
+    return _labels(
+        index if isinstance(index := _index(component), range) else list(component.keys()), component
+    )
 
 
 def table(component: Any) -> tuple[list[Any], tuple[Labels, Labels]]:
     """The entries of a component with two indices, row by row, and the labels of the rows and columns."""
     if (shape := declared_shape(component)) is not None and len(shape) == 2:
-        return entries(component), (range(shape[0]), range(shape[1]))
+        return entries(component), (_labels(range(shape[0]), component), _labels(range(shape[1]), component))
     if component.dim() != 2:
         raise ModelError(f"'{component.name}' does not have two indices. For a vector use pm.vector.")
     keys = list(component.keys())
     rows, columns = (list(dict.fromkeys(key[axis] for key in keys)) for axis in (0, 1))
     if len(rows) * len(columns) != len(keys):
         raise ModelError(f"'{component.name}' lacks some pairs of its indices. Use pm.vector, which is flat.")
-    return [component[key] for key in product(rows, columns)], (_compact(rows), _compact(columns))
+    return [component[key] for key in product(rows, columns)], (
+        _labels(rows, component),
+        _labels(columns, component),
+    )
 
 
-def _compact(keys: list[Any]) -> Labels:
-    return range(len(keys)) if keys == list(range(len(keys))) else keys
+def _labels(keys: Sequence[Any], component: Any) -> Labels:
+    counted = isinstance(keys, range) or keys == list(range(len(keys)))
+    return Labels(
+        range(len(keys)) if counted else keys, Owner.PARAM if component.ctype is pyo.Param else Owner.VARIABLE
+    )
 
 
-def frame_labels(values: Any) -> tuple[Labels, ...] | None:
-    """The labels of each axis of a pandas Series or DataFrame."""
+def frame_labels(values: Any) -> tuple[Labels | None, ...]:
+    """The labels of the rows and the columns of a pandas Series or DataFrame."""
     pandas = sys.modules.get("pandas")
     labelled = pandas is not None and isinstance(values, pandas.Series | pandas.DataFrame)
-    return tuple(values.axes) if labelled else None
+    return (*(Labels(axis, Owner.TABLE) for axis in (values.axes if labelled else ())), None, None)[:2]
 
 
-def matching(name: str, theirs: Labels, ours: Labels) -> Indices | None:
-    """Where each of our labels is among theirs, or None if the two go by position."""
-    if theirs is None or ours is None or len(theirs) != len(ours) or theirs is ours:
+def matching(name: str, theirs: Labels | None, ours: Labels | None) -> Indices | None:
+    """Where each of our labels is among those of some data, or None if the two go by position."""
+    if (
+        theirs is None
+        or ours is None
+        or theirs.owner == Owner.VARIABLE
+        or ours.owner < max(theirs.owner, Owner.PARAM)
+    ):
         return None
-    if (isinstance(theirs, range) and theirs == ours) or list(theirs) == list(ours):
+    if theirs.owner == Owner.TABLE and isinstance(ours.keys, range):
         return None
-    place_of = {label: place for place, label in enumerate(theirs)}
-    missing = [label for label in ours if label not in place_of]
-    if len(missing) == len(ours):
+    return order_of(name, theirs, ours)
+
+
+def order_of(name: str, theirs: Labels, ours: Labels) -> Indices | None:
+    """Where each of our labels is among theirs; None if they are the same, or have none in common."""
+    if len(theirs.keys) != len(ours.keys) or theirs.same(ours):
+        return None
+    place_of = {label: place for place, label in enumerate(theirs.keys)}
+    missing = [label for label in ours.keys if label not in place_of]
+    if len(missing) == len(ours.keys):
         return None
     if missing:
         raise ModelError(
             f"The labels of {name} match the variable's only in part: it has no {missing[0]!r}. Give it the "
             "variable's labels, or pass a plain array or list, which is matched by position."
         )
-    return np.array([place_of[label] for label in ours], dtype=np.intp)
+    return np.array([place_of[label] for label in ours.keys], dtype=np.intp)
+
+
+def shared(left: Labels | None, right: Labels | None) -> Labels | None:
+    """The labels of a sum or a product of two arrays that have been matched."""
+    if left is None or right is None:
+        return left or right
+    ranks = [(labels.owner, not isinstance(labels.keys, range)) for labels in (left, right)]
+    if ranks[0] != ranks[1]:
+        return left if ranks[0] > ranks[1] else right
+    return left if left.keys is right.keys or (left.owner != Owner.TABLE and left.same(right)) else None

@@ -40,13 +40,16 @@ def product(v: Array, factor: Array) -> Array:
                 "convex. Multiply by numbers, arrays or Params; for squares "
                 "use v ** 2, pm.sum_squares or pm.quad_form."
             )
-        v, factor = factor, aligned(v, factor, "the factor")
+        v, factor = factor, v
+    factor = aligned(factor, v, "the factor")
+    v = aligned(v, factor, "the factor")
     shape = common_shape(v, factor, "the factor")
-    v, by = stretched(v, shape), (factor if factor.size == 1 else stretched(factor, shape)).flat
-    if by.parts:
-        return v.like(Flat.of(Product(by, v.flat)))
-    require_finite("the factor", np.asarray(by.offset))
-    return v.like(v.flat.scaled(np.asarray(by.offset).item() if by.size == 1 else by.offset))
+    v, by = stretched(v, shape), factor if factor.size == 1 else stretched(factor, shape)
+    labelled = by if by.shape == shape else None
+    if by.flat.parts:
+        return v.like(Flat.of(Product(by.flat, v.flat)), labelled)
+    require_finite("the factor", numbers := np.asarray(by.flat.offset))
+    return v.like(v.flat.scaled(numbers.item() if numbers.size == 1 else numbers), labelled)
 
 
 def reciprocal(v: Array) -> Array:
@@ -104,8 +107,7 @@ def _data_times(matrix: Any, v: Array, name: str) -> Any:
 
 def in_order_of(matrix: Any, v: Array, name: str) -> Array:
     """``v``, with its rows in the order of a DataFrame's columns if those have its labels."""
-    frame = frame_labels(matrix)
-    order = None if frame is None or isinstance(v.labels[0], range) else matching(name, frame[1], v.labels[0])
+    order = matching(name, frame_labels(matrix)[1], v.labels[0])
     if order is None:
         return v
     if len(np.unique(order)) < len(order):

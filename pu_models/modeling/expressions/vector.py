@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
+import scipy.sparse as sp
 from pyomo.core.expr.numvalue import NumericValue
 
 from ...problem import ModelError
@@ -67,6 +68,10 @@ class Operators(ArrayLike):
         return Vector(self._expression())
 
     def __mul__(self, other: Any) -> Any:
+        if isinstance(other, sp.spmatrix | np.matrix):
+            raise ModelError(
+                f"For a {type(other).__name__}, * is ambiguous. Use @, or an array for entrywise *."
+            )
         v = self._expression()
         return released(product(v, aligned(other, v, "the factor")))
 

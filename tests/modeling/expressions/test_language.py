@@ -74,6 +74,7 @@ EXPRESSIONS = {
     "smooth": lambda f, a: f.softplus(a.W) + f.exp(a.b) - f.log(a.W + 9) - f.entropy(a.b + 9),
     "losses": lambda f, a: pm.losses.logistic(X @ a.u) + pm.losses.double_hinge(a.t),
     "maximum": lambda f, a: f.maximum(X @ a.W, a.b, 0.1) - f.minimum(a.t, C) + f.maximum(a.Y, a.b),
+    "far floor": lambda f, a: f.maximum(a.u, -1e20) - f.minimum(a.t, 1e20),
     "max and min": lambda f, a: (X @ a.W).max(axis=0) - a.W.min(axis=0) + a.W.max(),
     "norms": lambda f, a: f.norm(a.W, axis=1) + f.norm(a.W, 1, axis=1) + f.norm(a.u, np.inf) + f.norm(a.W),
     "softmax": lambda f, a: f.logsumexp(X @ a.W + a.b, axis=1) - (a.Y * (X @ a.W)).sum(axis=1),
@@ -185,6 +186,7 @@ def test_values_and_multipliers_have_the_declared_shape():
         (lambda a: a.W[:, :, None], "two axes"),
         (lambda a: a.W.sum(axis=2), r"axis is 2.*\(4, 3\)"),
         (lambda a: a.W @ a.b, "not affine"),
+        (lambda a: sp.csr_matrix(X) * a.u, "ambiguous"),
         (lambda a: 1 / a.u, "division"),
         (lambda a: a.Y @ a.b, "Param cannot be the matrix"),
         (lambda a: a.Y.set_value(X), r"\(14, 3\).*\(14, 4\)"),
@@ -224,6 +226,12 @@ SORTED = pd.Series(NEED).sort_index()
         lambda m, x: x - m.need,
         lambda m, x: -(pm.vector(m.need) - x),
         lambda m, x: x - m.constant,
+        lambda m, x: x - (m.zero + pm.vector(m.need)),
+        lambda m, x: x - (m.zero + 1) * pm.vector(m.constant),
+        lambda m, x: x - (pm.vector(m.need) + m.same) / 2,
+        lambda m, x: 2 * x - pm.maximum(m.need, m.same) - pm.vector(SORTED),
+        lambda m, x: x - m.array,
+        lambda m, x: x - SORTED.to_frame(),
         lambda m, x: x / SORTED - 1,
         lambda m, x: x / m.need - 1,
         lambda m, x: x[::-1] - SORTED,
@@ -237,6 +245,9 @@ def test_labelled_data_is_matched_by_label(use):
     m.x = pyo.Var(list(NEED))
     m.need = pyo.Param(sorted(NEED), initialize=NEED, mutable=True)
     m.constant = pyo.Param(sorted(NEED), initialize=NEED)
+    m.same, m.zero = pyo.Param(list(NEED), initialize=NEED), pyo.Var(bounds=(0, 0))
+    m.array = pm.ArrayParam(0 * SORTED)
+    m.array.set_value(SORTED[::-1])
     m.objective = pm.Objective(expr=pm.sum_squares(use(m, pm.vector(m.x))))
     pm.solve(m)
     assert m.x.extract_values() == pytest.approx(NEED, abs=1e-5)
