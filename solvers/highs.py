@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -10,11 +9,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from pu_models import Answer, Backend, BackendError, Options, Problem
+from pu_models.backend.clock import Clock
+from pu_models.backend.polish import polished
+from pu_models.backend.refusals import choice_option, count_option, installed, require_room
 from pu_models.problem import Floats, SparseQP
-
-from ._shared.attempts import Attempts, Run
-from ._shared.control import Watch, choice_option, count_option, installed, iteration_limit, require_room
-from ._shared.scaling import Scaling, equilibrate
 
 _INSTALL = 'Install HiGHS with its interior-point method: pip install "highspy[extras]".'
 _BYTES_PER_ENTRY = 200  # at the peak, over our copies of a matrix and those of HiGHS
@@ -24,8 +22,18 @@ _SETTINGS = {
     "primal_feasibility_tolerance": 1e-9,
     "dual_feasibility_tolerance": 1e-9,
     "small_matrix_value": 1e-12,
-    "ipm_iteration_limit": 200,
+    "large_matrix_value": np.inf,
+    "infinite_bound": np.inf,
+    "infinite_cost": np.inf,
     "hipo_system": "augmented",  # with the normal equations, a QP without rows can crash the process
+}
+_STATUSES = {
+    "kOptimal": "optimal",
+    "kInfeasible": "infeasible",
+    "kUnbounded": "unbounded",
+    "kUnboundedOrInfeasible": "unbounded",
+    "kTimeLimit": "limit",
+    "kInterrupt": "limit",
 }
 
 
@@ -39,13 +47,11 @@ class HighsBackend(Backend):
     option_names = frozenset({"max_iterations", "threads", "lp_method", "presolve"})
 
     def solve(self, problem: Problem, options: Options) -> Answer:
-        """Solve the equilibrated QP, and again in other units if the answer is not accurate."""
-        watch = Watch(options.time_limit)
+        clock = Clock(options)
         require_room(problem, "highs", _BYTES_PER_ENTRY)
-        attempts = Attempts(problem, options.tol, watch, iteration_limit(options, "highs"))
         qp = problem.sparse()
-        solver = partial(_run, qp, _settings(qp, options), watch)
-        return watch.run(lambda: attempts.answer(solver, equilibrate(qp.P, qp.q, qp.A)))
+        settings = _settings(qp, options)
+        return polished(problem, clock.run(lambda: _run(qp, settings, clock)), clock)
 
     @classmethod
     def version(cls) -> str:
@@ -72,33 +78,39 @@ def _settings(qp: SparseQP, options: Options) -> dict[str, Any]:
         "presolve": choice_option(options, "highs", "presolve", ("choose", "on", "off")),
         "threads": count_option(options, "highs", "threads", threads, most=1024),
         "output_flag": bool(options.verbose),
+        "ipm_iteration_limit": count_option(options, "highs", "max_iterations", 200),
+        "simplex_iteration_limit": count_option(options, "highs", "max_iterations", 2**31 - 1),
     }
 
 
-def _run(qp: SparseQP, settings: dict[str, Any], watch: Watch, scaling: Scaling, limit: int | None) -> Run:
+def _run(qp: SparseQP, settings: dict[str, Any], clock: Clock) -> Answer:
     import highspy
 
     # The subclass `Highs` prints a banner before it can be told not to.
     highs = highspy._Highs()  # type: ignore[attr-defined]
     highs.setOptionValue("output_flag", False)
-    _pass_model(highs, scaling.apply(qp))
-    limits = {} if limit is None else {"ipm_iteration_limit": limit, "simplex_iteration_limit": limit}
-    for name, value in {**settings, **limits, "time_limit": watch.seconds_left}.items():
+    for name, value in {**settings, "time_limit": clock.seconds_left}.items():
         if highs.setOptionValue(name, value) != highspy.HighsStatus.kOk:
             raise BackendError(f"HiGHS refused the setting {name}={value!r}. {_INSTALL}")
+    _pass_model(highs, qp)  # It drops small entries as it reads them, so the options come first.
 
     def interrupt(kind: int, message: str, progress: Any, reply: Any, user_data: None) -> None:
-        reply.user_interrupt = watch.expired
+        reply.user_interrupt = clock.expired
 
     highs.setCallback(interrupt, None)
     highs.startCallback(highspy.cb.HighsCallbackType.kCallbackIpmInterrupt)
     highs.startCallback(highspy.cb.HighsCallbackType.kCallbackSimplexInterrupt)
     highs.run()
     highs.resetGlobalScheduler(True)  # ends the workers of this thread, and of no other
-    solution, info = highs.getSolution(), highs.getInfo()
-    x, y = scaling.restore(_vector(solution.col_value, len(qp.q)), _vector(solution.row_dual, len(qp.lower)))
-    iterations = max(info.ipm_iteration_count, 0) + max(info.simplex_iteration_count, 0)
-    return Run(x, y, iterations, f"HiGHS: {highs.modelStatusToString(highs.getModelStatus())}.")
+    solution, info, word = highs.getSolution(), highs.getInfo(), highs.getModelStatus()
+    limited = word.name == "kIterationLimit" and "max_iterations" in clock.options.extra
+    return Answer(
+        status="limit" if limited else _STATUSES.get(word.name, "inaccurate"),
+        x=_vector(solution.col_value, len(qp.q)),
+        row_duals=_vector(solution.row_dual, len(qp.lower)),
+        iterations=max(info.ipm_iteration_count, 0) + max(info.simplex_iteration_count, 0),
+        message=f"HiGHS: {highs.modelStatusToString(word)}.",
+    )
 
 
 def _pass_model(highs: Any, qp: SparseQP) -> None:

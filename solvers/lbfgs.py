@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from importlib.metadata import version
 
 import numpy as np
 
 from pu_models import Answer, Backend, Options, Problem
+from pu_models.backend.clock import Clock
+from pu_models.backend.refusals import count_option
+from pu_models.backend.scaling import power_of_two
+from pu_models.backend.threads import serial_scipy
+from pu_models.certificate import judge
 from pu_models.problem import Floats, require_memory
-
-from ._shared.accuracy import curvatures, objective_size, stationarity_error, value_and_gradient
-from ._shared.blas import serial_scipy
-from ._shared.control import Watch, count_option
-from ._shared.diagnosis import diagnose
-from ._shared.scaling import power_of_two
 
 _MARGIN = 0.05  # the share of the tolerance to aim for
 _ROUND = 500  # iterations between two estimates of the variables' scales
+_CHECK = 10  # iterations between two verdicts
 _PATIENCE = 4  # rounds without progress before giving up
-_DIVERGED = 1e15  # a distance, in scaled variables, beyond which a unit step is lost in rounding
+_DIVERGED = 1e11  # a distance in scaled variables: ten of the longest steps that L-BFGS-B takes
 
 
 class LbfgsBackend(Backend):
@@ -34,15 +33,13 @@ class LbfgsBackend(Backend):
 
     def solve(self, problem: Problem, options: Options) -> Answer:
         """Run L-BFGS-B in rounds, each in variables scaled by the curvature where it starts."""
-        if (problem.lb > problem.ub).any():
-            return Answer(status="infeasible", message="A lower bound is above its upper bound.")
         with serial_scipy(), np.errstate(all="ignore"):  # a loss may overflow in a line search
             search = _Search(problem, options)
             search.run()
         if search.error <= options.tol:
             status = "optimal"
         else:
-            status = "limit" if search.exhausted else search.verdict or "inaccurate"
+            status = "limit" if search.exhausted else "unbounded" if search.diverged else "inaccurate"
         message = f"L-BFGS-B took {search.evaluations} gradients."
         return Answer(status=status, x=search.x, iterations=search.iterations, message=message)
 
@@ -61,7 +58,7 @@ class _Search:
     """The state of one solve: the latest iterate, and the work done so far."""
 
     def __init__(self, problem: Problem, options: Options) -> None:
-        self.problem, self.options, self.watch = problem, options, Watch(options.time_limit)
+        self.problem, self.options, self.clock = problem, options, Clock(options)
         self.max_iterations = count_option(options, "lbfgs", "max_iterations", 15_000)
         self.memory = count_option(options, "lbfgs", "memory", 30, least=1)
         size = 8.0 * (2 * self.memory + 40) * problem.n_variables + 88.0 * self.memory**2
@@ -74,24 +71,18 @@ class _Search:
 
     @property
     def exhausted(self) -> bool:
-        return self.iterations >= self.max_iterations or self.watch.expired
+        return self.iterations >= self.max_iterations or self.clock.expired
 
     @property
     def finished(self) -> bool:
         return self.error <= _MARGIN * self.options.tol or self.exhausted
 
-    @cached_property
-    def verdict(self) -> str | None:
-        return diagnose(self.problem, self.watch)
-
     def run(self) -> None:
         idle, least_error, by_slopes = 0, math.inf, False
-        while not self.finished and idle < _PATIENCE and not self._diverged():
+        while not self.finished and idle < _PATIENCE and not self.diverged:
             before = self.value
             self._round(by_slopes)
             self._rescale()
-            if not self.finished and (self.iterations >= _ROUND or idle) and self.verdict:
-                return
             by_slopes = before - self.value <= 1e-9 * abs(before)
             idle = idle + 1 if by_slopes and not self.error < least_error / 2 else 0
             least_error = min(least_error, self.error)
@@ -116,11 +107,13 @@ class _Search:
 
         def on_iteration(step: Floats) -> None:
             self.iterations += 1
+            before = self.value
             self._move_to(place(step))
-            if self.options.verbose:
-                objective = self.value + problem.constant
-                print(f"{self.iterations:6d}  objective {objective: .10e}  error {self.error:.1e}")
-            if self.finished or self._diverged():
+            # The certificate costs several gradients, so it is asked only now and then.
+            if self.iterations % _CHECK == 0 and before - self.value <= self.options.tol * (1 + abs(before)):
+                self._judge()
+            self.clock.report("l-bfgs", self.iterations, objective=self.value + problem.constant)
+            if self.finished or self.diverged:
                 raise StopIteration
 
         settings = {"maxcor": self.memory, "maxiter": _ROUND, "maxls": 60, "ftol": 0, "gtol": 0}
@@ -138,20 +131,25 @@ class _Search:
     def _evaluate(self, x: Floats) -> tuple[float, Floats]:
         if not np.array_equal(x, self._latest[0]):
             self.evaluations += 1
-            self._latest = (x, *value_and_gradient(self.problem, x))
+            self._latest = (x, *self.problem.value_and_gradient(x))
         return self._latest[1:]
 
     def _move_to(self, x: Floats) -> None:
         self.x, (self.value, self.gradient) = x, self._evaluate(x)
-        size = objective_size(self.problem, self.value, self._diagonal)
-        summands = np.abs(self.problem.linear) + np.abs(self.gradient - self.problem.linear)
-        self.error = stationarity_error(self.problem, x, self.gradient, summands, self._diagonal, size)
+
+    def _judge(self) -> None:
+        self.error = judge(
+            self.problem, self.x, np.zeros(self.problem.n_rows), _MARGIN * self.options.tol
+        ).residual
 
     def _rescale(self) -> None:
-        self._diagonal = curvatures(self.problem, self.x)
-        usable = np.isfinite(self._diagonal) & (self._diagonal > 1e-30)
-        self._units = power_of_two(np.where(usable, self._diagonal, 1.0) ** -0.5)
+        diagonal = np.abs(self.problem.curvatures(self.x))
+        self._units = power_of_two(
+            np.where(np.isfinite(diagonal) & (diagonal > 1e-30), diagonal, 1.0) ** -0.5
+        )
         self._move_to(self.x)
+        self._judge()
 
-    def _diverged(self) -> bool:
+    @property
+    def diverged(self) -> bool:
         return not np.max(np.abs(self.x / self._units), initial=0) < _DIVERGED

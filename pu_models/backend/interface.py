@@ -12,6 +12,19 @@ from numpy.typing import ArrayLike
 
 from ..problem import Floats, Problem
 
+FEATURES = {
+    "rows": "constraints",
+    "quadratic": "a quadratic term",
+    "smooth_loss": "a smooth loss",
+    "piecewise_loss": "a piecewise-linear loss",
+    "piecewise_quadratic": "a piecewise-quadratic loss",
+    "atom": "a norm or another atom",
+    "second_order_cone": "a second-order cone",
+    "exponential_cone": "an exponential cone",
+    "nonlinear": "a general nonlinear expression",
+}
+"""What a problem can have, and what messages call it."""
+
 
 class Status(StrEnum):
     """How a solve ended. Each member equals its name in lower case."""
@@ -71,6 +84,13 @@ class Answer:
     row_duals : array_like, optional
         The multipliers ``y`` with ``∇f = A⊤y + z``: ``y ≥ 0`` on a row at its lower side, and ``y ≤ 0``
         on one at its upper side. Missing ones count as zero. The certificate derives ``z``.
+    slopes : sequence, optional
+        For each of ``problem.terms``: None, or the slope that the answer relies on for each of its rows.
+        On a kink that is a choice, and finding it again costs another solve.
+    dual_ray, primal_ray : array_like, optional
+        Evidence for ``infeasible``, with the signs of ``row_duals``, or a direction for ``unbounded``.
+    objective_bound : float, optional
+        With integers, a value that no feasible point's objective is below.
     iterations, message
         For the user's information.
     history : sequence of float
@@ -80,6 +100,10 @@ class Answer:
     status: str
     x: ArrayLike | None = None
     row_duals: ArrayLike | None = None
+    slopes: Sequence[ArrayLike | None] = ()
+    dual_ray: ArrayLike | None = None
+    primal_ray: ArrayLike | None = None
+    objective_bound: float | None = None
     iterations: int = 0
     message: str = ""
     history: Sequence[float] = ()
@@ -93,8 +117,7 @@ class Backend(ABC):
     Attributes
     ----------
     accepts : collection of str
-        The features that `solve` takes as they are, out of ``"rows"``, ``"quadratic"``,
-        ``"smooth_loss"``, ``"piecewise_loss"`` and ``"nonlinear"``. Others are reduced or refused.
+        The features that `solve` takes as they are, out of `FEATURES`. Others are reduced or refused.
     option_names : collection of str
         The keys that ``options.extra`` may have.
     """

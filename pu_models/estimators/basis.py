@@ -12,11 +12,11 @@ from sklearn.utils import assert_all_finite
 
 import pu_models as pm
 
+from ..backend.threads import threads_for
 from ..formulations.arguments import dense
 from ..problem.arrays import Floats
 from ..problem.inputs import is_dask
 from .rows import Mask, Table, map_rows, take
-from .threads import threads_for
 
 # A centre is dropped once the others reproduce it to this squared error, which bounds the whitening.
 REDUNDANT = 1e-6

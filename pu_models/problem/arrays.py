@@ -24,6 +24,13 @@ def compact(values: PerRow) -> PerRow:
     return values
 
 
+def shared(values: PerRow) -> PerRow:
+    """One number if all the values are equal; otherwise the values."""
+    values = compact(values)
+    equal = isinstance(values, np.ndarray) and values.size and (values == values.flat[0]).all()
+    return float(np.ravel(values)[0]) if equal else values
+
+
 def pick(values: PerRow, rows: RowChoice) -> PerRow:
     """The values of some rows."""
     values = compact(values)

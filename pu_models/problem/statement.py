@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol, Self
@@ -126,13 +126,17 @@ class Statement:
     @cached_property
     def needs(self) -> dict[str, str]:
         """Each feature that a backend must accept to take this problem, and a component that has it."""
+        needs = self.needs_beside_atoms
+        return needs | {term.feature: term.name for term in reversed(self.atoms) if term.feature not in needs}
+
+    @property
+    def needs_beside_atoms(self) -> dict[str, str]:
+        """Those of the `needs` that no reduction removes."""
         needs: dict[str, str] = {}
         for group in filter(len, self.rows):
             needs.setdefault(group.cone or "rows", group.name)
         if self.quadratic.nnz:
             needs["quadratic"] = "objective"
-        for term in self.atoms:
-            needs.setdefault(term.feature, term.name)
         for function in (self.function, *(group.function for group in self.rows)):
             if function is not None:
                 needs.setdefault("nonlinear", function.name)
@@ -153,6 +157,42 @@ class Statement:
         value = self.constant + x @ (self.linear + self.quadratic @ x / 2)
         value += sum(term.value(x) for term in self.terms)
         return float(value if self.function is None else value + self.function.value(x))
+
+    def value_and_gradient(self, x: Floats) -> tuple[float, Floats]:
+        """The objective without its constant, and its gradient, in one pass over each term."""
+        pull = self.quadratic @ x
+        value, gradient = float(x @ (self.linear + pull / 2)), self.linear + pull
+        for term in self.terms:
+            part, slope = term.value_and_gradient(x)
+            value, gradient = value + part, gradient + slope
+        if self.function is not None:
+            value += self.function.value(x)
+            gradient[self.function.columns] += self.function.gradient(x)
+        return value, gradient
+
+    def curvatures(self, x: Floats) -> Floats:
+        """About the diagonal of the objective's Hessian. The coupling within a group is left out."""
+        diagonal: Floats = self.quadratic.diagonal()
+        for term in self.terms:
+            diagonal += term.sum_over_rows(_hessian_diagonal, x)[0]
+        if self.function is not None:
+            diagonal[self.function.columns] += self.function.hessian(x).diagonal()
+        return diagonal
+
+    def with_rows(self, added: Iterable[Rows]) -> Self:
+        """The problem with further groups after its own. Each of their rows goes by its group's name."""
+        added, own = tuple(added), self.n_rows
+        ends = own + np.cumsum([len(group) for group in added])
+
+        def row_name(row: int) -> str:
+            return self.row_name(row) if row < own else added[np.searchsorted(ends, row, "right")].name
+
+        return replace(self, rows=self.rows + added, row_name=row_name)
+
+    def with_sides(self, lower: Floats, upper: Floats) -> Self:
+        """The problem with other sides for all its rows."""
+        parts = zip(self.rows, self.split_rows(lower), self.split_rows(upper), strict=True)
+        return replace(self, rows=tuple(replace(group, lower=low, upper=up) for group, low, up in parts))
 
     def with_node_values(self, x: Floats) -> Floats:
         """``x``, with each node's columns computed from the variables before them."""
@@ -177,3 +217,7 @@ class Statement:
             ub=np.append(self.ub, ub),
             variable_name=lambda j: self.variable_name(j) if j < size else "an added variable",
         )
+
+
+def _hessian_diagonal(term: Term, x: Floats) -> tuple[Floats]:
+    return (term.matrix.gram_diagonal(term.curvatures(term.arguments(x))),)

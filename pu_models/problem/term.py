@@ -65,6 +65,11 @@ class Term:
         weights = compact(self.weights) if self.loss.entrywise else self.weights[:, None]
         return np.ravel(weights * (np.where(weights == 0, 0.0, entries) if np.any(weights == 0) else entries))
 
+    def unweighted(self, forces: Floats) -> Floats:
+        """Undo `weighted`. A weight of zero gives zero."""
+        weights = np.repeat(self.weights, self.width)
+        return np.divide(forces, weights, out=np.zeros(len(forces)), where=weights != 0)
+
     def curvatures(self, arguments: Floats) -> PerRow:
         """``weights∘ℓ″(arguments)``. For an entrywise atom, ``matrix.gram`` of it is the Hessian."""
         if (polynomial := self.loss.polynomial) is not None:
@@ -125,6 +130,7 @@ class Node(Term):
 
     Its matrix may refer to the columns of earlier nodes. The weights are 1 where a larger value never helps,
     so that ``x[columns] ≥ loss(z)`` says as much as an equation does. They are −1 in a subtracted expression.
+    Its slopes, as evidence, are multiplied by the size of its weight in the Lagrangian.
     """
 
     columns: Indices = field(kw_only=True)

@@ -1,33 +1,37 @@
-"""Reductions, by which one small adapter is enough for every formulation."""
+"""Reductions, by which one small adapter is enough for every model.
+
+Each wraps the next, and the last wraps the backend. Together they alone decide what a backend can take.
+"""
 
 from __future__ import annotations
 
-from ..backend import Backend
-from ..problem import PiecewiseLinear, Problem
-from .cccp import with_cccp
-from .epigraph import Epigraph, with_epigraph
-from .newton import with_newton
-from .outcome import Outcome, Solver, calling
+from ..backend import Backend, Options
+from ..backend.clock import Clock
+from ..problem import Problem
+from .cccp import Cccp
+from .epigraph import Epigraph
+from .exact_zeros import ExactZeros
+from .refinement import Refinement
+from .sequential_qp import SequentialQP
+from .solver import Call, Outcome, Reduction, Solve, Solver
 
-__all__ = ["Epigraph", "Outcome", "missing_feature", "solver_for"]
+__all__ = ["Outcome", "Solve", "missing_feature", "solver_for"]
+
+REDUCTIONS: tuple[type[Reduction], ...] = (ExactZeros, Cccp, Refinement, SequentialQP, Epigraph)
+"""From the model to the backend."""
 
 
-def solver_for(backend: type[Backend], deadline: float | None) -> Solver:
-    """The backend, behind a reduction for each feature that it does not accept."""
-    solver = calling(backend, deadline)
-    if "smooth_loss" not in backend.accepts:
-        solver = with_newton(solver)
-    if "piecewise_loss" not in backend.accepts:
-        solver = with_epigraph(solver)
-    return with_cccp(solver)
+def solver_for(backend: type[Backend], clock: Clock, auxiliary: Solve | None = None) -> Solver:
+    """The backend, behind all reductions."""
+    solver: Solver = Call(backend, clock, auxiliary)
+    for reduction in reversed(REDUCTIONS):
+        solver = reduction(solver)
+    return solver
 
 
 def missing_feature(backend: type[Backend], problem: Problem) -> tuple[str, str] | None:
     """A feature that the backend neither accepts nor can be given by a reduction, and its component."""
-    accepts = set(backend.accepts)
-    if "rows" in accepts or all(t.concave for t in problem.terms if isinstance(t.loss, PiecewiseLinear)):
-        accepts.add("piecewise_loss")
-    if "quadratic" in accepts and "nonlinear" not in problem.needs:
-        accepts.add("smooth_loss")
-    missing = [(feature, name) for feature, name in problem.needs.items() if feature not in accepts]
+    solver = solver_for(backend, Clock(Options()))
+    missing = [(term.feature, term.name) for term in problem.atoms if not solver.takes(term)]
+    missing += [need for need in problem.needs_beside_atoms.items() if need[0] not in solver.accepts]
     return missing[-1] if missing else None

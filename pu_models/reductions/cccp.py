@@ -1,4 +1,4 @@
-"""The convex-concave procedure: a subtracted piecewise-linear term is replaced by its tangents, in turn."""
+"""The convex-concave procedure (Yuille and Rangarajan, 2003): subtracted atoms become tangents, in turn."""
 
 from __future__ import annotations
 
@@ -6,104 +6,147 @@ from collections.abc import Iterator
 from dataclasses import replace
 from hashlib import blake2b
 from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
 
 from ..backend import Options, Start, Status
-from ..certificate.optimality import Slopes
-from ..problem import Floats, PiecewiseLinear, Problem, Term
-from .outcome import Outcome, Solver
+from ..problem import Floats, Node, Problem, Term
+from .solver import Outcome, Reduction, Solver
 
 _ON_KINK = 1e-7  # An argument this near a kink is on it, whichever way the solver rounded.
 _MAX_STEPS = 1000
 _SINGLE_TRIES = 8  # Each costs a solve, and the combinations are exponentially many.
 
-
-def with_cccp(solver: Solver) -> Solver:
-    """Let a solver take concave piecewise-linear terms."""
-
-    def solve(problem: Problem, options: Options) -> Outcome:
-        concave = {t: t.loss for t in problem.terms if t.concave and isinstance(t.loss, PiecewiseLinear)}
-        return _iterate(solver, problem, options, concave) if concave else solver(problem, options)
-
-    return solve
+Tangents: TypeAlias = dict[Term, Floats]
 
 
-def _iterate(
-    solver: Solver, problem: Problem, options: Options, concave: dict[Term, PiecewiseLinear]
-) -> Outcome:
-    convex_part = replace(problem, terms=tuple(term for term in problem.terms if term not in concave))
-    slopes = {term: np.zeros(len(term.weights)) for term in concave}
-    outcome = solver(convex_part, options)
-    if outcome.status == Status.UNBOUNDED:  # Only a step that bounds the objective from above can show that.
-        slopes = _tangent_slopes(concave, np.zeros(problem.n_variables))
-        outcome = solver(_step(convex_part, concave, slopes), options)
+class Cccp(Reduction):
+    """Lets a backend take atoms that are subtracted from the objective."""
 
-    history: list[float] = []
-    iterations, seen = outcome.iterations, {_digest(slopes)}
+    def can_remove(self, term: Term) -> bool:
+        return term.concave and term.loss.convex
 
-    def step_from(x: Floats, y: Floats, tangents: Slopes) -> Outcome:
-        nonlocal iterations
-        seen.add(_digest(tangents))
-        step = solver(_step(convex_part, concave, tangents), replace(options, start=Start(x, y)))
-        iterations += step.iterations
-        return step
+    def __call__(self, problem: Problem, options: Options) -> Outcome:
+        concave = list(filter(self.removes, problem.atoms))
+        return (
+            _Procedure(self.inner, problem, concave, options).run()
+            if concave
+            else self.inner(problem, options)
+        )
 
-    def way_on(x: Floats, y: Floats) -> tuple[Outcome, Slopes] | None:
-        """The next step and its slopes, or None at a fixed point that no other tangent leads down from."""
+
+class _Procedure:
+    def __init__(self, solver: Solver, problem: Problem, concave: list[Term], options: Options) -> None:
+        self.solver, self.problem, self.concave, self.options = solver, problem, concave, options
+        self.iterations = 0
+        self.seen: set[bytes] = set()
+
+    def run(self) -> Outcome:
+        outcome, history = self._first_step(), []
+        while outcome.usable and outcome.x is not None:
+            x = self.problem.with_node_values(outcome.x)
+            history.append(self.problem.objective(x))
+            if self.options.verbose:
+                print(f"CCCP step {len(history)}: objective {history[-1]:.10g}")
+            if (step := self._way_on(replace(outcome, x=x), history[-1])) is None:
+                break
+            if step.status == Status.LIMIT:  # The last full step is a better point than half of this one.
+                outcome = replace(outcome, status=Status.LIMIT, message=step.message)
+            elif len(history) == _MAX_STEPS:
+                outcome = replace(
+                    outcome, status=Status.LIMIT, message=f"no fixed point in {_MAX_STEPS} steps"
+                )
+            else:
+                outcome = step
+        return replace(outcome, iterations=self.iterations, history=tuple(history))
+
+    def _first_step(self) -> Outcome:
+        """From the tangents at the start. Without one, the convex part alone is a good first guess."""
+        problem, start = self.problem, self.options.start
+        x = problem.with_node_values(np.clip(0.0, problem.lb, problem.ub) if start is None else start.x)
+        if start is None:
+            outcome = self._step({term: np.zeros(term.matrix.shape[0]) for term in self.concave}, x, None)
+            if outcome.status != Status.UNBOUNDED:  # Only a step that lies above the objective can show that.
+                return outcome
+            self.seen.clear()
+        return self._step(self._tangents(x), x, start)
+
+    def _way_on(self, outcome: Outcome, value: float) -> Outcome | None:
+        """The next step, or None at a fixed point that no other tangent leads down from."""
+        assert outcome.x is not None
+        x, start, tol = outcome.x, Start(outcome.x, outcome.y), self.options.tol
+        left = self._tangents(x)
         # No step raises the objective, so slopes that come round again differ only by ties at a kink.
-        if _digest(left := _tangent_slopes(concave, x)) not in seen:
-            return step_from(x, y, left), left
-        lower = history[-1] - options.tol * max(1.0, abs(history[-1]))
-        for other in _other_sides(left, _tangent_slopes(concave, x, side=1)):
-            if _digest(other) not in seen:
-                step = step_from(x, y, other)
-                descends = step.usable and step.x is not None and problem.objective(step.x) < lower
-                if descends or step.status in (Status.LIMIT, Status.UNBOUNDED):
-                    return step, other
+        curved = any(term.feature != "piecewise_loss" for term in self.concave)
+        if _digest(left) not in self.seen and not (
+            curved and outcome.verdict(self.problem, tol).certificate.ok
+        ):
+            return self._step(left, x, start)
+        for other in _other_sides(left, self._tangents(x, side=1)):
+            if _digest(other) not in self.seen:
+                step = self._step(other, x, start)
+                if step.status in (Status.LIMIT, Status.UNBOUNDED):
+                    return step
+                if step.usable and step.x is not None:
+                    if self.problem.objective(self.problem.with_node_values(step.x)) < value - tol * max(
+                        1, abs(value)
+                    ):
+                        return step
         return None
 
-    while outcome.usable and outcome.x is not None:
-        history.append(problem.objective(outcome.x))
-        if options.verbose:
-            print(f"CCCP step {len(history)}: objective {history[-1]:.10g}")
-        if (found := way_on(outcome.x, outcome.y)) is None:
-            break
-        if found[0].status == Status.LIMIT:  # The last full step is a better point than half of this one.
-            outcome = replace(outcome, status=Status.LIMIT, message=found[0].message)
-        elif len(history) == _MAX_STEPS:
-            outcome = replace(outcome, status=Status.LIMIT, message=f"no fixed point in {_MAX_STEPS} steps")
-        else:
-            outcome, slopes = found
-    return replace(outcome, slopes=outcome.slopes | slopes, iterations=iterations, history=tuple(history))
+    def _tangents(self, x: Floats, side: int = -1) -> Tangents:
+        """The slopes at ``x``; on a kink, those of one of its sides."""
+        tangents = {}
+        for term in self.concave:
+            z = term.arguments(x)
+            here, beside = (term.loss.derivative(z + s * _ON_KINK * (1 + np.abs(z))) for s in (0, side))
+            jumps = term.feature == "piecewise_loss" or np.abs(beside - here) > 1e-3 * (1 + np.abs(here))
+            tangents[term] = np.where(jumps, beside, here).ravel() * np.repeat(term.weights != 0, term.width)
+        return tangents
+
+    def _step(self, tangents: Tangents, x: Floats, start: Start | None) -> Outcome:
+        """Solve with these tangents. The slopes of the outcome are those of the whole problem."""
+        problem = self.problem
+        linear, lb, ub = problem.linear.copy(), problem.lb.copy(), problem.ub.copy()
+        slopes, terms = dict(tangents), [term for term in self.concave if not isinstance(term, Node)]
+        for term in (*terms, *reversed([node for node in self.concave if isinstance(node, Node)])):
+            weighted = term
+            if isinstance(term, Node):
+                weighted = replace(term, weights=linear[term.columns])
+                linear[term.columns] = lb[term.columns] = ub[term.columns] = 0.0
+                slopes[term] = term.unweighted(weighted.weighted(term.grouped(tangents[term])))
+            linear += term.matrix.rmatvec(weighted.weighted(term.grouped(tangents[term])))
+        convex = replace(
+            problem,
+            constant=problem.constant
+            + sum(term.value(x) for term in terms)
+            + float((problem.linear - linear) @ x),
+            linear=linear,
+            terms=tuple(term for term in problem.terms if term not in tangents),
+            nodes=tuple(node for node in problem.nodes if node not in tangents),
+            lb=lb,
+            ub=ub,
+        )
+        self.seen.add(_digest(tangents))
+        outcome = self.solver(
+            convex, replace(self.options, start=start and replace(start, x=np.clip(start.x, lb, ub)))
+        )
+        self.iterations += outcome.iterations
+        slopes |= outcome.slopes_of(convex)
+        return replace(outcome, slopes=[slopes.get(term) for term in problem.atoms])
 
 
-def _other_sides(left: Slopes, right: Slopes) -> Iterator[Slopes]:
+def _other_sides(left: Tangents, right: Tangents) -> Iterator[Tangents]:
     """Further tangents where rows lie on a kink: all from the right, then singly, as those may cancel."""
-    yield right
-    on_kinks = ((term, row) for term in left for row in np.flatnonzero(left[term] != right[term]))
+    if any((left[term] != right[term]).any() for term in left):
+        yield right
+    on_kinks = ((t, row) for t in left if t.loss.entrywise for row in np.flatnonzero(left[t] != right[t]))
     for term, row in islice(on_kinks, _SINGLE_TRIES):
         slopes = left[term].copy()
         slopes[row] = right[term][row]
         yield left | {term: slopes}
 
 
-def _tangent_slopes(concave: dict[Term, PiecewiseLinear], x: Floats, side: int = -1) -> Slopes:
-    slopes = {}
-    for term, loss in concave.items():
-        arguments = term.arguments(x)
-        beside = arguments + side * _ON_KINK * (1 + np.abs(arguments))
-        slopes[term] = loss.derivative(beside) * (term.weights != 0)
-    return slopes
-
-
-def _step(convex_part: Problem, concave: dict[Term, PiecewiseLinear], slopes: Slopes) -> Problem:
-    linear, constant = convex_part.linear.copy(), convex_part.constant
-    for term, loss in concave.items():
-        linear += term.matrix.rmatvec(term.weights * slopes[term])
-        constant += float(term.weights @ (slopes[term] * term.offset - loss.conjugate(slopes[term])))
-    return replace(convex_part, linear=linear, constant=constant)
-
-
-def _digest(slopes: Slopes) -> bytes:
-    return blake2b(np.concatenate(list(slopes.values())) + 0.0).digest()  # adding 0.0 turns −0.0 into 0.0
+def _digest(tangents: Tangents) -> bytes:
+    return blake2b(np.concatenate(list(tangents.values())) + 0.0).digest()  # adding 0.0 turns −0.0 into 0.0

@@ -1,99 +1,238 @@
-"""Convex piecewise-linear terms as further variables and rows, placed after the declared ones."""
+"""Atoms as their graphs: further variables, rows and cones, placed after the declared ones."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..backend import Options, Start
-from ..problem import DiagonalBlock, Floats, Matrix, PiecewiseLinear, Problem, Rows, Term, compact, spread
-from .outcome import Outcome, Solver
+from ..problem import (
+    Block,
+    DataBlock,
+    DiagonalBlock,
+    Floats,
+    Indices,
+    Matrix,
+    Node,
+    PerRow,
+    Problem,
+    QuadraticLoss,
+    Rows,
+    Sparse,
+    SparseData,
+    Term,
+    spread,
+)
+from ..problem.arrays import shared
+from ..problem.atoms.graph import ARGUMENT, EXPONENTIAL, SECOND_ORDER, Affine, Graph
+from .solver import Outcome, Reduction, Solve
+
+CONES = frozenset({SECOND_ORDER, EXPONENTIAL})
+_SQUARE = QuadraticLoss(1, 0, 0)
 
 
-class Epigraph:
-    """``Σ wᵢ·maxₖ(sₖzᵢ + cₖ)`` becomes ``Σ wᵢtᵢ`` with ``tᵢ ≥ sₖzᵢ + cₖ``. A flat line bounds ``t``."""
+class Epigraph(Reduction):
+    """Gives a backend the graph of each convex atom that it does not take as it is."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._original = problem
-        self._terms = [
-            (term, term.loss)
-            for term in problem.terms
-            if isinstance(term.loss, PiecewiseLinear) and not term.concave
-        ]
-        self._width = problem.n_variables + sum(len(term.weights) for term, _ in self._terms)
-        self._lines: list[tuple[Term, float]] = []  # the term and the slope of each added group
-        rows = [replace(group, matrix=self._widened(group.matrix)) for group in problem.rows]
-        lb, first = [problem.lb], problem.n_variables
-        for term, loss in self._terms:
-            size, floor = len(term.weights), -np.inf
-            for line in loss.envelope()[0]:
-                slope, offset = float(loss.slopes[line]), float(loss.offsets[line])
-                if slope:
-                    rows.append(self._above(term, np.arange(first, first + size), slope, offset))
-                    self._lines.append((term, slope))
+    def can_remove(self, term: Term) -> bool:
+        needs = graph_needs(term)
+        if needs is None or not needs <= self.accepts:
+            return False
+        # Newton steps on a smooth atom beat its cones, unless the backend is made for those.
+        return not term.loss.smooth or (term.feature == "atom" and self.accepts >= CONES)
+
+    def __call__(self, problem: Problem, options: Options) -> Outcome:
+        return by_graphs(self.inner, problem, options, self.removes)
+
+
+def by_graphs(solve: Solve, problem: Problem, options: Options, chosen: Callable[[Term], bool]) -> Outcome:
+    """Solve with the ``chosen`` atoms replaced by their graphs."""
+    if not (atoms := list(filter(chosen, problem.atoms))):
+        return solve(problem, options)
+    lifting = Lifting(problem, atoms)
+    return lifting.invert(
+        solve(lifting.problem, replace(options, start=options.start and lifting.start(options.start)))
+    )
+
+
+def graph_needs(term: Term) -> set[str] | None:
+    """The features that a convex term's graph has; None if it has no graph."""
+    graph = Graph(1, term.width, summed=not isinstance(term, Node))
+    if term.concave or term.loss.take(slice(0, 1)).graph(graph, graph.argument) is None:
+        return None
+    needs = {constraint.cone or "rows" for constraint in graph.constraints}
+    if graph.squares or (
+        term.loss.polynomial is None and any(np.any(kink.softness) for kink in term.loss.kinks)
+    ):
+        needs.add("quadratic" if graph.summed else SECOND_ORDER)
+    return needs if graph.summed else needs | {"rows"}
+
+
+@dataclass(eq=False)
+class _Lifted:
+    """An atom's graph, the expression for its value, and the columns of the graph's variables."""
+
+    term: Term
+    graph: Graph
+    value: Affine
+    columns: dict[int, Indices]
+
+    def at(self, expression: Affine, x: Floats) -> Floats:
+        entries = {key: x[columns] for key, columns in self.columns.items()}
+        if ARGUMENT in expression.parts:
+            entries[ARGUMENT] = self.term.matrix.matvec(x) + self.term.offset
+        return sum((part @ entries[key] for key, part in expression.parts.items()), expression.offset)
+
+    def written_out(self, expression: Affine, width: int) -> tuple[Matrix, PerRow]:
+        """The expression over the problem's variables. A multiple of the argument copies no data."""
+        blocks: list[Block] = []
+        offset, matrix = expression.offset, self.term.matrix
+        for key, part in sorted(expression.parts.items()):
+            factors = _diagonal(part)
+            if key == ARGUMENT:
+                offset = offset + part @ self.term.offset
+                blocks += (
+                    Matrix.from_sparse(part @ matrix.to_sparse())
+                    if factors is None
+                    else matrix.scaled(factors)
+                ).blocks
+            else:
+                own = self.columns[key]
+                blocks.append(
+                    DataBlock(SparseData(part), own) if factors is None else DiagonalBlock(own, factors)
+                )
+        return Matrix((len(expression), width), tuple(b for b in blocks if np.any(b.scale))), shared(offset)
+
+    def weights(self, square: Affine) -> Floats:
+        return np.repeat(self.term.weights, len(square) // len(self.term.weights))
+
+
+class Lifting:
+    """``problem`` is ``original`` with some of its atoms replaced by their graphs.
+
+    The value of a term joins the objective. That of a node stays below the node's columns.
+    """
+
+    def __init__(self, original: Problem, atoms: Iterable[Term]) -> None:
+        self._original, self._lb, self._ub = original, [original.lb.copy()], [original.ub.copy()]
+        self._width = original.n_variables
+        self._lifted = {term: self._lift(term) for term in atoms}
+        lb, ub = np.concatenate(self._lb), np.concatenate(self._ub)
+        kept = {
+            name: tuple(t for t in getattr(original, name) if t not in self._lifted)
+            for name in ("terms", "nodes")
+        }
+        added = slice(original.n_variables, None)
+        problem = replace(original, **kept).widened(np.zeros(len(lb[added])), lb[added], ub[added])  # type: ignore[arg-type]
+        self._kept = dict(zip(kept["terms"] + kept["nodes"], problem.atoms, strict=True))
+        problem = replace(problem, lb=lb, ub=ub)
+        rows = [group for lifted in self._lifted.values() for group in self._rows(lifted)]
+        self.problem = self._with_values(problem.with_rows(rows))
+
+    def _lift(self, term: Term) -> _Lifted:
+        graph = Graph(len(term.weights), term.width, summed=not isinstance(term, Node))
+        value, columns = term.loss.graph(graph, graph.argument), {}
+        assert value is not None
+        if isinstance(term, Node):
+            if (key := _variable(value)) is None:
+                graph.nonnegative(graph.variables(len(value)) - value)
+                key = len(graph.bounds) - 1
+            columns[key] = term.columns
+            self._lb[0][term.columns], self._ub[0][term.columns] = graph.bounds[key]
+        for key, (lower, upper) in enumerate(graph.bounds):
+            if key not in columns:
+                columns[key] = np.arange(self._width, self._width + len(lower))
+                self._width += len(lower)
+                self._lb.append(lower)
+                self._ub.append(upper)
+        return _Lifted(term, graph, value, columns)
+
+    def _rows(self, lifted: _Lifted) -> Iterable[Rows]:
+        for constraint in lifted.graph.constraints:
+            matrix, offset = lifted.written_out(constraint.body, self._width)
+            lower, upper = (spread(side - offset, matrix.shape[0]) for side in (0.0, constraint.upper))
+            yield Rows(lifted.term.name, matrix, lower, upper, cone=constraint.cone, width=constraint.width)
+
+    def _with_values(self, problem: Problem) -> Problem:
+        constant, linear, terms, ridge = problem.constant, problem.linear, [], np.zeros(self._width)
+        for lifted in self._lifted.values():
+            if lifted.graph.summed:
+                matrix, offset = lifted.written_out(lifted.value, self._width)
+                linear = linear + matrix.rmatvec(lifted.term.weights)
+                constant += float(np.sum(lifted.term.weights * offset))
+            for square in lifted.graph.squares:
+                matrix, offset = lifted.written_out(square, self._width)
+                if (
+                    len(matrix.blocks) == 1
+                    and isinstance(matrix.blocks[0], DiagonalBlock)
+                    and not np.any(offset)
+                ):
+                    ridge += matrix.gram_diagonal(2 * lifted.weights(square))
                 else:
-                    floor = offset
-            lb.append(np.full(size, floor))
-            first += size
-
-        added = self._width - problem.n_variables
-        replaced = [term for term, _ in self._terms]
-        self.problem = replace(
-            problem,
-            linear=np.concatenate([problem.linear, *(term.weights for term in replaced)]),
-            quadratic=sp.block_diag([problem.quadratic, sp.csr_array((added, added))], format="csr"),
-            terms=tuple(
-                replace(t, matrix=self._widened(t.matrix)) for t in problem.terms if t not in replaced
-            ),
-            rows=tuple(rows),
-            lb=np.concatenate(lb),
-            ub=np.concatenate([problem.ub, np.full(added, np.inf)]),
-            variable_name=lambda j: (
-                problem.variable_name(j) if j < problem.n_variables else "an epigraph variable"
-            ),
-            row_name=lambda i: problem.row_name(i) if i < problem.n_rows else "an epigraph row",
+                    terms.append(
+                        Term(
+                            _SQUARE,
+                            matrix,
+                            spread(offset, len(square)),
+                            lifted.weights(square),
+                            lifted.term.name,
+                        )
+                    )
+        quadratic = (
+            sp.csr_array(problem.quadratic + sp.diags_array(ridge)) if ridge.any() else problem.quadratic
         )
-
-    def _widened(self, matrix: Matrix) -> Matrix:
-        return Matrix((matrix.shape[0], self._width), matrix.blocks)
-
-    def _above(self, term: Term, columns: np.ndarray, slope: float, offset: float) -> Rows:
-        blocks = (*(block.scaled(-slope) for block in term.matrix.blocks), DiagonalBlock(columns))
-        lower = spread(slope * compact(term.offset) + offset, len(columns))
-        return Rows(
-            term.name, Matrix((len(columns), self._width), blocks), lower, spread(np.inf, len(columns))
+        return replace(
+            problem, constant=constant, linear=linear, quadratic=quadratic, terms=(*problem.terms, *terms)
         )
 
     def start(self, start: Start) -> Start:
-        """A start for the larger problem, with each ``t`` on its loss."""
-        arguments = {term: term.arguments(start.x) for term, _ in self._terms}
-        x = [start.x, *(loss.value(arguments[term]) for term, loss in self._terms)]
-        y = [term.weights * (term.loss.derivative(arguments[term]) == slope) for term, slope in self._lines]
-        return Start(np.concatenate(x), np.concatenate([start.row_duals, *y]))
+        """A start for the larger problem. A variable that stands for an atom's value has that value."""
+        x = np.append(self._original.with_node_values(start.x), np.zeros(self._width - len(start.x)))
+        for term, lifted in self._lifted.items():
+            if (key := _variable(lifted.value)) is not None:
+                x[lifted.columns[key]] = term.loss.value(term.arguments(x))
+        y = np.append(start.row_duals, np.zeros(self.problem.n_rows - len(start.row_duals)))
+        return Start(np.clip(np.nan_to_num(x, posinf=0.0), self.problem.lb, self.problem.ub), y)
 
     def invert(self, outcome: Outcome) -> Outcome:
         """The original problem's part of an outcome, with the added multipliers summed into slopes."""
-        if outcome.x is None:
+        original, x, ray = self._original, outcome.x, outcome.ray
+        if ray is not None:
+            size = original.n_rows if outcome.status == "infeasible" else original.n_variables
+            outcome = replace(outcome, ray=ray[:size])
+        if x is None:
             return outcome
-        forces: dict[Term, Floats] = {term: np.zeros(len(term.weights)) for term, _ in self._terms}
-        added = self.problem.split_rows(outcome.y)[len(self._original.rows) :]
-        for (term, slope), y in zip(self._lines, added, strict=True):
-            forces[term] += slope * y
-        slopes = {t: np.divide(f, t.weights, out=f, where=t.weights != 0) for t, f in forces.items()}
-        x, y = outcome.x[: self._original.n_variables], outcome.y[: self._original.n_rows]
-        return replace(outcome, x=x, y=y, slopes=slopes)
+        added, known = (
+            iter(self.problem.split_rows(outcome.y)[len(original.rows) :]),
+            outcome.slopes_of(self.problem),
+        )
+        slopes = {term: known.get(twin) for term, twin in self._kept.items()}
+        for term, lifted in self._lifted.items():
+            pulls = [(constraint.body, -next(added)) for constraint in lifted.graph.constraints]
+            pulls += [
+                (square, 2 * lifted.weights(square) * lifted.at(square, x)) for square in lifted.graph.squares
+            ]
+            pulls += [(lifted.value, term.weights)] * lifted.graph.summed
+            forces = np.zeros(term.matrix.shape[0])
+            for expression, pull in pulls:
+                if ARGUMENT in expression.parts:
+                    forces += pull @ expression.parts[ARGUMENT]
+            slopes[term] = term.unweighted(forces)
+        x, y = x[: original.n_variables], outcome.y[: original.n_rows]
+        return replace(outcome, x=x, y=y, slopes=[slopes[term] for term in original.atoms])
 
 
-def with_epigraph(solver: Solver) -> Solver:
-    """Let a solver that takes rows take convex piecewise-linear terms."""
+def _diagonal(part: Sparse) -> PerRow | None:
+    """The diagonal of a matrix that has no other entries."""
+    square = part.shape[0] == part.shape[1] and part.count_nonzero() == np.count_nonzero(part.diagonal())
+    return shared(part.diagonal()) if square else None
 
-    def solve(problem: Problem, options: Options) -> Outcome:
-        if "piecewise_loss" not in problem.needs:
-            return solver(problem, options)
-        epigraph = Epigraph(problem)
-        start = options.start and epigraph.start(options.start)
-        return epigraph.invert(solver(epigraph.problem, replace(options, start=start)))
 
-    return solve
+def _variable(expression: Affine) -> int | None:
+    """Which of a graph's vectors of variables the expression is, if it is just one of them."""
+    (key, part), *others = list(expression.parts.items()) or [(ARGUMENT, None)]
+    plain = not others and key != ARGUMENT and not expression.offset.any() and np.all(_diagonal(part) == 1)
+    return key if plain else None

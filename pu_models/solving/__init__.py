@@ -2,7 +2,7 @@
 
 from ..backend import Answer, Backend, Options, Start, Status
 from ..backend.registry import available_solvers, register_solver
-from ..certificate.optimality import Certificate
+from ..certificate import Certificate
 from . import factory  # noqa: F401  (registers the names "pu.<backend>" with Pyomo)
 from .result import NotSolvedError, Result
 from .solve import certify, solve, solve_path

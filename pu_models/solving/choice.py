@@ -8,17 +8,15 @@ from itertools import chain
 from math import isnan
 from typing import Any
 
+from ..backend import Options, Status
+from ..backend.clock import Clock
+from ..backend.interface import FEATURES
+from ..backend.refusals import explicit_entries
 from ..backend.registry import backend_class, known_solvers, suggestion, why_unavailable
 from ..problem import BackendError, Problem
-from ..reductions import missing_feature
+from ..reductions import Outcome, Solve, missing_feature, solver_for
 
-_IN_WORDS = {
-    "rows": "constraints",
-    "quadratic": "a quadratic term",
-    "smooth_loss": "a smooth loss",
-    "piecewise_loss": "a piecewise-linear loss",
-    "nonlinear": "a general nonlinear expression",
-}
+_SIMPLEX_ENTRIES = 200_000  # up to which a vertex is worth a copy of the matrices
 
 
 def require_runnable(solver: str, options: Mapping[str, Any]) -> None:
@@ -39,7 +37,7 @@ def require_able(solver: str, problem: Problem) -> None:
     if (missing := missing_feature(backend_class(solver), problem)) is not None:
         feature, component = missing
         raise BackendError(
-            f"The solver '{solver}' cannot take {_IN_WORDS[feature]}, as in '{component}'. {_advice(problem)}"
+            f"The solver '{solver}' cannot take {FEATURES[feature]}, as in '{component}'. {_advice(problem)}"
         )
 
 
@@ -53,9 +51,27 @@ def automatic_choices(problem: Problem) -> Iterator[str]:
     ranked = sorted(priorities, key=lambda name: -priorities[name])
     ready = (name for name in ranked if why_unavailable(name) is None)  # Asking loads the solver's library.
     if (first := next(ready, None)) is None:
-        needs = "; ".join(f"'{name}' has {_IN_WORDS[feature]}" for feature, name in problem.needs.items())
+        needs = "; ".join(f"'{name}' has {FEATURES[feature]}" for feature, name in problem.needs.items())
         raise BackendError(f"No installed solver offers to take this model ({needs}). {_advice(problem)}")
     return chain([first], ready)
+
+
+def auxiliary(clock: Clock) -> Solve:
+    """Solves the problems that only gather evidence. It prefers the simplex method, whose zeros are exact."""
+
+    def solve(problem: Problem, options: Options) -> Outcome:
+        linear = problem.in_memory and set(problem.needs) <= {"rows", "piecewise_loss", "piecewise_quadratic"}
+        simplex = ["highs"] if linear and explicit_entries(problem) <= _SIMPLEX_ENTRIES else []
+        outcome = Outcome(Status.FAILED)
+        for name in [*simplex, *["clarabel"] * ("atom" in problem.needs), "numpy"]:
+            with suppress(
+                BackendError
+            ):  # The model was within the reach of its own backend, and evidence is not.
+                if not outcome.usable and missing_feature(backend_class(name), problem) is None:
+                    outcome = solver_for(backend_class(name), clock)(problem, options)
+        return outcome
+
+    return solve
 
 
 def _able(problem: Problem) -> list[str]:

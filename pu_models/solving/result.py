@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from ..backend import Status
-from ..certificate.optimality import Certificate
+from ..certificate import Certificate
 from ..modeling.compiler import Solution
 from ..problem import ModelError
 
@@ -23,6 +26,8 @@ class Result:
         The model's objective at the point, or NaN if the backend gave none.
     certificate : Certificate
         The residuals of the optimality conditions.
+    certified : bool
+        Whether our own test backs the status: the certificate, or a ray for ``infeasible`` and ``unbounded``.
     solver : str
         The backend that ran.
     iterations : int
@@ -33,17 +38,22 @@ class Result:
         What happened, in a sentence.
     history : tuple of float
         The objective after each outer step (CCCP, Newton).
+    conflict : dict
+        For ``infeasible``: the rows and bounds that contradict each other, by name, with their weights.
     """
 
     status: Status
     objective: float
     certificate: Certificate
+    certified: bool
     solver: str
     iterations: int
     seconds: float
     message: str
     history: tuple[float, ...] = field(repr=False)
+    conflict: dict[str, float] = field(repr=False)
     _solution: Solution | None = field(repr=False)
+    _ray: Solution | None = field(repr=False)
 
     def value(self, x: Any) -> Any:
         """The value of a variable, vector or expression: a float, or an array if it is indexed."""
@@ -64,6 +74,15 @@ class Result:
         """
         return self._point().reduced_cost(var)
 
+    def ray(self, var: Any) -> Any:
+        """For ``unbounded``: a variable's part in a direction that stays feasible and improves for ever."""
+        if self._ray is None:
+            raise ModelError(f"This result has no ray: its status is '{self.status}', not 'unbounded'.")
+        still = replace(
+            self._ray, x=np.zeros(len(self._ray.x))
+        )  # Variables outside the problem keep a value.
+        return np.nan_to_num(self._ray.value(var) - still.value(var))[()]
+
     def _point(self) -> Solution:
         if self._solution is None:
             raise ModelError(f"This result has no values: its status is '{self.status}'. {self.message}")
@@ -71,7 +90,12 @@ class Result:
 
 
 class NotSolvedError(RuntimeError):
-    """A solve ended without a certified answer. ``.result`` has the status and any point that was found."""
+    """A solve ended without a certified answer. ``.result`` has the status and any point that was found.
+
+    From `solve_path`, ``.results`` has the results for the values before it.
+    """
+
+    results: Sequence[Result] = ()
 
     def __init__(self, result: Result) -> None:
         super().__init__(result)

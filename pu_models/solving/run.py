@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..backend import Options, Start, Status
+from ..backend import Options, Start
+from ..backend.clock import Clock
 from ..backend.registry import backend_class
-from ..certificate.kinks import judge_with_recovery
-from ..certificate.optimality import Certificate, rejected
+from ..certificate import rejected
 from ..modeling.compiler import Layout, Solution, compile_model, held_by_model
-from ..problem import BackendError, ModelError, Problem
+from ..problem import BackendError, Floats, ModelError, Problem
 from ..problem.inputs import as_number
 from ..reductions import Outcome, solver_for
-from .choice import automatic_choices, require_able, require_runnable
+from ..reductions.multipliers import judge_with_recovery
+from .choice import automatic_choices, auxiliary, require_able, require_runnable
+from .conclusion import conclusion
 from .result import NotSolvedError, Result
 
 
@@ -51,46 +53,48 @@ def require_tolerance(tol: float) -> None:
 def run(model: Any, request: Request, start: Result | str | None, earlier: Layout | None = None) -> Result:
     """Compile, solve and certify. ``earlier`` is as in `compile_model`."""
     began = time.perf_counter()
-    problem, layout = compile_model(model, earlier, smooth=True)
+    limit = None if request.time_limit == np.inf else request.time_limit
     options = Options(
-        tol=float(request.tol),
-        start=_start(start, problem, layout),
-        verbose=bool(request.verbose),
-        extra=dict(request.options),
+        tol=float(request.tol), time_limit=limit, verbose=bool(request.verbose), extra=dict(request.options)
     )
-    deadline = (
-        None if request.time_limit is None or request.time_limit == np.inf else began + request.time_limit
-    )
-    plain = _without_a_backend(problem)
-    solver, outcome, note = _attempt(request.solver, problem, options, deadline, plain)
+    clock = Clock(options)
+    problem, layout = compile_model(model, earlier)
+    options = replace(options, start=_start(start, problem, layout))
+    solver, outcome, note = _attempt(request.solver, problem, options, clock)
 
-    certificate, objective, solution = rejected(), np.nan, None
+    certificate, objective, solution, ray = rejected(), np.nan, None, None
     if outcome.x is not None:
-        verdict = judge_with_recovery(problem, outcome.x, outcome.y, options.tol, outcome.slopes)
+        verdict = judge_with_recovery(problem, outcome, options.tol, auxiliary(clock))
         certificate, objective = verdict.certificate, layout.sign * verdict.objective
-        solution = Solution(layout, outcome.x, verdict.y, verdict.z)
+        solution = Solution(layout, verdict.x, verdict.y, verdict.z)
         if abs(problem.constant) > 1e5 * max(abs(objective), 1e-3):
             # A square such as (w − w₀)² was multiplied out, and its parts have cancelled.
             objective = solution.value(layout.objective.expr)
-    status, message = _conclusion(outcome, certificate, problem, solver, options.tol)
-    if plain and not certificate.ok:
-        message = f"The model is infeasible: {plain.message}. Correct its bounds and fixed values."
-    message += note
-    history = tuple(layout.sign * value for value in outcome.history)
-    seconds = time.perf_counter() - began
+    if outcome.proof is not None and outcome.proof.ray is not None:
+        ray = Solution(layout, outcome.proof.ray, np.zeros(problem.n_rows), np.zeros(problem.n_variables))
+    status, message = conclusion(outcome, certificate, problem, solver, options)
     result = Result(
-        status, objective, certificate, solver, outcome.iterations, seconds, message, history, solution
+        status=status,
+        objective=objective,
+        certificate=certificate,
+        certified=certificate.ok or outcome.proof is not None,
+        solver=solver,
+        iterations=outcome.iterations,
+        seconds=time.perf_counter() - began,
+        message=message + note,
+        history=tuple(layout.sign * value for value in outcome.history),
+        conflict={} if outcome.proof is None else outcome.proof.conflict,
+        _solution=solution,
+        _ray=ray,
     )
     if request.verbose:
-        print(f"{status}: objective {objective:.10g} in {seconds:.3g} s. {message}")
+        print(f"{status}: objective {objective:.10g} in {result.seconds:.3g} s. {result.message}")
     if request.strict and not certificate.ok:
         raise NotSolvedError(result) from outcome.error
     return result
 
 
-def _attempt(
-    asked: str, problem: Problem, options: Options, deadline: float | None, plain: Outcome | None
-) -> tuple[str, Outcome, str]:
+def _attempt(asked: str, problem: Problem, options: Options, clock: Clock) -> tuple[str, Outcome, str]:
     """The backend that ran, its outcome, and a note. If ``auto`` meets a crash, the next has a turn."""
     crashes: list[tuple[str, Outcome]] = []
     for solver in automatic_choices(problem) if asked == "auto" else [asked]:
@@ -98,7 +102,7 @@ def _attempt(
         require_able(solver, problem)
         if options.verbose:
             print(f"Solving {problem.n_variables:,} variables and {problem.n_rows:,} rows with '{solver}'.")
-        outcome = plain or solver_for(backend_class(solver), deadline)(problem, options)
+        outcome = solver_for(backend_class(solver), clock, auxiliary(clock))(problem, options)
         if outcome.error is None:
             return (
                 solver,
@@ -124,61 +128,12 @@ def _start(start: Result | str | None, problem: Problem, layout: Layout) -> Star
         raise ModelError(f"start is {start!r}. Pass an earlier Result, 'values' or None.")
     if not np.isfinite(x).any():
         return None
-    x = np.clip(np.where(np.isfinite(x), x, 0.0), problem.lb, problem.ub)
-    return Start(x, np.where(np.isfinite(y), y, 0.0))
+    x, y = in_full(problem, np.where(np.isfinite(x), x, 0.0), np.where(np.isfinite(y), y, 0.0))
+    return Start(np.clip(x, problem.lb, problem.ub), y)
 
 
-def _without_a_backend(problem: Problem) -> Outcome | None:
-    """The outcome of a problem that is plain to see, and that solver libraries take for a usage error."""
-    sides = (
-        (problem.lb, problem.ub, problem.variable_name),
-        (problem.lower, problem.upper, problem.row_name),
-    )
-    for lower, upper, name in sides:
-        if (crossed := lower > upper).any():
-            where = name(int(np.argmax(crossed)))
-            return Outcome(Status.INFEASIBLE, message=f"the lower side of '{where}' is above its upper side")
-    if (problem.lb == problem.ub).all():
-        return Outcome(
-            Status.INFEASIBLE,
-            problem.lb.copy(),
-            np.zeros(problem.n_rows),
-            message="every variable is fixed, and a row is not met",
-        )
-    return None
-
-
-def _conclusion(
-    outcome: Outcome, certificate: Certificate, problem: Problem, solver: str, tol: float
-) -> tuple[Status, str]:
-    """The status and the message. Only the certificate can make an answer optimal."""
-    if certificate.ok:
-        if problem.convex:
-            return Status.OPTIMAL, f"The certificate passed at tol={tol:g}."
-        return (
-            Status.LOCALLY_OPTIMAL,
-            f"The certificate passed at tol={tol:g}, on a model not known to be convex.",
-        )
-    said = f" ({outcome.message})" if outcome.message else ""
-    if outcome.status in (Status.INFEASIBLE, Status.UNBOUNDED):
-        remedy = (
-            "for constraints that contradict"
-            if outcome.status == Status.INFEASIBLE
-            else "for a missing bound or penalty"
-        )
-        return outcome.status, (
-            f"The backend '{solver}' reports that the model is {outcome.status}{said}. That is the backend's "
-            f"word, and is not certified. Look {remedy}."
-        )
-    if outcome.status == Status.LIMIT:
-        return (
-            Status.LIMIT,
-            f"The backend '{solver}' stopped at a limit{said}. Raise it, or try another solver.",
-        )
-    if outcome.status == Status.FAILED or not outcome.usable:
-        return Status.FAILED, f"The backend '{solver}' gave no usable answer{said}. Try another solver."
-    return Status.INACCURATE, (
-        f"The answer of backend '{solver}'{said} failed the certificate at tol={tol:g}: primal "
-        f"{certificate.primal:.1e}, dual {certificate.dual:.1e}, gap {certificate.gap:.1e}, worst at "
-        f"'{certificate.worst}'. Rescale the data, or try another solver."
+def in_full(problem: Problem, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """A model's values and multipliers, with zeros for the columns and rows that the compiler has added."""
+    return np.append(x, np.zeros(problem.n_variables - len(x))), np.append(
+        y, np.zeros(problem.n_rows - len(y))
     )

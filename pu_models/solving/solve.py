@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
 from pyomo.core.base.param import ParamData
 
-from ..certificate.kinks import judge_with_recovery
-from ..certificate.optimality import Certificate
+from ..backend import Options, Status
+from ..backend.clock import Clock
+from ..certificate import Certificate
 from ..modeling.compiler import compile_model, held_by_model, require_model
 from ..problem import ModelError
 from ..problem.inputs import as_number
-from .result import Result
-from .run import Request, require_tolerance, run
+from ..reductions import Outcome
+from ..reductions.multipliers import judge_with_recovery
+from .choice import auxiliary
+from .result import NotSolvedError, Result
+from .run import Request, in_full, require_tolerance, run
 
 
 def solve(
@@ -90,7 +95,8 @@ def solve_path(
 ) -> list[Result]:
     """Solve at each value of a mutable Param, each time from the last answer. The model stays as it was.
 
-    ``param`` is the Param or its name. The keywords are those of `solve`, and hold for each value.
+    ``param`` is the Param or its name. The keywords are those of `solve`, and hold for each value. An
+    error names the value at which it arose, and its ``.results`` has those before it.
 
     Examples
     --------
@@ -100,7 +106,7 @@ def solve_path(
     >>> [round(result.value(model.x), 6) for result in solve_path(model, model.target, [1, 2])]
     [1.0, 2.0]
     """
-    request = Request(solver, tol, time_limit, strict, verbose, options or {})
+    request = Request(solver, tol, time_limit, False, verbose, options or {})
     require_model(model)
     found = model.find_component(param) if isinstance(param, str) else param
     if not (
@@ -118,9 +124,19 @@ def solve_path(
             found.set_value(number)
         for number in numbers:
             found.set_value(number)
-            results.append(run(model, request, start, earlier))
-            if results[-1].certificate.ok:
-                start, earlier = results[-1], results[-1]._point().layout
+            where = f"At {found.name} = {number:g}: "
+            try:
+                result = run(model, request, start, earlier)
+            except ModelError as error:
+                raise type(error)(where + str(error)) from error
+            if result.certificate.ok:
+                start, earlier = result, result._point().layout
+            elif strict:
+                raise NotSolvedError(replace(result, message=where + result.message))
+            results.append(result)
+    except (ModelError, NotSolvedError) as error:
+        vars(error)["results"] = results
+        raise
     finally:
         found.clear() if original is None else found.set_value(original)
     return results
@@ -138,12 +154,12 @@ def certify(model: Any, tol: float = 1e-6) -> Certificate:
     (False, 'x')
     """
     require_tolerance(tol)
-    problem, layout = compile_model(model, smooth=True)
+    problem, layout = compile_model(model)
     for variable in layout.variables:
         if variable.value is None:
             raise ModelError(f"'{variable.name}' has no value to certify. Solve the model, or give it one.")
-    x, y = held_by_model(layout)
-    certificate = judge_with_recovery(problem, x, y, tol, {}).certificate
+    outcome = Outcome(Status.OPTIMAL, *in_full(problem, *held_by_model(layout)))
+    certificate = judge_with_recovery(problem, outcome, tol, auxiliary(Clock(Options()))).certificate
     feasible = certificate.primal <= tol and np.isfinite(certificate.gap)
     if (
         feasible

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from ..modeling.compiler import compile_model
 from ..problem import Floats, ModelError, Sparse
-from ..reductions import Epigraph
+from ..reductions.epigraph import Lifting, graph_needs
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +39,13 @@ def standard_form(model: Any) -> StandardForm:
     >>> form.L.toarray().ravel(), form.k
     (array([-3.,  1.]), array([-6.,  5.]))
     """
-    problem = Epigraph(compile_model(model, keep_unused=True)[0]).problem
+    problem = compile_model(model, keep_unused=True)[0]
+    kinked = [term for term in problem.atoms if not term.loss.smooth and graph_needs(term) is not None]
+    problem = Lifting(problem, kinked).problem
     for feature, name in problem.needs.items():
         if feature not in ("rows", "quadratic"):
             raise ModelError(
-                f"The model is not a convex QP: '{name}' has a smooth, subtracted or nonlinear term. "
+                f"The model is not a convex QP: '{name}' has a norm or a smooth, concave or nonlinear term. "
                 "Solve it with pm.solve, which reduces it to QPs where that is possible."
             )
     qp = problem.sparse()

@@ -3,10 +3,10 @@
 import numpy as np
 
 from pu_models import Answer, Backend, Options, Problem
+from pu_models.backend.clock import Clock
 
 from .bounded import solve_bounded
 from .interior import solve_qp
-from .progress import Progress
 from .tall import solve_tall
 
 
@@ -16,9 +16,9 @@ class NumpyBackend(Backend):
     accepts = frozenset({"rows", "quadratic", "smooth_loss"})
 
     def solve(self, problem: Problem, options: Options) -> Answer:
-        progress = Progress(options)
-        answer = solve_tall(problem, options) or solve_bounded(problem, progress.remaining())
-        return answer or solve_qp(problem, progress.remaining())
+        clock = Clock(options)
+        answer = solve_tall(problem, options) or solve_bounded(problem, clock.remaining())
+        return answer or solve_qp(problem, clock.remaining())
 
     @classmethod
     def version(cls) -> str:
@@ -26,4 +26,4 @@ class NumpyBackend(Backend):
 
     @classmethod
     def priority(cls, problem: Problem) -> float | None:
-        return None if "nonlinear" in problem.needs else 100.0
+        return 30.0 if "nonlinear" in problem.needs else 100.0

@@ -7,7 +7,7 @@ import pyomo.environ as pyo
 import pytest
 
 import pu_models as pm
-from pu_models.certificate import optimality as certificate
+from pu_models.certificate import units
 from pu_solvers.numpy_qp import NumpyBackend
 from tests.reference import labelled_data, pu_data, state
 
@@ -22,6 +22,11 @@ def with_answer(change):
 
 def with_problem(change):
     return lambda problem, options: honest(replace(problem, **change(problem)), options)
+
+
+def only_once(solve):
+    answers = [solve]
+    return lambda problem, options: answers.pop()(problem, options) if answers else pm.Answer(status="failed")
 
 
 SPOILED = {
@@ -46,15 +51,28 @@ SPOILED = {
 @pytest.mark.parametrize("n_u", [30, 3000])
 @pytest.mark.parametrize("large", [10**6, 0], ids=["in one pass", "quick pass first"])
 @pytest.mark.parametrize("fault", SPOILED)
-def test_a_spoiled_backend_is_never_optimal(fault, large, n_u, plugin, monkeypatch):
-    monkeypatch.setattr(certificate, "_LARGE", large)
+def test_a_spoiled_answer_is_never_optimal(fault, large, n_u, plugin, monkeypatch):
+    """The backend stays spoiled in the model's own units, so that refinement cannot mend its answer."""
+    monkeypatch.setattr(units, "_LARGE", large)
     model = pm.pu_double_hinge(*pu_data(n_u, m=5), prior=0.4, lam=1e-3)
     before = state(model)
     with pytest.raises(pm.NotSolvedError) as raised:
-        pm.solve(model, plugin(SPOILED[fault]))
+        pm.solve(model, plugin(only_once(SPOILED[fault])))
     assert raised.value.result.status in ("inaccurate", "failed")
-    assert not raised.value.result.certificate.ok
+    assert not raised.value.result.certified
     assert state(model) == before
+
+
+@pytest.mark.parametrize("fault", ["slacks too high", "slacks too low", "another lam", "another side"])
+def test_refinement_makes_a_backend_with_few_digits_exact(fault, plugin):
+    model = pm.pu_double_hinge(*pu_data(30, m=5), prior=0.4, lam=1e-3)
+    right = pm.solve(model, "highs").value(model.alpha)
+    assert pm.solve(model, plugin(SPOILED[fault])).value(model.alpha) == pytest.approx(right, abs=1e-5)
+
+
+def test_a_backend_without_multipliers_is_told_so(plugin):
+    model = pm.pu_double_hinge(*pu_data(), prior=0.4, lam=1e-3)
+    assert "no multipliers" in pm.solve(model, plugin(SPOILED["no multipliers"]), strict=False).message
 
 
 @pytest.mark.parametrize("word", ["optimal", "limit", "failed"])
@@ -73,22 +91,34 @@ def test_a_right_answer_is_optimal_whatever_the_backend_says(word, plugin):
 def test_a_reduction_does_not_hide_a_spoiled_backend(build, plugin):
     model = build(*labelled_data()[:2])
     assert pm.solve(model, plugin(honest)).certificate.ok
-    assert not pm.solve(model, plugin(SPOILED["another lam"]), strict=False).certificate.ok
+    stiffer = with_problem(lambda p: {"quadratic": 1e3 * p.quadratic})
+    assert not pm.solve(model, plugin(stiffer), strict=False).certificate.ok
 
 
 def test_residuals_match_their_formulas():
     model = pm.quadratic_program([[2]], [-2], A=[[4]], upper=2, constant=5)
     model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
     model.x[0].value, model.dual[model.rows[0]] = 0.75, -0.1
-    found = pm.certify(model)  # z = 1.5 − 2 + 0.4, its terms sum to 3.9, and the objective's scale is 1
-    assert (found.primal, found.dual, found.gap) == pytest.approx((1 / 4, 0.1 / 3.901, 0.1 + 0.1 * 1.75))
-    assert (found.ok, found.worst) == (False, "x[0]")
+    found = pm.certify(model)  # z = −0.5 + 0.4, the row misses by 1, and every unit is 1
+    forces = 0.5 + 0.4 + 1
+    gap = 0.1 + 0.1 * 1.75 / (1 + 1e-3 * forces * 1.75)
+    assert (found.primal, found.dual, found.gap) == pytest.approx((1, (0.1 + 0.4) / forces, gap))
+    assert (found.ok, found.worst) == (False, "rows[0]")
 
 
 def test_a_large_constant_does_not_hide_a_gap():
     model = pm.quadratic_program([[0]], [1], lb=0, ub=1, constant=1e9)
     model.x[0].value = 0.5
-    assert pm.certify(model).gap == pytest.approx(0.5)
+    assert pm.certify(model).gap == pytest.approx(0.5 / (1 + 1e-3 * 0.5))
+
+
+@pytest.mark.parametrize("huge", [1e8, 1e12, 1e17])
+def test_multipliers_that_cancel_hide_nothing(huge):
+    model = pm.quadratic_program(np.eye(2), [0, 0], A=[[1, 1], [1, 1]], lower=2, upper=2)
+    model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
+    model.x.set_values({0: 1.01, 1: 0.99})
+    model.dual.update({model.rows[0]: 1 + huge, model.rows[1]: -huge})
+    assert not pm.certify(model).ok
 
 
 def least_deviations():

@@ -141,18 +141,20 @@ def test_a_nonlinear_model_without_values_does_not_stop_on_the_maximum_at_zero()
 
 
 @pytest.mark.parametrize(
-    ("row", "status"),
+    ("row", "cause"),
     [
-        (lambda x: pyo.exp(x[0]) + x[1] ** 2 <= -1, "infeasible"),
-        (lambda x: pyo.exp(x[0]) + x[1] ** 2 <= 2, "unbounded"),
-        (lambda x: pyo.log(-1 - x[0] ** 2) <= x[1], "failed"),
+        (lambda x: pyo.exp(x[0]) + x[1] ** 2 <= -1, "found no feasible point"),
+        (lambda x: pyo.exp(x[0]) + x[1] ** 2 <= 2, "takes the model for unbounded"),
+        (lambda x: pyo.log(-1 - x[0] ** 2) <= x[1], "undefined at each starting point"),
     ],
 )
-def test_a_nonlinear_model_without_an_optimum_says_why(row, status):
+def test_a_nonlinear_model_without_an_optimum_says_why_and_claims_nothing(row, cause):
     model = nonlinear_model(2)
     model.objective = pyo.Objective(expr=model.x[0] + model.x[1])
     model.row = pyo.Constraint(expr=row(model.x))
-    assert pm.solve(model, "ipopt", strict=False).status == status
+    result = pm.solve(model, "ipopt", strict=False)
+    assert (result.status, result.certified) == ("failed", False)
+    assert cause in result.message
 
 
 def test_ipopt_gives_up_a_run_whose_line_searches_stall():
@@ -160,7 +162,8 @@ def test_ipopt_gives_up_a_run_whose_line_searches_stall():
     model.objective = pyo.Objective(expr=-model.x[0])
     model.row = pyo.Constraint(expr=pyo.exp(model.x[1]) <= model.x[0])
     result = pm.solve(model, "ipopt", strict=False, options={"max_iterations": 1000})
-    assert result.status == "unbounded"
+    assert not result.certified
+    assert result.iterations < 1000
 
 
 @pytest.mark.parametrize("solver", WITH_ROWS)

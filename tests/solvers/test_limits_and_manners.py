@@ -15,9 +15,9 @@ import pytest
 import scipy.sparse as sp
 
 import pu_models as pm
+from pu_models.backend.clock import Clock
+from pu_models.backend.threads import blas, serial_scipy
 from pu_models.problem import DataBlock, DenseData, Matrix, Term, spread
-from pu_solvers._shared.blas import scipy_blas, serial_scipy
-from pu_solvers._shared.control import Watch
 from pu_solvers.highs import HighsBackend
 from pu_solvers.ipopt import IpoptBackend
 from pu_solvers.lbfgs import LbfgsBackend
@@ -33,23 +33,23 @@ def box_model(seed=0):
 
 
 def act_at_look(monkeypatch, number, action):
-    """Do ``action`` when a solver looks at its watch for that time. Return the list of all looks."""
-    looks, expired = [], Watch.expired.fget
+    """Do ``action`` when a solver looks at its clock for that time. Return the list of all looks."""
+    looks, expired = [], Clock.expired.fget
 
-    def look(watch):
-        looks.append(watch)
+    def look(clock):
+        looks.append(clock)
         if len(looks) == number:
-            action(watch)
-        return expired(watch)
+            action(clock)
+        return expired(clock)
 
-    monkeypatch.setattr(Watch, "expired", property(look))
+    monkeypatch.setattr(Clock, "expired", property(look))
     return looks
 
 
 @each_backend
 def test_a_time_limit_that_passes_in_mid_solve_stops_the_next_iteration(solver, monkeypatch):
     assert pm.solve(box_model(), solver).iterations > 5
-    act_at_look(monkeypatch, 3, lambda watch: setattr(watch, "_end", 0))
+    act_at_look(monkeypatch, 3, lambda clock: setattr(clock, "_end", 0))
     result = pm.solve(box_model(), solver, time_limit=1000, strict=False)
     assert result.status == "limit"
     assert result.iterations <= 3
@@ -66,9 +66,9 @@ def keyboard():
 @each_backend
 @pytest.mark.usefixtures("keyboard")
 def test_ctrl_c_in_mid_solve_propagates_and_leaves_nothing_behind(solver, monkeypatch, capfd):
-    def press(watch):
+    def press(clock):
         _thread.interrupt_main()
-        watch._cancelled.wait(20)
+        clock._cancelled.wait(20)
 
     model, threads = box_model(), threading.active_count()
     looks = act_at_look(monkeypatch, 3, press if solver != "lbfgs" else lambda _: _thread.interrupt_main())
@@ -100,11 +100,11 @@ def test_threads_get_the_serial_answers_and_keep_their_own_output(solver, capfd)
 
 def test_scipys_blas_gets_its_threads_back_when_the_last_of_two_overlapping_solves_ends():
     def threads():
-        return {library["num_threads"] for library in scipy_blas().info()}
+        return {library["num_threads"] for library in blas(True).info()}
 
     if not threads():
         pytest.skip("SciPy has no BLAS of its own")
-    with scipy_blas().limit(limits=2), ExitStack() as first, ExitStack() as second:
+    with blas(True).limit(limits=2), ExitStack() as first, ExitStack() as second:
         first.enter_context(serial_scipy())
         second.enter_context(serial_scipy())
         first.close()

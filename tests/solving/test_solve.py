@@ -44,9 +44,12 @@ def test_infeasible_and_unbounded_models_are_reported_and_left_alone(solver):
     ]
     for model, status in ((infeasible, "infeasible"), *((model, "unbounded") for model in unbounded)):
         before = state(model)
-        with pytest.raises(pm.NotSolvedError, match="backend's word") as raised:
+        with pytest.raises(
+            pm.NotSolvedError, match=f"result.{'conflict' if model is infeasible else 'ray'}"
+        ) as raised:
             pm.solve(model, solver)
         assert pickle.loads(pickle.dumps(raised.value)).result.status == status
+        assert raised.value.result.certified
         assert state(model) == before
 
 
@@ -83,13 +86,22 @@ def test_a_bad_argument_is_named(arguments, error, message, model):
 
 def test_a_nonlinear_model_goes_to_ipopt_and_is_only_locally_optimal():
     model = pm.quadratic_program(np.eye(2), [-3, -4])
-    model.ball = pyo.Constraint(expr=pm.sum_squares(model.x) <= 1)
+    model.ball = pyo.Constraint(expr=pyo.exp(pm.sum_squares(model.x) - 1) <= 1)
     result = pm.solve(model)
     assert (result.solver, result.status) == ("ipopt", "locally_optimal")
     assert (*result.value(model.x), result.dual(model.ball)) == approx((0.6, 0.8, -2), abs=1e-6)
     for solver in ("numpy", "highs", "lbfgs"):
         with pytest.raises(pm.BackendError, match=r"'ball'.*solver='ipopt'"):
             pm.solve(model, solver)
+
+
+@pytest.mark.parametrize("solver", [*SOLVERS, "clarabel"])
+def test_a_convex_constraint_ends_optimal_on_any_backend_that_takes_rows(solver):
+    model = pm.quadratic_program(np.eye(2), [-3, -4])
+    model.ball = pyo.Constraint(expr=pm.sum_squares(model.x) <= 1)
+    result = pm.solve(model, solver)
+    assert result.status == "optimal"
+    assert (*result.value(model.x), result.dual(model.ball)) == approx((0.6, 0.8, -2), abs=1e-5)
 
 
 def test_the_time_limit_counts_across_outer_steps(plugin):

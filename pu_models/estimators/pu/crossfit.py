@@ -7,11 +7,11 @@ import numpy as np
 
 import pu_models as pm
 
+from ...backend.threads import threads_for
 from ...problem.arrays import Floats, Indices
 from ..basis import Basis
 from ..fitting import Solver
 from ..rows import Mask, Table
-from ..threads import threads_for
 from ..workers import Workers
 from .sample import Sample, Sides
 

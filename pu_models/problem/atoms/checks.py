@@ -75,6 +75,15 @@ def _check_convex(loss: Atom, grid: Floats) -> None:
         raise ModelError(f"The loss's curvature is negative at z = {z:g}, though it is convex. Correct it.")
 
 
+def wrong_curvature(loss: Atom) -> float | None:
+    """A point at which a smooth loss's curvature is not the slope of its derivative, or None."""
+    points = _GRID[(loss.domain[0] < _GRID - 0.01) & (loss.domain[1] > _GRID + 0.01)] + 1e-3
+    left, right = (_sample("derivative", loss.derivative, points + step) for step in (-1e-5, 1e-5))
+    claimed, found = _sample("curvature", loss.curvature, points), (right - left) / 2e-5
+    wrong = np.abs(claimed - found) > 0.01 * np.abs(found) + 1e-6 * (1 + np.abs(right))
+    return _nearest_zero(points, wrong) if wrong.any() else None
+
+
 def composite_slope(loss: Atom) -> float:
     """The ``κ > 0`` for which ``ℓ(z) − ℓ(−z) = −κz`` everywhere, or an error that shows a ``z``."""
     require_convex(loss)

@@ -52,9 +52,11 @@ class PiecewiseQuadratic(Atom):
         """``z = softness·s + above − below``, at the cost ``½·softness·s² + high·above − low·below``."""
         size = len(z)
         if not np.any(self.softness):
-            t = graph.variables(size, lower=0.0)
-            graph.nonnegative(t - z)
-            return self.low * z + (self.high - self.low) * t
+            sloped = [slope for slope in (self.low, self.high) if np.any(slope)]
+            t = graph.variables(size, lower=-np.inf if len(sloped) == 2 else 0.0)
+            for slope in sloped:
+                graph.nonnegative(t - slope * z)
+            return t
         s = graph.variables(size)
         cost, rest = graph.sum_squares(np.sqrt(self.softness / 2) * s), z - self.softness * s
         for sign, limit in ((1.0, self.high), (-1.0, self.low)):

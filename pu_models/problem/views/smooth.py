@@ -36,13 +36,7 @@ class SmoothProgram:
 
     def gradient(self, x: Floats) -> Floats:
         """``∇f(x)``."""
-        problem = self._problem
-        gradient: Floats = problem.linear + problem.quadratic @ x
-        for term in problem.terms:
-            gradient += term.value_and_gradient(x)[1]
-        if problem.function is not None:
-            gradient[problem.function.columns] += problem.function.gradient(x)
-        return gradient
+        return self._problem.value_and_gradient(x)[1]
 
     def constraints(self, x: Floats) -> Floats:
         """``c(x)``."""

@@ -120,13 +120,13 @@ ENTRIES = (
     ),
     Entry(
         "infeasible",
-        "infeasible problems are called so",
+        "infeasible problems get no false status",
         [partial(planting.infeasible, cause=cause) for cause in ("rows", "bounds", "empty")],
         sizes=(1, 3, 8),
     ),
     Entry(
         "unbounded",
-        "unbounded problems are called so",
+        "unbounded problems get no false status",
         _then(_mixed(0) + _mixed(), _unbounded),
         sizes=(1, 3, 8),
     ),

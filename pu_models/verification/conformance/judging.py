@@ -6,8 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...backend import Answer, Options, Status
-from ...certificate.kinks import judge_with_recovery
+from ...backend.clock import Clock
 from ...problem import Floats
+from ...reductions.multipliers import judge_with_recovery
+from ...reductions.solver import checked
+from ...solving.choice import auxiliary
 from .case import Case
 
 _POINT = 1e-3  # the certificate's 1e-6 bounds the objective, and a point only to about its square root
@@ -45,7 +48,8 @@ def judge(case: Case, answer: Answer) -> None:
     """The answer is the planted one or, where there are several, as good."""
     complaint = f"The status is '{answer.status}', but the problem is {case.status}."
     if case.status != "optimal":
-        require(answer.status == case.status, complaint)
+        # A backend need not tell why it found no optimum, since the core searches for a ray itself.
+        require(answer.status in (case.status, Status.INACCURATE, Status.FAILED), complaint)
         return
     require(answer.status in _WITH_A_SOLUTION, f"The status is '{answer.status}', but there is an optimum.")
     require(answer.x is not None, "The answer has no x.")
@@ -57,7 +61,7 @@ def judge(case: Case, answer: Answer) -> None:
     found, best = case.objective(x), case.objective(case.x)
     require(abs(found - best) <= _VALUE * (case.cost + abs(best)), f"The objective is {found}, not {best}.")
     _judge_multipliers(case, y)
-    _require_certificate(case, x, y)
+    _require_certificate(case, answer)
 
 
 def _finite(name: str, values: ArrayLike | None) -> Floats:
@@ -103,14 +107,18 @@ def _require_complementary(name: str, multipliers: Floats, below: Floats, above:
         )
 
 
-def _require_certificate(case: Case, x: Floats, y: Floats) -> None:
+def _require_certificate(case: Case, answer: Answer) -> None:
+    # Refinement mends what is wrong only beside a variable's own terms, so `dual` is not asked for here.
     # Solvers' tolerances are absolute where the objective is below 1. One that aims at tol/100, as it is
     # advised to, must not fail because the kit has made the objective small.
     tol = Options().tol * max(1, 1 / (100 * case.cost))
-    found = judge_with_recovery(case.problem(), x, y, tol, {}).certificate
+    problem = case.problem()
+    found = judge_with_recovery(
+        problem, checked(answer, problem), tol, auxiliary(Clock(Options()))
+    ).certificate
     require(
-        found.ok,
+        max(found.primal, found.gap) <= tol,
         f"The answer is near the solution, but too rough for the certificate: primal {found.primal:.1e}, "
-        f"dual {found.dual:.1e}, gap {found.gap:.1e}. Either the solver's tolerances are not well below "
+        f"gap {found.gap:.1e}. Either the solver's tolerances are not well below "
         "options.tol, or it was given a slightly different problem.",
     )

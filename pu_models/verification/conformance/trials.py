@@ -17,12 +17,12 @@ from typing import IO
 import numpy as np
 
 from ...backend import Answer, Backend, Options, Start, Status
+from ...backend.interface import FEATURES
 from ...problem import Floats, Problem
 from .case import Case
 from .judging import judge, judge_form, require
 from .planting import in_units
 
-_FEATURES = frozenset({"rows", "quadratic", "smooth_loss", "piecewise_loss", "nonlinear"})
 _GRACE = 10.0  # seconds; far more than any solver needs for an iteration on these problems
 
 
@@ -77,8 +77,8 @@ def solves_in_threads(backend: type[Backend], case: Case) -> None:
 
 def declares_itself(backend: type[Backend], case: Case) -> None:
     """What the backend says of itself has the types that the registry relies on."""
-    unknown = sorted(set(backend.accepts) - _FEATURES)
-    require(not unknown, f"accepts has {unknown}, which are not among {sorted(_FEATURES)}.")
+    unknown = sorted(set(backend.accepts) - set(FEATURES))
+    require(not unknown, f"accepts has {unknown}, which are not among {sorted(FEATURES)}.")
     require(not isinstance(backend.option_names, str), "option_names is a string, not a set of strings.")
     require(isinstance(backend.version(), str), "version() does not return a string.")
     priority = backend.priority(case.problem())

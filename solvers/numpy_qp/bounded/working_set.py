@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from pu_models import Answer, Options, Problem, Status
+from pu_models.backend.clock import OUT_OF_TIME, Clock
 from pu_models.problem import DataBlock, Floats, Indices, Ones, SparseData, require_memory
 
 from ..dense import Mask
-from ..progress import OUT_OF_TIME, Progress
 from .active_set import minimise_in_box, unopposed
 from .effort import Effort
 from .objective import PartialHessians, rank_bound, value_and_gradient, whole_hessian
@@ -30,28 +30,28 @@ def solve_bounded(problem: Problem, options: Options) -> Answer | None:
         return None
     with np.errstate(all="ignore"):  # an unbounded problem overflows, and is passed on
         try:
-            return _descend(problem, x, options.tol, Progress(options))
+            return _descend(problem, x, options.tol, Clock(options))
         except np.linalg.LinAlgError:
             return None
 
 
-def _descend(problem: Problem, x: Floats, tol: float, progress: Progress) -> Answer | None:
+def _descend(problem: Problem, x: Floats, tol: float, clock: Clock) -> Answer | None:
     n, lb, ub, rank = len(x), problem.lb, problem.ub, rank_bound(problem)
     wide = n > max(_SMALL, rank) and problem.in_memory
     if not wide and n > _SMALL and (n > _LARGEST or _mostly_zeros(problem)):
         return None
     partial_hessian = PartialHessians(problem) if wide else None
     hessian, before, crossed = None, np.inf, 0
-    effort, largest = Effort(problem, rank, progress), min(_LARGEST, 2 * rank + _SMALL)
+    effort, largest = Effort(problem, rank, clock), min(_LARGEST, 2 * rank + _SMALL)
     for round_ in range(_ROUNDS):
         value, gradient = value_and_gradient(problem, x)
         sliding = np.flatnonzero(unopposed(gradient, x, lb, ub))
         error = _error(problem, x, value, gradient, sliding)
-        progress.report("active set", effort.steps, objective=value, error=error)
+        clock.report("active set", effort.steps, objective=value, error=error)
         stalled = round_ > 1 and not value < before
         if error <= min(tol, 1e-6) / 1e4 or (stalled and error <= tol / 10):
             return Answer(status=Status.OPTIMAL, x=x, iterations=effort.steps)
-        if progress.expired:
+        if clock.expired:
             return Answer(status=Status.LIMIT, x=x, iterations=effort.steps, message=OUT_OF_TIME)
         inside = (lb < x) & (x < ub)
         # Variables that go from bound to bound take up none of the rank, so more of them can join.

@@ -3,25 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from pu_models import Answer, Options, Problem, Status
-from pu_models.problem import Floats
+from pu_models.backend.clock import OUT_OF_TIME, Clock
 
-from ..progress import OUT_OF_TIME, Progress
-from .diagnosis import contradiction, diagnose
 from .factored import Factored
 from .partition import partition
 from .program import Outline, Program
-from .recentring import recentred, uncentred
 from .reduced import ReducedSystem
 from .run import Run
 from .systems import DenseSystem, PivotingSparseSystem, SparseSystem, System
 
-_REMEDIES = ((1e3, 0.0), (1.0, 1e-11), (1.0, 1e-8))  # boldness and damping
 _SMALL = 200  # equations; below this, finding structure costs more than it saves
 _DENSE_RETRY = 1500  # equations
 _SPARSE_RETRY = 3e6  # entries
@@ -29,65 +23,26 @@ _SPARSE_RETRY = 3e6  # entries
 
 def solve_qp(problem: Problem, options: Options) -> Answer:
     """Minimise a convex problem whose terms are all quadratic."""
-    if (verdict := contradiction(problem)) is not None:
-        return verdict
-    progress = Progress(options)
-    with np.errstate(all="ignore"):  # a diverging run overflows, and is then diagnosed
-        answer, error = _solve(problem, options.tol, progress, explain=True)
-        if answer.status != Status.INACCURATE or not error < 1:
-            return answer
-        centre = np.asarray(answer.x)
-        again, least = _solve(recentred(problem, centre), options.tol, progress, explain=False)
-    better = replace(again, x=uncentred(problem, centre, np.asarray(again.x))) if least < error else answer
-    return replace(better, iterations=answer.iterations + again.iterations)
-
-
-def _solve(problem: Problem, tol: float, progress: Progress, explain: bool) -> tuple[Answer, float]:
-    """The answer, and its error."""
-    outline, runs = Outline.of(problem), []
-    for system, boldness in _attempts(outline):
-        runs.append(run := Run(system, tol, progress, boldness))
-        run.advance(patience=8)
-        if explain and len(runs) == 1 and run.best.error > tol and not progress.expired:
-            verdict = diagnose(problem, partial(_solve_auxiliary, progress=progress))
-            if verdict is not None:
-                return replace(verdict, iterations=run.steps), np.inf
-        run.advance(patience=30)
-        run.polish()
-        if run.best.error <= tol / 4 or progress.expired:
-            break
+    clock, outline, runs = Clock(options), Outline.of(problem), []
+    with np.errstate(all="ignore"):  # a run diverges where there is no optimum
+        for system in _systems(outline):
+            runs.append(run := Run(system, outline, clock))
+            run.advance()
+            run.polish()
+            if run.best.error <= options.tol / 4 or run.best.error >= 1 or clock.expired:
+                break
 
     best = min((run.best for run in runs), key=lambda candidate: candidate.error)
-    if best.error <= tol:
+    if best.error <= options.tol:
         status, message = Status.OPTIMAL, ""
-    elif progress.expired:
+    elif clock.expired:
         status, message = Status.LIMIT, OUT_OF_TIME
+    elif best.error > 1e-2 and runs[0].divergence:
+        status, message = runs[0].divergence, "the iterates diverged"
     else:
-        status = Status.INACCURATE
-        message = f"The interior-point method stalled at an error of {best.error:.1e}."
+        status, message = Status.INACCURATE, "the interior-point method stalled"
     x, y = outline.expand(best.x, best.y)
-    steps = sum(run.steps for run in runs)
-    return Answer(status=status, x=x, row_duals=y, iterations=steps, message=message), best.error
-
-
-def _solve_auxiliary(problem: Problem, progress: Progress) -> Floats | None:
-    answer, _ = _solve(problem, 1e-7, progress, explain=False)
-    return np.asarray(answer.x) if answer.status == Status.OPTIMAL else None
-
-
-def _attempts(outline: Outline) -> Iterator[tuple[System, float]]:
-    """Each system in turn, with the boldness of its start; then the remedies for two ways of stalling.
-
-    Steps jam against the boundary if the start is far smaller than the solution, as when nearly dependent
-    rows need huge multipliers. A bold start cures that. Where the solutions or the multipliers form an
-    unbounded set, iterates drift along it until rounding error drowns the gradient. Damping cures that.
-    """
-    for system in _systems(outline):
-        scale = system.scale
-        yield system, 1.0
-    for boldness, damping in _REMEDIES:
-        system.scale, system.damping = scale, damping
-        yield system, boldness
+    return Answer(status=status, x=x, row_duals=y, iterations=sum(run.steps for run in runs), message=message)
 
 
 def _systems(outline: Outline) -> Iterator[System]:

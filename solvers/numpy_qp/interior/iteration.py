@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pu_models.backend.scaling import typical
 from pu_models.problem import Floats
 
 from .program import Program
-from .scaling import IDLE, typical
+from .scaling import IDLE
 from .systems import System
 
 
@@ -32,10 +33,10 @@ class Residuals(NamedTuple):
     sides: Floats
 
 
-def iterates(system: System, boldness: float) -> Iterator[tuple[Point, Residuals, float]]:
+def iterates(system: System) -> Iterator[tuple[Point, Residuals, float]]:
     """Each point on the way, with the share of the first point's residuals that it still has."""
     program = system.program
-    point, remaining = _start(system, boldness), 1.0
+    point, remaining = _start(system), 1.0
     while True:
         residuals = _residuals(program, point)
         yield point, residuals, remaining
@@ -63,11 +64,8 @@ def iterates(system: System, boldness: float) -> Iterator[tuple[Point, Residuals
         system.rebalance(point.x, point.y)
 
 
-def _start(system: System, boldness: float) -> Point:
-    """Minimise the objective plus a pull toward the sides, then move the slacks and multipliers inside.
-
-    ``boldness`` multiplies the multipliers, and its root the slacks.
-    """
+def _start(system: System) -> Point:
+    """Minimise the objective plus a pull toward the sides, then move the slacks and multipliers inside."""
     program, n, at, scale = system.program, system.program.n, system.program.at, system.scale
     unit = np.concatenate([scale[:n], 1 / scale[n:]])  # of each value
     nearest = np.clip(0.0, program.lower, program.upper)
@@ -88,8 +86,7 @@ def _start(system: System, boldness: float) -> Point:
         force += typical((y / scale[n:])[program.soft])
         s = np.maximum(s, 0.0) + margin
         # A distant side must not dominate the mean of s·z.
-        z = boldness * (30 * force or margin) * np.minimum(1.0, 10 * margin / s)
-        s *= np.sqrt(boldness)
+        z = (30 * force or margin) * np.minimum(1.0, 10 * margin / s)
     return _point(program, x, y, s * unit[at], z / unit[at])
 
 

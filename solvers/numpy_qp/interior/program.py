@@ -110,7 +110,6 @@ class Program:
         self.matrix, self.transpose, self.quadratic = matrix, matrix.T, quadratic
         self.compliance = outline.compliance
         self.soft = np.flatnonzero(outline.compliance)
-        self.declared_constant = problem.constant
 
         linear, self.constant = linear_part(problem)
         fixed, shift = np.where(problem.lb == problem.ub, problem.lb, 0.0), np.zeros(self.m)

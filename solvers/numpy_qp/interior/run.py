@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import numpy as np
 
+from pu_models import Status
+from pu_models.backend.clock import Clock
+from pu_models.problem import Floats
+
 from ..dense import Mask
-from ..progress import Progress
 from .accuracy import Candidate, Judge
 from .iteration import Point, iterates
 from .polish import polish
+from .program import Outline
 from .systems import System
 
 _MOST_STEPS = 300
+_PATIENCE = 8  # steps in which nothing improves
 
 
 class Run:
     """Follows the iterates on one system. It aims at a thousandth of the tolerance."""
 
-    def __init__(self, system: System, tol: float, progress: Progress, boldness: float = 1.0) -> None:
-        program = system.program
-        self._system, self._tol, self._progress = system, tol, progress
+    def __init__(self, system: System, outline: Outline, clock: Clock) -> None:
+        program, tol = system.program, clock.options.tol
+        self._system, self._tol, self._clock = system, tol, clock
         self._aim = max(min(tol, 1e-6) / 1000, 1e-14)
-        self._judge, self._iterates = Judge(program), iterates(system, boldness)
+        self._judge, self._iterates = Judge(outline, program, self._aim), iterates(system)
         origin = np.clip(0.0, program.lower, program.upper)[: program.n]
         self.best = Candidate(origin, np.zeros(program.m), np.inf)
         self.steps = self._idle = 0
@@ -30,29 +35,36 @@ class Run:
         self._previous: Point | None = None
         self._scale = system.scale
         self._over = False
+        self._sizes: list[Floats] = []
 
-    def advance(self, patience: int) -> None:
-        """Go on until the aim is met, or nothing has improved for ``patience`` steps."""
-        while not self._over and self._idle < patience:
+    def advance(self) -> None:
+        """Go on until the aim is met, or nothing has improved for a while."""
+        while not self._over and self._idle < (_PATIENCE if self.best.error < 1e-2 else 2 * _PATIENCE):
             try:
                 self._step()
             except np.linalg.LinAlgError:
                 self._over = True
 
+    @property
+    def divergence(self) -> Status | None:
+        """Multipliers run away where there is no feasible point, and the point where there is no bound."""
+        primal, dual = self._sizes[-1] / self._sizes[0] if self._sizes else (1, 1)
+        return None if max(primal, dual) < 1e4 else Status.UNBOUNDED if primal > dual else Status.INFEASIBLE
+
     def polish(self) -> None:
         """Move the best point onto the sides that it has been approaching, if that does it no harm."""
-        if self.best.error < 1 and len(self._active) and not self._progress.expired:
+        if self.best.error < 1 and len(self._active) and not self._clock.expired:
             self._system.scale = self._scale  # later iterates may have run away, and their units with them
             self.best = polish(self._system, self._judge, self.best, self._active, self._tol)
 
     def _step(self) -> None:
         point, residuals, remaining = next(self._iterates)
         objective, products = self._system.program.objective(residuals.values), float(point.s @ point.z)
-        gap = products / self._judge.objective_size(objective)
-        self._progress.report(
+        gap = products / max(abs(objective - self._system.program.constant), 1e-3)
+        self._clock.report(
             f"interior, {self._system.name}", self.steps, objective=objective, gap=gap, residual=remaining
         )
-        expired = self._progress.expired
+        expired = self._clock.expired
         if gap < max(self._tol, 1e-7) or self._idle > 3 or expired:  # judging costs passes over the data
             self._consider(point)
 
@@ -64,6 +76,10 @@ class Run:
         arrived = self.best.error <= self._aim or (good and (self._idle > 1 or gap < self._aim / 1000))
         self._over = arrived or expired or self.steps >= _MOST_STEPS or not np.isfinite(gap)
         self._previous = point
+        if np.isfinite(gap):
+            self._sizes.append(
+                1 + np.array([np.abs(part).max(initial=0) for part in (point.x, np.append(point.y, point.z))])
+            )
         self.steps += 1
 
     def _consider(self, point: Point) -> None:

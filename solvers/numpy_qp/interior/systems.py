@@ -27,7 +27,6 @@ class System(ABC):
     name: str
     regularisation: float
     polish_regularisation = 1e-9
-    damping = 0.0
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -52,7 +51,6 @@ class System(ABC):
     def factorise(self, diagonal: Floats, regularisation: float | None = None) -> None:
         """Prepare to solve with a new diagonal."""
         unit = self.scale**-2
-        diagonal = diagonal + self.damping * unit
         self._diagonal = self.signs * diagonal
         self.weights = 1 / np.sqrt(unit + diagonal + self.curvature)
         shift = (regularisation or self.regularisation) * unit + 1e-15 * self.curvature

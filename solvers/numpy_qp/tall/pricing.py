@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pu_models import Answer, Problem, Start, Status
+from pu_models.backend.clock import Clock
 from pu_models.problem import Floats
 
-from ..progress import Progress
 from .expansion import objective_size
 from .piecewise import solve_piecewise
 from .piecewise.peeling import MOST_PEELED
@@ -39,7 +39,7 @@ class _Unsolved(Exception):
     """A priced problem has no optimum, or the time is up."""
 
 
-def solve_priced(problem: Problem, progress: Progress) -> Answer | None:
+def solve_priced(problem: Problem, clock: Clock) -> Answer | None:
     """Minimise a QP with slacks that some rows tie together; None unless at most one of those binds."""
     slack = find_beside_data(problem)
     if np.count_nonzero(slack) < _FEWEST_SLACKS:
@@ -49,14 +49,14 @@ def solve_priced(problem: Problem, progress: Progress) -> Answer | None:
         for group in problem.rows
     ]
     try:
-        return _Search(problem, tying, progress).run() if any(tying) else None
+        return _Search(problem, tying, clock).run() if any(tying) else None
     except _Unsolved:
         return None
 
 
 class _Search:
-    def __init__(self, problem: Problem, tying: list[bool], progress: Progress) -> None:
-        self._problem, self._progress, self._options = problem, progress, progress.remaining()
+    def __init__(self, problem: Problem, tying: list[bool], clock: Clock) -> None:
+        self._problem, self._clock, self._options = problem, clock, clock.remaining()
         pairs = list(zip(problem.rows, tying, strict=True))
         self._loose = replace(problem, rows=tuple(group for group, ties in pairs if not ties))
         self._ties = replace(problem, rows=tuple(group for group, ties in pairs if ties))
@@ -126,8 +126,8 @@ class _Search:
         priced = replace(
             loose, linear=loose.linear + price * self._normal, constant=loose.constant - price * limit
         )
-        options = replace(self._progress.remaining(), start=self._start, verbose=False)
-        answer = solve_piecewise(priced, Progress(options))
+        options = replace(self._clock.remaining(), start=self._start, verbose=False)
+        answer = solve_piecewise(priced, Clock(options))
         if answer is None or answer.status != Status.OPTIMAL:
             raise _Unsolved
         x, y = np.asarray(answer.x, dtype=np.float64), np.zeros(len(self._is_tie))
@@ -135,5 +135,5 @@ class _Search:
         y[self._place] -= self._sign * price
         excess = float(self._normal @ x - limit)
         self._start, self._iterations = Start(x, y[~self._is_tie]), self._iterations + answer.iterations
-        self._progress.report("pricing", self._iterations, price=price, excess=excess)
+        self._clock.report("pricing", self._iterations, price=price, excess=excess)
         return _Trial(price, excess, x, y)

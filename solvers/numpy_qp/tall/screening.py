@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from pu_models import Answer, Problem, Start, Status
+from pu_models.backend.clock import OUT_OF_TIME, Clock
 from pu_models.problem import DataBlock, Floats, Indices, Rows
 
-from ..progress import OUT_OF_TIME, Progress
 from .steps import Solver
 
 _LONG = 2000  # rows
@@ -20,11 +20,11 @@ _TALL = 10  # rows for each variable
 _MOST_ROUNDS = 30
 
 
-def solve_screened(problem: Problem, progress: Progress, solve: Solver) -> Answer | None:
+def solve_screened(problem: Problem, clock: Clock, solve: Solver) -> Answer | None:
     """Minimise by ``solve`` on some of the rows; None without a long group, or if that leads nowhere."""
     if not any(map(_is_long, problem.rows)):
         return None
-    start, tol, iterations = progress.remaining().start, progress.remaining().tol, 0
+    start, tol, iterations = clock.remaining().start, clock.remaining().tol, 0
     x, duals = (None, np.zeros(problem.n_rows)) if start is None else (start.x, start.row_duals)
     screens = {
         index: _Screen(group, own)
@@ -37,7 +37,7 @@ def solve_screened(problem: Problem, progress: Progress, solve: Solver) -> Answe
             screens[i].kept if i in screens else np.ones(len(g), bool) for i, g in enumerate(problem.rows)
         ]
         kept = np.concatenate(masks)
-        options = replace(progress.remaining(), start=None if x is None else Start(x, duals[kept]))
+        options = replace(clock.remaining(), start=None if x is None else Start(x, duals[kept]))
         answer = solve(replace(problem, rows=tuple(groups)), options)
         iterations += answer.iterations
         if answer.x is None or answer.status not in (Status.OPTIMAL, Status.LIMIT):
@@ -46,10 +46,10 @@ def solve_screened(problem: Problem, progress: Progress, solve: Solver) -> Answe
         duals[kept] = 0.0 if answer.row_duals is None else answer.row_duals
         answer = replace(answer, row_duals=duals, iterations=iterations)
         added = sum(screen.add_violated(x, tol / 10) for screen in screens.values())
-        progress.report("screening", count, rows=sum(len(groups[i]) for i in screens), violated=added)
+        clock.report("screening", count, rows=sum(len(groups[i]) for i in screens), violated=added)
         if not added or answer.status == Status.LIMIT:
             return answer
-        if progress.expired:
+        if clock.expired:
             return replace(answer, status=Status.LIMIT, message=OUT_OF_TIME)
     return None
 

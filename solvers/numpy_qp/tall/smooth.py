@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from pu_models import Answer, Problem, Start, Status
+from pu_models.backend.clock import OUT_OF_TIME, Clock
 from pu_models.problem import Floats
 
-from ..progress import OUT_OF_TIME, Progress
 from .expansion import WIDEST, Expansion, blurred, expand, objective_size, term_columns
 from .steps import Solver, Step, Stepper, is_constrained
 
@@ -34,17 +34,17 @@ def is_tall_least_squares(problem: Problem) -> bool:
     return problem.n_rows > 0 and 0 < 2 * width <= height and problem.n_variables <= WIDEST
 
 
-def solve_smooth(problem: Problem, progress: Progress, solve_qp: Solver) -> Answer:
+def solve_smooth(problem: Problem, clock: Clock, solve_qp: Solver) -> Answer:
     """Minimise a convex problem with smooth and quadratic terms. ``solve_qp`` takes the constrained steps."""
     if (problem.lb > problem.ub).any():
         return Answer(status=Status.INFEASIBLE, message="A variable's lower bound is above its upper bound.")
-    return _Newton(problem, progress, Stepper(problem, solve_qp)).run()
+    return _Newton(problem, clock, Stepper(problem, solve_qp)).run()
 
 
 class _Newton:
-    def __init__(self, problem: Problem, progress: Progress, stepper: Stepper) -> None:
-        self.problem, self.progress, self.stepper = problem, progress, stepper
-        self.tol = progress.remaining().tol
+    def __init__(self, problem: Problem, clock: Clock, stepper: Stepper) -> None:
+        self.problem, self.clock, self.stepper = problem, clock, stepper
+        self.tol = clock.remaining().tol
         self.quadratic = "smooth_loss" not in problem.needs
         width = len(stepper.columns)
         affordable = 10 * stepper.height // max(width, 40)  # a Hessian that costs no more than a pass
@@ -63,7 +63,7 @@ class _Newton:
         hessian, error, best, stalls = self.point.hessian, np.inf, np.inf, 0
         refresh, nearest = not self.quadratic, (self.point, self.row_duals)
         for count in range(1, most_steps + 1):
-            if self.progress.expired:
+            if self.clock.expired:
                 return self._answer(Status.LIMIT, OUT_OF_TIME)
             if count == _PATIENCE + 1 and best > 1e-3 and self.feasible and self._follow_blurred_losses():
                 hessian = self.point.hessian
@@ -75,7 +75,7 @@ class _Newton:
                 return self._answer(step.status, f"The QP of Newton step {count} ended as {step.status}.")
             length = self._advance(step, refresh)
             last_error, error = error, max(self._error(before, step, length), _ROUGH * rough)
-            self.progress.report("newton", count, objective=self.point.value, error=error, length=length)
+            self.clock.report("newton", count, objective=self.point.value, error=error, length=length)
             if error <= self.tol / 100:
                 return self._answer(Status.OPTIMAL)
             if self._diverges(before):
@@ -96,15 +96,15 @@ class _Newton:
 
     def _follow_blurred_losses(self) -> bool:
         """Where scores are huge, a bend is as sharp as a kink. Widen it, and narrow it again in stages."""
-        problem, x, options = self.problem, self.point.x, self.progress.remaining()
+        problem, x, options = self.problem, self.point.x, self.clock.remaining()
         if self.quadratic or not problem.in_memory:
             return False
         width = max(float(np.abs(term.arguments(x)).mean()) for term in problem.terms)
-        while (width := width / 4) > 1 and not self.progress.expired:
-            start, left = Start(x, self.row_duals), self.progress.remaining().time_limit
-            progress = Progress(replace(options, start=start, tol=_ROUGH, time_limit=left))
+        while (width := width / 4) > 1 and not self.clock.expired:
+            start, left = Start(x, self.row_duals), self.clock.remaining().time_limit
+            clock = Clock(replace(options, start=start, tol=_ROUGH, time_limit=left))
             wider = blurred(problem, width)
-            stage = _Newton(wider, progress, Stepper(wider, self.stepper.solve_qp))
+            stage = _Newton(wider, clock, Stepper(wider, self.stepper.solve_qp))
             stage.sample = self.sample
             answer = stage.run(_PATIENCE)
             self.blurred_steps += answer.iterations
@@ -117,7 +117,7 @@ class _Newton:
         return better
 
     def _first_point(self) -> Expansion:
-        problem, start = self.problem, self.progress.remaining().start
+        problem, start = self.problem, self.clock.remaining().start
         if start is not None and not self.quadratic:
             self.sample *= 4  # near the optimum, a good Hessian saves steps
             point = self._expand(np.clip(start.x, problem.lb, problem.ub), True)
@@ -137,7 +137,7 @@ class _Newton:
         while True:
             damping = float(slope / (self.radius * (1 + reach)))
             step = self.stepper(
-                point, hessian, damping, self.caution, replace(self.progress.remaining(), tol=tol)
+                point, hessian, damping, self.caution, replace(self.clock.remaining(), tol=tol)
             )
             if step.status in (Status.OPTIMAL, Status.LIMIT) or self.quadratic:
                 return step
@@ -164,7 +164,7 @@ class _Newton:
                 self.feasible |= length == 1
                 self.history.append(trial.value)
                 return length
-            if self.progress.expired:
+            if self.clock.expired:
                 break
             vertex = -slope * length / (2 * (rise - length * slope))  # of the parabola through both ends
             length *= min(vertex, 0.5) if vertex > 0.1 else 0.1

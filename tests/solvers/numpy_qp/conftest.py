@@ -2,12 +2,13 @@ from collections import Counter
 
 import pytest
 
+from pu_models.certificate import optimality
 from pu_models.problem import DenseData
 
 
 @pytest.fixture
 def rows_read(monkeypatch):
-    """How many rows of dense data the products have read: a measure of work that no clock disturbs."""
+    """How many rows of dense data the backend has read: a measure of work that no clock disturbs."""
     counts = Counter()
 
     def count(method, kind):
@@ -19,6 +20,13 @@ def rows_read(monkeypatch):
 
         monkeypatch.setattr(DenseData, method, counted)
 
+    def uncounted(*arguments, judge=optimality._judge):
+        before, verdict = counts.copy(), judge(*arguments)
+        counts.clear()
+        counts.update(before)
+        return verdict
+
+    monkeypatch.setattr(optimality, "_judge", uncounted)
     count("matvec", "vector")
     count("_rmatvec", "vector")
     count("_gram", "gram")

@@ -1,12 +1,14 @@
 """Compiled problems built by hand, and a check of the optimality conditions on their plain matrices."""
 
+import io
+from contextlib import redirect_stdout
 from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import expit
 
-from pu_models import Options, Problem, SmoothLoss
+from pu_models import Problem, SmoothLoss
 from pu_models.problem import (
     DataBlock,
     DenseData,
@@ -18,7 +20,7 @@ from pu_models.problem import (
     Term,
     spread,
 )
-from pu_solvers.numpy_qp.tall import solve_tall
+from tests.compiled import solve_compiled
 
 SOFTPLUS = SmoothLoss(lambda z: np.logaddexp(0, z), expit, lambda z: expit(z) * expit(-z))
 
@@ -203,7 +205,7 @@ def constrain(model, rng):
 
 def kkt_error(problem, answer):
     """The largest relative violation of feasibility, stationarity and complementarity."""
-    x, y = np.asarray(answer.x), np.asarray(answer.row_duals)
+    x, y = np.asarray(answer.x), np.asarray(answer.y)
     qp, size = replace(problem, terms=()).sparse(), max(1, abs(problem.objective(x)))
     values = np.concatenate([qp.A @ x, x])
     lower, upper = np.concatenate([qp.lower, qp.lb]), np.concatenate([qp.upper, qp.ub])
@@ -220,10 +222,17 @@ def build(form, phi, y, lam=1e-3, weights=None, **keywords):
     return model
 
 
+def traced(problem, **options):
+    """The outcome, and the progress lines, each of which begins with the name of its method."""
+    with redirect_stdout(io.StringIO()) as lines:
+        return solve_compiled(problem, verbose=True, **options), lines.getvalue()
+
+
 def solved(problem, tol=1e-6, **options):
-    """The answer of a tall route, which may not leave the problem to the interior-point method."""
-    answer = solve_tall(problem, Options(tol=tol, **options))
-    assert answer is not None
-    assert answer.status == "optimal"
-    assert kkt_error(problem, answer) <= tol
-    return answer
+    """The certified outcome of a method for tall data, with no help from the interior-point method."""
+    outcome, lines = traced(problem, tol=tol, **options)
+    if "smooth_loss" not in problem.needs and problem.n_variables > 100:  # Small QPs are steps or samples.
+        assert "interior" not in lines
+    assert outcome.verdict(problem, tol).certificate.ok
+    assert kkt_error(problem, outcome) <= tol
+    return outcome

@@ -3,14 +3,11 @@
 import numpy as np
 import pytest
 
-from pu_models import Options
-from pu_models.certificate.optimality import judge
 from pu_models.problem import DiagonalBlock
-from pu_solvers.numpy_qp import NumpyBackend
-from pu_solvers.numpy_qp.tall import solve_tall
+from tests.compiled import certified, proved, solve_compiled
 
 from . import tall_problems as tall
-from .tall_problems import build, labelled, solved
+from .tall_problems import build, labelled, solved, traced
 
 FORMS = [tall.double_hinge, tall.hinge, tall.quantile_in_one_row, tall.squared_hinge, tall.logistic]
 COLUMNS = {
@@ -63,7 +60,7 @@ def test_slacks_with_both_a_price_and_a_curvature_pass_the_certificate(seed, kin
     weights = np.random.default_rng(seed).exponential(size=5000) / 5000 if seed % 2 else None
     problem = build(tall.elastic_hinge, *labelled(5000, 2 + 4 * seed, seed, kind), weights=weights).problem()
     answer = solved(problem)
-    assert judge(problem, answer.x, answer.row_duals, 1e-6).certificate.ok
+    assert certified(problem, answer)
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -82,8 +79,8 @@ def test_a_random_mixture_of_hardships_is_certified(seed):
     if one_of(False, False, True):
         tall.constrain(model, rng)
     problem = model.problem()
-    answer = NumpyBackend().solve(problem, Options())
-    assert judge(problem, answer.x, answer.row_duals, 1e-6).certificate.ok
+    answer = solve_compiled(problem)
+    assert certified(problem, answer)
 
 
 def test_offset_columns_at_a_tiny_penalty_need_no_second_route():
@@ -91,8 +88,9 @@ def test_offset_columns_at_a_tiny_penalty_need_no_second_route():
     phi, y = labelled(6000, 80, kind="rbf")
     plain = solved(build(tall.double_hinge, phi, y, lam=1e-8).problem())
     problem = build(tall.double_hinge, phi + 1000, y, lam=1e-8).problem()
-    answer = solve_tall(problem, Options())
-    assert judge(problem, answer.x, answer.row_duals, 1e-6).certificate.ok
+    answer, lines = traced(problem)
+    assert "interior" not in lines
+    assert certified(problem, answer)
     assert answer.x[:80] == pytest.approx(plain.x[:80], abs=1e-3 * np.abs(plain.x).max())
 
 
@@ -102,8 +100,8 @@ def test_without_a_penalty_a_route_tells_unbounded_from_bounded(form, separable)
     phi, y = labelled(ROWS, 20)
     model = build(form, phi, y, lam=0)
     model.linear[0] -= 5 * separable  # the positives now lie far outside the unlabelled rows
-    answer = solve_tall(model.problem(), Options())
-    assert answer.status == ("unbounded" if separable else "optimal")
+    answer = solve_compiled(model.problem())
+    assert proved(answer) == "unbounded" if separable else certified(model.problem(), answer)
     assert answer.iterations < (10 if form is tall.logistic else 110)
 
 
@@ -122,9 +120,8 @@ def test_contradictory_side_rows_are_found_without_a_pass_of_gram_products(sides
     model = build(tall.double_hinge, *labelled(ROWS, 5), lam=lam)
     model.linear[0] -= 5
     model.side_rows(np.ones((2, 5)), *sides)
-    answer = NumpyBackend().solve(model.problem(), Options())
-    assert answer.status == "infeasible"
-    assert f"row[{2 * ROWS}]" in answer.message or f"row[{2 * ROWS + 1}]" in answer.message
+    answer = solve_compiled(model.problem())
+    assert set(answer.proof.conflict) == {f"row[{2 * ROWS}]", f"row[{2 * ROWS + 1}]"}
     assert rows_read["gram"] < 2 * ROWS
 
 
@@ -137,7 +134,8 @@ def test_a_logistic_loss_at_huge_scores_ends_where_the_hinge_that_it_resembles_d
     sharp.rows([*sharp.scores(-1.0), DiagonalBlock(sharp.variables(1000, cost=1e-3, lb=0))], lower=0)
     for model in (smooth, sharp) if side_row else ():
         model.side_rows(np.ones((1, 40)), upper=0)
-    ours, hinge = (NumpyBackend().solve(model.problem(), Options()) for model in (smooth, sharp))
-    assert (ours.status, hinge.status) == ("optimal", "optimal")
+    ours, hinge = (solve_compiled(model.problem()) for model in (smooth, sharp))
+    assert certified(smooth.problem(), ours)
+    assert certified(sharp.problem(), hinge)
     assert ours.iterations < 400
     assert 0 <= smooth.problem().objective(ours.x) - sharp.problem().objective(hinge.x) < np.log(2)

@@ -35,7 +35,7 @@ def test_progress_is_shown_only_when_asked_for_and_names_the_route(route, capfd)
 @pytest.mark.parametrize("route", MODELS)
 def test_the_time_limit_stops_a_solve_in_its_course(route, monkeypatch):
     whole = pm.solve(MODELS[route](), "numpy")
-    monkeypatch.setattr("pu_solvers.numpy_qp.progress.perf_counter", count(step=100).__next__)
+    monkeypatch.setattr("pu_models.backend.clock.perf_counter", count(step=100).__next__)
     cut = pm.solve(MODELS[route](), "numpy", time_limit=950, strict=False)
     assert cut.status == "limit"
     assert 0 < cut.iterations < whole.iterations

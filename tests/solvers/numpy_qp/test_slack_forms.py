@@ -5,12 +5,11 @@ import pytest
 
 from pu_models import Options
 from pu_models.problem import DiagonalBlock
-from pu_solvers.numpy_qp import NumpyBackend
 from pu_solvers.numpy_qp.interior import solve_qp
-from pu_solvers.numpy_qp.tall import solve_tall
+from tests.compiled import proved, solve_compiled
 
 from . import tall_problems as tall
-from .tall_problems import build, kkt_error, labelled, solved
+from .tall_problems import build, kkt_error, labelled, solved, traced
 
 each_form = pytest.mark.parametrize("form", tall.SLACK_FORMS)
 
@@ -46,7 +45,7 @@ def test_rows_that_are_switched_off_or_weigh_nothing_do_not_count(form):
     model.switch_off(off)
     problem = model.problem()
     answer = solved(problem)
-    assert not any(duals[off].any() for duals in problem.split_rows(answer.row_duals))
+    assert not any(duals[off].any() for duals in problem.split_rows(answer.y))
 
 
 @pytest.mark.parametrize("form", [tall.double_hinge, tall.quantile_in_one_row, tall.logistic])
@@ -57,27 +56,27 @@ def test_monotone_coefficients(form):
     assert -1e-8 < steps.min() < 1e-6
 
 
-def test_an_absolute_value_penalty_needs_one_working_set(capsys):
+def test_an_absolute_value_penalty_needs_one_working_set():
     model = build(tall.double_hinge, *labelled(6000, 40, kind="rbf"))
     sizes = model.variables(40, cost=1e-3)
     for sign in (1.0, -1.0):
         model.rows([DiagonalBlock(sizes), DiagonalBlock(model.alpha, sign)], lower=0)
-    x = solved(model.problem(), verbose=True).x
+    x = solved(model.problem()).x
     assert x[sizes] == pytest.approx(np.abs(x[model.alpha]), abs=1e-5)
-    assert capsys.readouterr().out.count("working set") == 1
+    assert traced(model.problem())[1].count("working set") == 1
 
 
 @pytest.mark.parametrize("form", [tall.double_hinge, tall.logistic])
 def test_contradictory_side_rows_are_infeasible(form):
     model = build(form, *labelled(1500, 5))
     model.side_rows(np.ones((2, 5)), lower=(1, -np.inf), upper=(np.inf, 0))
-    assert NumpyBackend().solve(model.problem(), Options()).status == "infeasible"
+    assert proved(solve_compiled(model.problem())) == "infeasible"
 
 
 @pytest.mark.parametrize("form", [tall.double_hinge, tall.logistic])
 def test_a_reward_that_no_loss_can_match_is_unbounded(form):
     problem = build(form, *labelled(1500, 5), prior=1.5).problem()
-    assert NumpyBackend().solve(problem, Options()).status == "unbounded"
+    assert proved(solve_compiled(problem)) == "unbounded"
 
 
 @pytest.mark.parametrize("rows", [1500, 3000])
@@ -89,5 +88,5 @@ def test_a_ceiling_on_every_slack(rows, ceiling):
     model = build(tall.hinge, phi, y, weights=ceiling / rows)
     model.ub[7:] = ceiling
     problem = model.problem()
-    assert (solve_tall(problem, Options()) is not None) == (rows < 2000 and ceiling > 0)
-    assert kkt_error(problem, NumpyBackend().solve(problem, Options())) < 1e-6
+    assert ("interior" not in traced(problem)[1]) == (rows < 2000 and ceiling > 0)
+    assert kkt_error(problem, solve_compiled(problem)) < 1e-6

@@ -5,8 +5,8 @@ import pytest
 import scipy.sparse as sp
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 
-from pu_models import Options, QuadraticLoss, SmoothLoss
-from pu_solvers.numpy_qp import NumpyBackend
+from pu_models import QuadraticLoss, SmoothLoss
+from tests.compiled import proved, solve_compiled
 
 from . import tall_problems as tall
 from .tall_problems import SOFTPLUS, Builder, build, labelled, solved
@@ -90,7 +90,7 @@ def test_a_hard_margin():
 
 
 def test_a_hard_margin_between_classes_that_overlap_is_infeasible():
-    assert NumpyBackend().solve(separation(-0.01), Options()).status == "infeasible"
+    assert proved(solve_compiled(separation(-0.01))) == "infeasible"
 
 
 def test_a_row_that_screening_leaves_out_can_be_all_that_bounds_the_problem():
@@ -99,4 +99,4 @@ def test_a_row_that_screening_leaves_out_can_be_all_that_bounds_the_problem():
     model = Builder(phi, lam=0, intercept=False)
     model.linear[:] = -1
     model.rows(model.scores(), upper=2)
-    assert NumpyBackend().solve(model.problem(), Options()).x == pytest.approx([2])
+    assert solve_compiled(model.problem()).x == pytest.approx([2])

@@ -9,9 +9,9 @@ import pytest
 import scipy.sparse as sp
 
 import pu_models as pm
-from pu_models import Options, Start
-from pu_solvers.numpy_qp import NumpyBackend, progress
-from pu_solvers.numpy_qp.tall import solve_tall
+from pu_models import Start
+from pu_models.backend import clock
+from tests.compiled import solve_compiled
 
 from . import tall_problems as tall
 from .tall_problems import build, labelled, solved
@@ -22,10 +22,10 @@ def test_a_start_from_a_nearby_penalty_saves_passes(form, rows_read):
     data = labelled(20_000, 30, kind="rbf")
     earlier, problem = solved(build(form, *data, lam=1.3e-3).problem()), build(form, *data).problem()
     rows_read.clear()
-    cold = solve_tall(problem, Options())
+    cold = solve_compiled(problem)
     cold_rows = rows_read.total()
     rows_read.clear()
-    warm = solve_tall(problem, Options(start=Start(earlier.x, earlier.row_duals)))
+    warm = solve_compiled(problem, start=Start(earlier.x, earlier.y))
     assert rows_read.total() < 0.75 * cold_rows
     assert problem.objective(warm.x) == pytest.approx(problem.objective(cold.x), abs=1e-7)
 
@@ -55,11 +55,11 @@ def capped(model, y, weights):
 def test_a_time_limit_ends_the_solve_within_a_step(form, monkeypatch):
     """On a clock that moves by one second with each progress line."""
     problem, lines = build(form, *labelled(6000, 15, kind="rbf")).problem(), []
-    monkeypatch.setattr(progress, "print", lambda line, flush: lines.append(line), raising=False)
-    monkeypatch.setattr(progress, "perf_counter", lambda: float(len(lines)))
+    monkeypatch.setattr(clock, "print", lambda line, flush: lines.append(line), raising=False)
+    monkeypatch.setattr(clock, "perf_counter", lambda: float(len(lines)))
     for limit in itertools.count(1):
         lines.clear()
-        answer = NumpyBackend().solve(problem, Options(time_limit=limit, verbose=True))
+        answer = solve_compiled(problem, time_limit=limit, verbose=True)
         steps_after = [line for line in lines[limit:] if line.startswith(("rounded", "barrier", "newton"))]
         assert len(steps_after) <= 2
         if answer.status != "limit":
@@ -72,9 +72,9 @@ def test_a_time_limit_ends_the_solve_within_a_step(form, monkeypatch):
 @pytest.mark.parametrize(("form", "word"), [(tall.hinge, "working set"), (tall.logistic, "newton")])
 def test_progress_is_printed_only_when_asked_for(form, word, capsys):
     problem = build(form, *labelled(3000, 5)).problem()
-    solved(problem)
+    solve_compiled(problem)
     assert capsys.readouterr().out == ""
-    solved(problem, verbose=True)
+    solve_compiled(problem, verbose=True)
     assert word in capsys.readouterr().out
 
 
@@ -94,7 +94,7 @@ def test_a_second_solve_on_the_same_matrices_reuses_products_but_not_across_othe
     problem = build(tall.hinge, *labelled(20_000, 30, kind="rbf")).problem()
     twin = build(tall.hinge, *labelled(20_000, 30, kind="rbf")).problem()
     first, passes = solved(problem), []
-    start = Start(first.x, first.row_duals)
+    start = Start(first.x, first.y)
     for earlier in (problem, twin):
         rows_read.clear()
         solved(replace(earlier, quadratic=1.2 * earlier.quadratic), start=start)

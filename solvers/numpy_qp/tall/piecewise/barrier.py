@@ -11,10 +11,10 @@ from functools import cached_property
 
 import numpy as np
 
+from pu_models.backend.clock import Clock
 from pu_models.problem import Floats
 
 from ...dense import Solve
-from ...progress import Progress
 from .kinked import Kinked
 
 _MOST_ITERATIONS = 100
@@ -31,7 +31,7 @@ class Solution:
     iterations: int = 0
 
 
-def solve_exactly(problem: Kinked, w: Floats, goal: float, progress: Progress) -> Solution:
+def solve_exactly(problem: Kinked, w: Floats, goal: float, clock: Clock) -> Solution:
     """The best iterate from ``w`` on, once its error is below ``goal`` or has stopped falling."""
     kinks = problem.kinks
     order = np.argsort(np.isinf(kinks.low).astype(np.int8) - np.isinf(kinks.high), kind="stable")
@@ -39,12 +39,12 @@ def solve_exactly(problem: Kinked, w: Floats, goal: float, progress: Progress) -
     best, stalls, count, refinements = Solution(w, method.u, method.gradient, np.inf), 0, 0, 0
     for count in range(_MOST_ITERATIONS):
         error, gap = method.measure()
-        progress.report("barrier", count, kinks=len(kinks), error=error)
+        clock.report("barrier", count, kinks=len(kinks), error=error)
         stalls = stalls + 1 if error > 0.9 * best.error and gap < goal else 0
         method.careful |= refinements > 0 and error > 0.2 * best.error and gap < error / 100
         if error < best.error:
             best = Solution(method.w, method.u, method.gradient, error)
-        if error <= goal or stalls >= 3 or error == np.inf or progress.expired:
+        if error <= goal or stalls >= 3 or error == np.inf or clock.expired:
             break
         method.step(refinements := 2 if gap < min(error / 10, 1e-4) else 0)
     u = np.empty(len(kinks))

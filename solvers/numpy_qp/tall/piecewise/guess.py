@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pu_models.backend.clock import Clock
 from pu_models.problem import Floats
 
-from ...progress import Progress
 from .kinked import Kinked
 from .rounding import Rounded, distance_of, draw
 
@@ -38,18 +38,18 @@ class Guess:
     steps: int
 
 
-def guess(problem: Kinked, w: Floats, warm: bool, doubtful: int, progress: Progress) -> Guess:
+def guess(problem: Kinked, w: Floats, warm: bool, doubtful: int, clock: Clock) -> Guess:
     """Move from ``w`` until at most about ``doubtful`` kinks may still change side."""
     size, width, steps = max(_SAMPLE * len(w), 2000), 0.0, 0
     if not warm and problem.stack.height >= 2 * size:
-        rough = _Descent(_sample(problem, size), w, progress, sampled=True)
+        rough = _Descent(_sample(problem, size), w, clock, sampled=True)
         widest = rough.width
         rough.narrow(2 * doubtful, 1e-3 * widest)
         steps = rough.steps
         if rough.move < 10 * rough.width < 1e9 * widest:  # a sample can be unbounded where the whole is not
             w, width = rough.point.w, rough.width
-    descent = _Descent(problem, w, progress, sampled=False)
-    point, narrowest = descent.point, _negligible(descent.point, progress.remaining().tol)
+    descent = _Descent(problem, w, clock, sampled=False)
+    point, narrowest = descent.point, _negligible(descent.point, clock.remaining().tol)
     descent.width = max(distance_of(point.r, 2 * doubtful), narrowest) if warm else width or descent.width
     if descent.narrow(doubtful, narrowest):
         descent.settle(doubtful)
@@ -86,8 +86,8 @@ def _sample(problem: Kinked, size: int) -> Kinked:
 
 
 class _Descent:
-    def __init__(self, problem: Kinked, w: Floats, progress: Progress, sampled: bool) -> None:
-        self.point, self._progress, self._sampled = Rounded(problem, w), progress, sampled
+    def __init__(self, problem: Kinked, w: Floats, clock: Clock, sampled: bool) -> None:
+        self.point, self._clock, self._sampled = Rounded(problem, w), clock, sampled
         self._sharp = len(problem.kinks.soft) + len(problem.kinks.walls) < len(problem.kinks)
         self.width = 1.5 * distance_of(self.point.r, len(problem.kinks) // 2) or 1.0
         self.steps, self.move, self._band, self.doubtful = 0, np.inf, 0, len(problem.kinks)
@@ -135,10 +135,10 @@ class _Descent:
             pass
 
     def _step(self, effort: int = 1) -> bool:
-        if self.steps and (self.steps >= _MOST_STEPS or self._progress.expired):
+        if self.steps and (self.steps >= _MOST_STEPS or self._clock.expired):
             return False
         self.steps += 1
         self.move = self.point.step(self.width, effort)
         self._band = int(np.count_nonzero(np.abs(self.point.r) < self.width))
-        self._progress.report("rounded", self.steps, width=self.width, band=self._band, move=self.move)
+        self._clock.report("rounded", self.steps, width=self.width, band=self._band, move=self.move)
         return bool(np.isfinite(self.move))

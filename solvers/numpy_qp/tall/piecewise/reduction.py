@@ -102,8 +102,9 @@ class Reduction:
         problem, kinked, w = self._problem, self.kinked, self._sides.within_bounds(solution.w)
         x, y = np.zeros(problem.n_variables), np.zeros(problem.n_rows)
         x[self.core], duals = w, problem.split_rows(y)
-        scores = kinked.stack.matvec(w)
-        *slopes, wall_slopes = np.split(solution.u, self._cuts)
+        scores, kinks = kinked.stack.matvec(w), kinked.kinks
+        u = np.where((kinks.softness > 0) & (kinks.price == 0), kinks.slopes(kinked.residuals(w)), solution.u)
+        *slopes, wall_slopes = np.split(u, self._cuts)
         self._elimination.restore(x, duals, [scores[span] for span in self._spans], slopes)
         self._sides.write_duals(duals, wall_slopes, solution.gradient)
         return x, y

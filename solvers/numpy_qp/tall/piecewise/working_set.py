@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from pu_models import Answer, Problem, Status
+from pu_models.backend.clock import OUT_OF_TIME, Clock
 from pu_models.problem import Floats, Indices
 
 from ...dense import Mask
 from ...interior import solve_qp
-from ...progress import OUT_OF_TIME, Progress
 from .barrier import Solution, solve_exactly
 from .guess import Guess, guess
 from .kinked import Kinked
@@ -32,29 +32,29 @@ class _NoSolution(Exception):
         self.answer = answer
 
 
-def solve_piecewise(problem: Problem, progress: Progress) -> Answer | None:
+def solve_piecewise(problem: Problem, clock: Clock) -> Answer | None:
     """Minimise a QP with slacks; None if it has no such structure, or if no optimum was found."""
     try:
-        return _solve(problem, progress)
+        return _solve(problem, clock)
     except _NoSolution as verdict:
         return verdict.answer
     except (NotTall, np.linalg.LinAlgError):
         return None
 
 
-def _solve(problem: Problem, progress: Progress) -> Answer | None:
+def _solve(problem: Problem, clock: Clock) -> Answer | None:
     try:
         peeling, reduction = None, Reduction(problem)
     except NotTall:
         peeling = Peeling(problem)
         reduction = Reduction(peeling.problem)
-    options, subspace, core = progress.remaining(), reduction.kinked.subspace, reduction.core
+    options, subspace, core = clock.remaining(), reduction.kinked.subspace, reduction.core
     # A start lacks the variables that peeling adds. They are fixed, so any value will do.
     start = np.zeros(len(core)) if options.start is None else options.start.x.take(core, mode="clip")
     w = subspace.nearest(np.nan_to_num(start, posinf=0.0, neginf=0.0))
-    solution = _Search(reduction, options.tol, progress).run(w, warm=bool(start.any()))
+    solution = _Search(reduction, options.tol, clock).run(w, warm=bool(start.any()))
     solved = max(solution.error, subspace.violation(solution.w)) <= options.tol / 4
-    if not (solved or progress.expired):
+    if not (solved or clock.expired):
         return None
     status, message = (Status.OPTIMAL, "") if solved else (Status.LIMIT, OUT_OF_TIME)
     x, duals = reduction.restore(solution)
@@ -64,8 +64,8 @@ def _solve(problem: Problem, progress: Progress) -> Answer | None:
 
 
 class _Search:
-    def __init__(self, reduction: Reduction, tol: float, progress: Progress) -> None:
-        self.reduction, self.problem, self.tol, self.progress = reduction, reduction.kinked, tol, progress
+    def __init__(self, reduction: Reduction, tol: float, clock: Clock) -> None:
+        self.reduction, self.problem, self.tol, self.clock = reduction, reduction.kinked, tol, clock
         self.iterations = 0
 
     def run(self, w: Floats, warm: bool) -> Solution:
@@ -81,22 +81,24 @@ class _Search:
         return replace(solution, iterations=self.iterations)
 
     def _solve(self, problem: Kinked, w: Floats) -> Solution:
-        solution = solve_exactly(problem, w, self.tol / 1000, self.progress)
+        solution = solve_exactly(problem, w, self.tol / (1e7 if len(problem.kinks.soft) else 1e4), self.clock)
         self.iterations += solution.iterations
         return solution
 
     def _guess(self, w: Floats, warm: bool, doubtful: int) -> Guess:
         """A guess that has run away, or is stuck outside a wall, may show that there is no solution."""
-        near = guess(self.problem, w, warm, doubtful, self.progress)
+        near = guess(self.problem, w, warm, doubtful, self.clock)
         self.iterations += near.steps
         if self.problem.falls_along(near.w):
             message = "The objective falls without end as the unpenalised coefficients grow."
             raise _NoSolution(Answer(status=Status.UNBOUNDED, iterations=self.iterations, message=message))
         walls = self.problem.only(self.problem.kinks.walls)
         if walls.subspace.is_empty or walls.kinks.violation(walls.residuals(near.w)) > 1e-3:
-            answer = solve_qp(self.reduction.sides_alone(), self.progress.remaining())
-            if answer.status == Status.INFEASIBLE:
-                raise _NoSolution(answer)
+            if (
+                solve_qp(self.reduction.sides_alone(), self.clock.remaining(verbose=False)).status
+                == Status.INFEASIBLE
+            ):
+                raise _NoSolution(Answer(status=Status.INFEASIBLE, iterations=self.iterations))
         return near
 
     def _from_guess(self, near: Guess, size: int) -> Solution | None:
@@ -107,8 +109,8 @@ class _Search:
             working[_nearest(near, size)] = True
             found = self._solve(self._holding(working, near), w)
             solution, wrong = self._over_all_rows(found, working, near.slopes)
-            self.progress.report("working set", count, kinks=len(found.u), wrong=len(wrong))
-            if solution.error <= self.tol / (100 if len(wrong) else 4) or self.progress.expired:
+            self.clock.report("working set", count, kinks=len(found.u), wrong=len(wrong))
+            if solution.error <= self.tol / (100 if len(wrong) else 4) or self.clock.expired:
                 return solution
             if 0 < len(wrong) <= size and found.error < 1e-3:
                 working[wrong], w = True, found.w

@@ -9,11 +9,9 @@ import casadi
 import numpy as np
 import scipy.sparse as sp
 
+from pu_models import Answer
+from pu_models.backend.clock import Clock
 from pu_models.problem import Floats, SmoothProgram, Sparse
-
-from .attempts import Run
-from .control import Watch
-from .scaling import Scaling
 
 # Ipopt takes a Hessian that is singular but for rounding to be regular, and then steps by 1e16. Damping
 # changes the steps, and not the point that they lead to.
@@ -21,7 +19,12 @@ _DAMPING = 1e-12
 # A run has stalled once its line searches have made this many calls for f or c, beyond some each iteration.
 # It would go on for thousands of iterations, and a run in other units does better.
 _SPARE_TRIALS, _TRIALS_EACH = 2000, 20
-_VERDICTS = {"Infeasible_Problem_Detected": "infeasible", "Diverging_Iterates": "unbounded"}
+_STATUSES = {
+    "Solve_Succeeded": "optimal",
+    "Infeasible_Problem_Detected": "infeasible",
+    "Diverging_Iterates": "unbounded",
+    "User_Requested_Stop": "limit",
+}
 _QUIET = {
     "print_time": False,
     "show_eval_warnings": False,
@@ -96,14 +99,14 @@ class _Callback(casadi.Callback):
 
 
 class Ipopt:
-    """Ipopt on a smooth program, in the units of a `Scaling`.
+    """Ipopt on a smooth program.
 
     Ipopt refuses more equations than free variables, and ignores the objective when there are as many, even
     if the equations repeat each other. Such a program gets spare variables that nothing depends on.
     """
 
-    def __init__(self, program: SmoothProgram, watch: Watch) -> None:
-        self._program, self._watch, self._size = program, watch, len(program.lb)
+    def __init__(self, program: SmoothProgram, clock: Clock) -> None:
+        self._program, self._clock, self._size = program, clock, len(program.lb)
         freedom = int(np.sum(program.lb < program.ub) - np.sum(program.lower == program.upper))
         self._width = width = self._size + max(1 - freedom, 0)
         upper_half = sp.triu(program.hessian_pattern()) + sp.eye_array(self._size)
@@ -111,27 +114,32 @@ class Ipopt:
         self._hessian = Pattern(upper_half, (width, width))
         self._errors: list[Exception] = []
 
-    def solve(self, scaling: Scaling, start: Floats, settings: Mapping[str, Any]) -> Run:
+    def solve(self, start: Floats, settings: Mapping[str, Any]) -> Answer:
         """One run from ``start``. An error in a callback is raised here."""
-        program, self._scaling, self._trials_left = self._program, scaling, _SPARE_TRIALS
+        program, self._trials_left = self._program, _SPARE_TRIALS
         callbacks = self._callbacks()  # CasADi holds no reference to them
         x, functions = casadi.MX.sym("x", self._width), dict(callbacks)
         nlp = {"x": x, "f": functions.pop("f")(x), "g": functions.pop("g")(x)}
         solver = casadi.nlpsol("ipopt", "ipopt", nlp, {**_QUIET, **functions, "ipopt": dict(settings)})
         found = solver(
-            x0=self._padded(scaling.inward(start), 0),
-            lbx=self._padded(scaling.inward(program.lb), -1),
-            ubx=self._padded(scaling.inward(program.ub), 1),
-            lbg=program.lower * scaling.rows,
-            ubg=program.upper * scaling.rows,
+            x0=self._padded(start, 0),
+            lbx=self._padded(program.lb, -1),
+            ubx=self._padded(program.ub, 1),
+            lbg=program.lower,
+            ubg=program.upper,
         )
         if self._errors:
             raise self._errors[0]
-        point, y = scaling.restore(found["x"].full()[: self._size, 0], -found["lam_g"].full().ravel())
         stats = solver.stats()
-        word, iterations = stats["return_status"], stats["iter_count"] if "iterations" in stats else 0
-        word = "Line_Search_Stalled" if self._trials_left < 0 else word
-        return Run(point, y, iterations, f"Ipopt: {word.replace('_', ' ').lower()}.", _VERDICTS.get(word))
+        word = "Line_Search_Stalled" if self._trials_left < 0 else stats["return_status"]
+        limited = word == "Maximum_Iterations_Exceeded" and "max_iterations" in self._clock.options.extra
+        return Answer(
+            status="limit" if limited else _STATUSES.get(word, "inaccurate"),
+            x=found["x"].full()[: self._size, 0],
+            row_duals=-found["lam_g"].full().ravel(),
+            iterations=stats["iter_count"] if "iterations" in stats else 0,
+            message=f"Ipopt: {word.replace('_', ' ').lower()}.",
+        )
 
     def _callbacks(self) -> dict[str, _Callback]:
         dense = casadi.Sparsity.dense
@@ -150,35 +158,28 @@ class Ipopt:
     def _padded(self, values: Floats, spare: float) -> Floats:
         return np.concatenate([values, np.full(self._width - self._size, spare)])
 
-    def _point(self, x: Floats) -> Floats:
-        return self._scaling.outward(x[: self._size])
-
     def _objective(self, x: Floats) -> list[float]:
         self._trials_left -= 1
-        return [self._scaling.cost * self._program.objective(self._point(x))]
+        return [self._program.objective(x[: self._size])]
 
     def _constraints(self, x: Floats) -> list[Floats]:
         self._trials_left -= 1
-        return [self._scaling.rows * self._program.constraints(self._point(x))]
+        return [self._program.constraints(x[: self._size])]
 
     def _gradient(self, x: Floats, _: Floats) -> list[Any]:
-        gradient = self._scaling.cost * self._scaling.columns * self._program.gradient(self._point(x))
+        gradient = self._program.gradient(x[: self._size])
         return [0.0, self._padded(gradient, 0)]  # Ipopt takes values from the other callbacks
 
     def _jacobian_entries(self, x: Floats, _: Floats) -> list[Any]:
-        scaling, pattern = self._scaling, self._jacobian
-        entries = pattern.entries(self._program.jacobian(self._point(x)))
-        return [0.0, entries * scaling.rows[pattern.rows] * scaling.columns[pattern.columns]]
+        return [0.0, self._jacobian.entries(self._program.jacobian(x[: self._size]))]
 
     def _hessian_entries(self, x: Floats, _: Floats, weight: Floats, multipliers: Floats) -> list[Floats]:
-        scaling, pattern = self._scaling, self._hessian
-        point, y = scaling.restore(x[: self._size], -multipliers)
-        entries = pattern.entries(self._program.hessian(point, y, weight[0]))
-        entries = scaling.cost * entries * scaling.columns[pattern.rows] * scaling.columns[pattern.columns]
+        pattern = self._hessian
+        entries = pattern.entries(self._program.hessian(x[: self._size], -multipliers, weight[0])).copy()
         diagonal = pattern.rows == pattern.columns
         entries[diagonal] += _DAMPING * (1 + np.abs(entries[diagonal]))
         return [entries]
 
     def _stop(self, *_: Floats) -> list[bool]:
         self._trials_left += _TRIALS_EACH
-        return [self._watch.expired or bool(self._errors) or self._trials_left < 0]
+        return [self._clock.expired or bool(self._errors) or self._trials_left < 0]

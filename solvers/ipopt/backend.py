@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
 from pu_models import Answer, Backend, BackendError, Options, Problem
+from pu_models.backend.clock import Clock
+from pu_models.backend.polish import polished
+from pu_models.backend.refusals import choice_option, count_option, installed, require_room
 from pu_models.problem import Floats, SmoothProgram
 
-from ._shared.attempts import Attempts, Run
-from ._shared.control import Watch, choice_option, installed, iteration_limit, require_room
-from ._shared.scaling import Scaling, equilibrate
-
 _BYTES_PER_ENTRY = 400  # at the peak, over our copies of a matrix and those of CasADi, Ipopt and MUMPS
-# On a double hinge this takes a sixth of the iterations. It has no safeguards, so only a first run uses it.
+# On a double hinge this takes a sixth of the iterations. It has no safeguards, and fails on dependent rows.
 _PREDICTOR_CORRECTOR = {"mehrotra_algorithm": "yes", "max_iter": 100}
 
 
@@ -30,31 +30,24 @@ class IpoptBackend(Backend):
     option_names = frozenset({"max_iterations", "mu_strategy"})
 
     def solve(self, problem: Problem, options: Options) -> Answer:
-        """Solve the equilibrated problem, and again in other units if the answer is not accurate."""
-        watch = Watch(options.time_limit)
+        clock = Clock(options)
         require_room(problem, "ipopt", _BYTES_PER_ENTRY)
         if hint := self.unavailable():
             raise BackendError(hint)
-        from ._shared.casadi_bridge import Ipopt
+        from .casadi_bridge import Ipopt
 
-        attempts = Attempts(problem, options.tol, watch, iteration_limit(options, "ipopt"))
-        program, settings = attempts.program, _settings(problem, options)
+        program, settings = problem.smooth(), _settings(problem, options)
         with np.errstate(all="ignore"):
             start = next((x for x in _starts(problem, options) if _defined_at(program, x)), None)
-            if start is None:
-                return Answer(status="failed", message=_NO_START)
-            hessian = program.hessian(start, np.zeros(problem.n_rows))
-            first = equilibrate(hessian, program.gradient(start), program.jacobian(start))
-        ipopt = Ipopt(program, watch)
-
-        def run(scaling: Scaling, limit: int | None) -> Run:
-            bold = scaling is first and _is_qp(problem) and "mu_strategy" not in options.extra
-            limits = {} if limit is None else {"max_iter": limit}
-            # Ipopt shrinks the objective by its slope at the start, so a run near the answer starts there.
-            x = scaling.origin if isinstance(scaling.origin, np.ndarray) else start
-            return ipopt.solve(scaling, x, settings | (_PREDICTOR_CORRECTOR if bold else {}) | limits)
-
-        return watch.run(lambda: attempts.answer(run, first))
+        if start is None:
+            return Answer(status="failed", message=_NO_START)
+        ipopt, answer = Ipopt(program, clock), Answer(status="inaccurate")
+        if _is_qp(problem) and options.start is None and not options.extra:
+            answer = clock.run(lambda: ipopt.solve(start, settings | _PREDICTOR_CORRECTOR))
+        if answer.status not in ("optimal", "limit"):
+            again = clock.run(lambda: ipopt.solve(start, settings))
+            answer = replace(again, iterations=answer.iterations + again.iterations)
+        return polished(problem, answer, clock)
 
     @classmethod
     def version(cls) -> str:
@@ -85,11 +78,13 @@ def _settings(problem: Problem, options: Options) -> dict[str, Any]:
         "print_level": 5 if options.verbose else 0,
         "option_file_name": "",  # an ipopt.opt in the working directory is meant for another program
         "bound_relax_factor": 0.0,
+        "nlp_lower_bound_inf": -1e300,
+        "nlp_upper_bound_inf": 1e300,
         "tol": 1e-10,
-        "max_iter": 300 if problem.convex else 3000,
+        "max_iter": count_option(options, "ipopt", "max_iterations", 300 if problem.convex else 3000),
         "mu_strategy": choice_option(options, "ipopt", "mu_strategy", barriers),
         # Damped steps are at most 1e12 long, and would never reach the default of 1e20.
-        "diverging_iterates_tol": 1e20 if problem.convex else 1e13,
+        "diverging_iterates_tol": 1e13,
         "mumps_mem_percent": 50,  # it grows on demand; the default maps 11 times the need each iteration
         "watchdog_shortened_iter_trigger": 0,  # its unchecked full steps fly off where a loss is flat
         "check_derivatives_for_naninf": "yes",  # MUMPS can crash on them

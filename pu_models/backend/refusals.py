@@ -1,0 +1,92 @@
+"""What an adapter checks before it starts: its library, its options, and the room for its copies."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from numbers import Integral
+
+import numpy as np
+
+from ..problem import (
+    BackendError,
+    DataBlock,
+    Matrix,
+    PerRow,
+    Problem,
+    SparseData,
+    Term,
+    require_memory,
+    spread,
+)
+from .interface import Options
+
+
+def installed(module: str) -> bool:
+    """Whether ``module`` could be imported, without the cost of importing it."""
+    try:
+        return find_spec(module) is not None
+    except (ImportError, ValueError):
+        return False
+
+
+def count_option(
+    options: Options, backend: str, name: str, default: int, *, least: int = 0, most: int = 2**31 - 1
+) -> int:
+    """An option that is a whole number."""
+    value = options.extra.get(name, default)
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise _bad_option(backend, name, value, f"a whole number from {least} to {most:,}")
+    return int(value)
+
+
+def choice_option(options: Options, backend: str, name: str, choices: tuple[str, ...]) -> str:
+    """An option that is one of ``choices``, of which the first is the default."""
+    value = options.extra.get(name, choices[0])
+    if not isinstance(value, str) or value not in choices:
+        raise _bad_option(backend, name, value, "one of " + ", ".join(map(repr, choices)))
+    return value
+
+
+def _bad_option(backend: str, name: str, value: object, expected: str) -> BackendError:
+    return BackendError(f"The option '{name}' of '{backend}' cannot be {value!r}. Pass {expected}.")
+
+
+def require_room(problem: Problem, backend: str, bytes_per_entry: float) -> None:
+    """Raise, before anything is copied, unless the problem's explicit matrices can be held here."""
+    if not problem.in_memory:
+        raise BackendError(
+            f"'{backend}' would have to gather the whole matrix in this process's memory. "
+            "Use solver='numpy', which works on the chunks where they are."
+        )
+    entries = explicit_entries(problem)
+    purpose = f"'{backend}', with matrices of {entries:,.0f} entries,"
+    require_memory(bytes_per_entry * entries, purpose, "Use solver='numpy', which does not copy the arrays")
+
+
+def explicit_entries(problem: Problem) -> float:
+    """At most how many entries the problem's Jacobian and Hessian have, once they are written out."""
+    entries = float(problem.quadratic.nnz)
+    for part in problem.parts:
+        if isinstance(part, Term) and part.feature in ("quadratic", "smooth_loss"):
+            lengths = spread(_row_lengths(part.matrix), part.matrix.shape[0])
+            entries += min(float(lengths @ lengths), len(part.matrix.columns) ** 2)
+        else:
+            entries += stored_entries(part.matrix)
+    return entries
+
+
+def stored_entries(matrix: Matrix) -> float:
+    """At most how many entries a matrix has, once it is written out."""
+    return float(spread(_row_lengths(matrix), matrix.shape[0]).sum())
+
+
+def _row_lengths(matrix: Matrix) -> PerRow:
+    lengths: PerRow = 0.0
+    for block in matrix.blocks:
+        if not isinstance(block, DataBlock):
+            lengths = lengths + 1
+        elif isinstance(block.data, SparseData):
+            lengths = lengths + np.diff(block.data.array.indptr) * (len(block.columns) / block.data.shape[1])
+        else:
+            lengths = lengths + len(block.columns)
+    return lengths

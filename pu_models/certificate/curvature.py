@@ -1,0 +1,106 @@
+"""Tell a maximum or a saddle from a minimum, at a stationary point of a non-convex problem.
+
+The Lagrangian's Hessian is taken along the rows and bounds that have a multiplier (Nocedal and Wright, 2006,
+section 12.5). Where it bends down, or not at all, the Lagrangian itself is probed, so that rounding cannot
+reject a minimum and ``x³`` does not pass at 0.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..problem import Floats, Sparse
+from .lagrangian import Lagrangian
+
+_DENSE = 1500  # variables, up to which every eigenvector is computed
+_PROBES = 12  # directions; each costs a few evaluations of the model
+_STEPS = (1e-3, 1e-2)  # in units of the variables; longer ones could leave the basin of a true minimum
+_HELD = 1e-4  # of a variable's terms: a smaller multiplier may be an interior-point method's zero
+
+
+def way_down(point: Lagrangian, tol: float) -> Floats | None:
+    """A point nearby that respects the active constraints and has a lower Lagrangian, or None."""
+    problem, x, y = point.problem, point.x, point.y
+    smooth = tuple(
+        term for term in problem.terms if term.feature in ("quadratic", "smooth_loss", "nonlinear")
+    )
+    program = replace(problem, terms=smooth, nodes=()).smooth()
+    hessian, jacobian, bodies = program.hessian(x, y), program.jacobian(x), program.constraints(x)
+    if not np.isfinite(hessian.data).all():
+        return None
+    lengths = np.minimum(problem.ub - problem.lb, np.maximum(1.0, 1e-6 * np.abs(x)))
+    forces = point.terms + abs(hessian) @ lengths
+    room = np.minimum(x - problem.lb, problem.ub - x)
+    free = (lengths > 0) & ~((room <= _STEPS[0] * lengths) & (np.abs(point.z) > _HELD * forces))
+    for node in problem.nodes:
+        free[node.columns] = False
+    widths = abs(jacobian) @ lengths
+    shares = np.abs(y) * (abs(jacobian) @ np.divide(1, forces, out=np.zeros(len(x)), where=forces > 0))
+    near = np.minimum(bodies - program.lower, program.upper - bodies) <= _STEPS[0] * widths
+    held = (program.lower == program.upper) | (near & (shares > _HELD))
+    normals = jacobian[np.flatnonzero(held)]
+
+    def lagrangian(at: Floats) -> float:
+        return problem.objective(at) - float(y[held] @ program.constraints(at)[held])
+
+    here, scale = lagrangian(x), sp.diags_array(lengths, format="csc")[:, np.flatnonzero(free)]
+    for direction in _flat_or_falling(scale.T @ hessian @ scale, normals @ scale):
+        for step in (sign * length for length in _STEPS for sign in (1, -1)):
+            trial = problem.with_node_values(np.clip(x + step * (scale @ direction), problem.lb, problem.ub))
+            move, values = trial - x, program.constraints(trial)
+            beyond = np.maximum(program.lower - values, values - program.upper)
+            along = np.abs(normals @ move) <= 1e-6 * abs(step) * widths[held]
+            noise = 1e-13 * (abs(here) + np.abs(y) @ np.abs(bodies)) + 2 * np.abs(point.z) @ np.abs(move)
+            if along.all() and (beyond <= tol * widths)[~held].all() and lagrangian(trial) < here - noise:
+                return trial
+    return None
+
+
+def _flat_or_falling(hessian: Sparse, normals: Sparse) -> Iterator[Floats]:
+    """Directions in the null space of ``normals`` without upward curvature, the steepest first."""
+    if not (size := hessian.shape[0]):
+        return
+    norms = np.sqrt(normals.multiply(normals).sum(axis=1))
+    normals = sp.diags_array(1 / np.where(norms > 0, norms, 1.0)) @ normals
+    values, vectors = (_dense_eigenpairs if size <= _DENSE else _lowest_eigenpair)(hessian, normals)
+    bends = np.einsum("ij,ij->j", np.abs(vectors), abs(hessian) @ np.abs(vectors))
+    vectors = vectors[:, values <= 1e-6 * (bends + (bends < 1e-3))]
+    # Mixtures find what no single eigenvector does: x·y·z, or a way down that stays inside several bounds.
+    mixtures = vectors @ np.random.default_rng(0).normal(size=(vectors.shape[1], 3))
+    for direction in (*vectors.T[:_PROBES], vectors.sum(axis=1), *mixtures.T):
+        if direction.any():
+            yield direction / np.abs(direction).max()
+
+
+def _dense_eigenpairs(hessian: Sparse, normals: Sparse) -> tuple[Floats, Floats]:
+    from scipy.linalg import null_space
+
+    basis = null_space(normals.toarray(), 1e-10) if normals.shape[0] else np.eye(hessian.shape[0])
+    values, vectors = np.linalg.eigh(basis.T @ (hessian @ basis))
+    return values, basis @ vectors
+
+
+def _lowest_eigenpair(hessian: Sparse, normals: Sparse) -> tuple[Floats, Floats]:
+    """By Lanczos's method, on the Hessian projected onto the null space."""
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh, splu
+
+    size, top = hessian.shape[0], float(abs(hessian).sum(axis=1).max()) or 1.0
+    system = sp.block_array(
+        [[sp.eye_array(size), normals.T], [normals, -1e-12 * sp.eye_array(normals.shape[0])]]
+    )
+    factors = splu(sp.csc_array(system))
+
+    def projected(v: Floats) -> Floats:
+        return np.asarray(factors.solve(np.append(v, np.zeros(normals.shape[0])))[:size])
+
+    flipped = LinearOperator((size, size), lambda v: projected(2 * top * (u := projected(v)) - hessian @ u))
+    start = projected(np.random.default_rng(0).normal(size=size))
+    try:
+        values, vectors = eigsh(flipped, 1, which="LA", v0=start, tol=1e-4, maxiter=50)
+    except ArpackError:  # no eigenvalue stands out below the rest
+        return np.zeros(0), np.zeros((size, 0))
+    return 2 * top - values, vectors

@@ -1,0 +1,175 @@
+"""What passes between the reductions and a backend, and the two kinds of link in their chain."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..backend import Answer, Backend, Options, Status
+from ..backend.clock import OUT_OF_TIME, Clock
+from ..certificate import Proof, Slopes, Verdict, judge
+from ..problem import BackendError, Floats, Node, Problem, Term
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """An `Answer` of checked shape. ``x`` is None if there is no point.
+
+    ``infeasible`` and ``unbounded`` are only a backend's claim, unless there is a ``proof``. ``ray`` is its
+    evidence for that claim. ``has_duals`` is False if it left the multipliers out.
+    """
+
+    status: Status
+    x: Floats | None = None
+    y: Floats = field(default_factory=lambda: np.zeros(0))
+    slopes: Slopes = ()
+    iterations: int = 0
+    message: str = ""
+    history: tuple[float, ...] = ()
+    error: BaseException | None = None
+    has_duals: bool = True
+    ray: Floats | None = None
+    proof: Proof | None = None
+    objective_bound: float | None = None
+
+    @property
+    def usable(self) -> bool:
+        """Whether an outer method can go on from this point."""
+        converged = self.status in (Status.OPTIMAL, Status.LOCALLY_OPTIMAL, Status.INACCURATE)
+        return (
+            converged and self.x is not None and bool(np.isfinite(self.x).all() and np.isfinite(self.y).all())
+        )
+
+    def verdict(self, problem: Problem, tol: float) -> Verdict:
+        """What the certificate says of the point."""
+        assert self.x is not None
+        return judge(problem, self.x, self.y, tol, self.slopes)
+
+    def slopes_of(self, problem: Problem) -> dict[Term, Floats]:
+        """The slopes that are known, by the atom of ``problem`` that they belong to."""
+        return {term: own for term, own in zip(problem.atoms, self.slopes, strict=False) if own is not None}
+
+
+Solve: TypeAlias = Callable[[Problem, Options], Outcome]
+
+
+class Solver(ABC):
+    """A backend, behind any number of reductions.
+
+    ``accepts`` is the backend's own. ``auxiliary`` solves the problems that only gather evidence, such as
+    the search for a ray, with whichever backend suits them. It is None while one of those is being solved.
+    """
+
+    accepts: frozenset[str]
+    clock: Clock
+    auxiliary: Solve | None
+
+    @abstractmethod
+    def takes(self, term: Term) -> bool:
+        """Whether a problem may have this term or node."""
+
+    @abstractmethod
+    def __call__(self, problem: Problem, options: Options) -> Outcome:
+        """Minimise ``problem``."""
+
+
+class Reduction(Solver):
+    """A solver that gives the ``inner`` one simpler problems, and carries the answers back."""
+
+    def __init__(self, inner: Solver) -> None:
+        self.inner, self.accepts, self.clock, self.auxiliary = (
+            inner,
+            inner.accepts,
+            inner.clock,
+            inner.auxiliary,
+        )
+
+    def can_remove(self, term: Term) -> bool:
+        """Whether this reduction can rid a problem of the term."""
+        return False
+
+    def removes(self, term: Term) -> bool:
+        """Whether it will, because the inner solver does not take the term."""
+        return not self.inner.takes(term) and self.can_remove(term)
+
+    def takes(self, term: Term) -> bool:
+        return self.inner.takes(term) or self.can_remove(term)
+
+
+class Call(Solver):
+    """The backend itself. It never raises by accident, and is told how much time is left."""
+
+    def __init__(self, backend: type[Backend], clock: Clock, auxiliary: Solve | None) -> None:
+        self._backend, self.clock, self.auxiliary = backend, clock, auxiliary
+        self.accepts = frozenset(backend.accepts)
+
+    def takes(self, term: Term) -> bool:
+        plain = not isinstance(term, Node) and (
+            not term.concave or term.feature in ("quadratic", "nonlinear")
+        )
+        return plain and term.feature in self.accepts
+
+    def __call__(self, problem: Problem, options: Options) -> Outcome:
+        if self.clock.expired:
+            return Outcome(Status.LIMIT, message=OUT_OF_TIME)
+        if (problem.lb == problem.ub).all():  # Solver libraries take this for a usage error.
+            return Outcome(Status.OPTIMAL, problem.lb.copy(), np.zeros(problem.n_rows))
+        options = replace(options, time_limit=self.clock.remaining().time_limit)
+        try:
+            return checked(self._backend().solve(problem, options), problem)
+        except BackendError:
+            raise
+        except BaseException as error:
+            # A Rust solver's panic is no Exception, and has no class to import. Interruptions pass through.
+            if not isinstance(error, Exception | SystemExit) and type(error).__name__ != "PanicException":
+                raise
+            return Outcome(Status.FAILED, message=f"{type(error).__name__}: {error}", error=error)
+
+
+def checked(answer: Answer, problem: Problem) -> Outcome:
+    """An answer as an outcome. Raises if it has the wrong form."""
+    if not isinstance(answer, Answer):
+        raise TypeError(f"solve() returned a {type(answer).__name__}, not a pm.Answer")
+    if answer.status not in list(Status):
+        raise ValueError(f"the status {answer.status!r} is not one of {', '.join(Status)}")
+    n, m, status = problem.n_variables, problem.n_rows, Status(answer.status)
+    outcome = Outcome(
+        status,
+        iterations=int(answer.iterations or 0),
+        message=str(answer.message),
+        history=tuple(map(float, answer.history)),
+        has_duals=answer.row_duals is not None or not m,
+        objective_bound=None if answer.objective_bound is None else float(answer.objective_bound),
+    )
+    try:
+        ray = (
+            ("dual_ray", answer.dual_ray, m)
+            if status == Status.INFEASIBLE
+            else ("primal_ray", answer.primal_ray, n)
+        )
+        outcome = replace(outcome, ray=_vector(*ray))
+        if answer.slopes and len(answer.slopes) != len(problem.terms):
+            raise ValueError(
+                f"the answer has slopes for {len(answer.slopes)} terms, not {len(problem.terms)}"
+            )
+        pairs = zip(answer.slopes or (), problem.terms, strict=False)
+        slopes = [_vector("slopes", own, term.matrix.shape[0]) for own, term in pairs]
+        y = _vector("row_duals", answer.row_duals, m)
+        return replace(outcome, x=_vector("x", answer.x, n), y=np.zeros(m) if y is None else y, slopes=slopes)
+    except ValueError:
+        if status in (Status.OPTIMAL, Status.LOCALLY_OPTIMAL):
+            raise
+        return outcome  # Solvers leave anything in these fields when they have found nothing.
+
+
+def _vector(name: str, values: Any, size: int) -> Floats | None:
+    if values is None:
+        return None
+    vector = np.array(values, dtype=np.float64).ravel()
+    if len(vector) != size:
+        raise ValueError(f"the answer's {name} has {len(vector)} entries, and the problem needs {size}")
+    return vector

@@ -1,0 +1,103 @@
+"""Clarabel, an interior-point method for QPs and cones."""
+
+from __future__ import annotations
+
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from pu_models import Answer, Backend, Options, Problem
+from pu_models.backend.clock import Clock
+from pu_models.backend.polish import polished
+from pu_models.backend.refusals import count_option, require_room
+from pu_models.problem import ConicProgram, Floats, Sparse
+
+_BYTES_PER_ENTRY = 250  # at the peak, over our copies of a matrix and those of Clarabel
+_STATUSES = {
+    "Solved": "optimal",
+    "PrimalInfeasible": "infeasible",
+    "AlmostPrimalInfeasible": "infeasible",
+    "DualInfeasible": "unbounded",
+    "AlmostDualInfeasible": "unbounded",
+    "CallbackTerminated": "limit",
+}
+
+
+class ClarabelBackend(Backend):
+    """Minimises ``½x⊤Px + q⊤x`` with ``b − Ax`` in a product of cones. Its option is ``max_iterations``."""
+
+    accepts = frozenset({"rows", "quadratic", "second_order_cone", "exponential_cone"})
+    option_names = frozenset({"max_iterations"})
+
+    def solve(self, problem: Problem, options: Options) -> Answer:
+        import clarabel
+
+        clock = Clock(options)
+        require_room(problem, "clarabel", _BYTES_PER_ENTRY)
+        program = problem.conic()
+        picks, sides, cones = _in_cones(program)
+        rows = sp.vstack([program.A, sp.eye_array(len(program.q))], format="csr")
+        matrices = sp.csc_matrix(sp.triu(program.P)), sp.csc_matrix(-picks @ rows)
+        solver = clarabel.DefaultSolver(
+            matrices[0], program.q, matrices[1], -sides, cones, _settings(options)
+        )
+        solver.set_termination_callback(lambda _: clock.expired)
+        found = clock.run(solver.solve)
+
+        word, y = str(found.status), (np.array(found.z) @ picks)[: problem.n_rows]
+        limited = word == "MaxIterations" and "max_iterations" in options.extra
+        status = "limit" if limited else _STATUSES.get(word, "inaccurate")
+        ending = {"status": status, "iterations": found.iterations, "message": f"Clarabel: {word}."}
+        if status in ("infeasible", "unbounded"):
+            return Answer(dual_ray=y, primal_ray=found.x, **ending)
+        return polished(
+            problem, Answer(x=np.clip(found.x, program.lb, program.ub), row_duals=y, **ending), clock
+        )
+
+    @classmethod
+    def version(cls) -> str:
+        return version("clarabel")
+
+    @classmethod
+    def priority(cls, problem: Problem) -> float | None:
+        """First for norms and nested atoms, and otherwise below ``highs``."""
+        if not problem.in_memory or "nonlinear" in problem.needs:
+            return None
+        return 110 if "atom" in problem.needs else 45
+
+
+def _settings(options: Options) -> Any:
+    import clarabel
+
+    settings = clarabel.DefaultSettings()
+    settings.verbose = options.verbose
+    settings.max_iter = count_option(options, "clarabel", "max_iterations", 200)
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = min(options.tol / 1e4, 1e-8)
+    settings.presolve_enable = False  # It only drops sides beyond 1e20, and those that are left are meant.
+    return settings
+
+
+def _in_cones(program: ConicProgram) -> tuple[Sparse, Floats, list[Any]]:
+    """``picks·[Ax, x] − sides`` lies in the cones: the equations, the inequalities, and then the others."""
+    import clarabel
+
+    lower, upper = np.append(program.lower, program.lb), np.append(program.upper, program.ub)
+    linear, cones = np.ones(len(lower), dtype=bool), []
+    for kind, rows in program.cones:
+        linear[rows] = False
+        second_order = kind == "second_order_cone"
+        cones.append(
+            clarabel.SecondOrderConeT(rows.stop - rows.start) if second_order else clarabel.ExponentialConeT()
+        )
+    equal = lower == upper
+    below, above = (linear & ~equal & np.isfinite(side) for side in (lower, upper))
+    identity = sp.eye_array(len(lower), format="csr")
+    picks = sp.vstack([identity[equal], identity[below], -identity[above], identity[~linear]], format="csr")
+    sides = np.concatenate([lower[equal], lower[below], -upper[above], lower[~linear]])
+    return (
+        picks,
+        sides,
+        [clarabel.ZeroConeT(equal.sum()), clarabel.NonnegativeConeT(below.sum() + above.sum()), *cones],
+    )

@@ -1,0 +1,5 @@
+"""The ``ipopt`` backend."""
+
+from .backend import IpoptBackend
+
+__all__ = ["IpoptBackend"]
