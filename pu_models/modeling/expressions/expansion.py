@@ -47,8 +47,8 @@ class _Unwritten:
 
     def getname(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise ModelError(
-            f"'{self.atom.name}' has no Pyomo expression, which Pyomo's own solvers and writers need. Use "
-            "pm.solve; or give a SmoothLoss its expression=..., and an atom of your own its formula()."
+            f"'{self.atom.name}' has no Pyomo expression here, which Pyomo's own solvers and writers need. "
+            "Use pm.solve; or give a SmoothLoss its expression=..., and an atom of your own its formula()."
         )
 
     @property

@@ -12,11 +12,12 @@ import scipy.sparse as sp
 from ...problem import Atom, Floats, Indices
 from ...problem.arrays import concatenate
 from .evaluation import Evaluator
-from .expansion import atom_values, written_atom, written_squares, written_total
+from .expansion import AtomCall, atom_values, written_atom, written_squares, written_total
 from .graph import Scalar, Source, post_order, require_shallow
 from .parts import Flat, Part
 from .referenced import Referenced
 
+_WRITTEN_DEPTH = 8  # A formula may repeat its argument, so each level multiplies the work of Pyomo's walkers.
 _MANY_PARTS = 8  # A sum is folded when its parts reach this number, or twice it, four times it and so on.
 
 
@@ -106,7 +107,12 @@ class Applied(Computed):
         return written_squares(self.inputs[0], a * weights) + linear + c * float(weights.sum())
 
     def _entry(self, place: int) -> Scalar:
-        return written_atom(*self.group(place))
+        atom, group = self.group(place)
+        return (
+            AtomCall(group, atom)
+            if atom.entrywise and self.depth > _WRITTEN_DEPTH
+            else written_atom(atom, group)
+        )
 
 
 class QuadraticForm(Computed):

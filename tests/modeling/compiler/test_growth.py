@@ -67,6 +67,13 @@ def test_nesting_past_the_limit_is_refused_by_name(atom):
         nested(2001)
 
 
+def test_pyomo_itself_evaluates_deeply_nested_atoms():
+    _m, v = model(1)
+    for _ in range(100):
+        v = pm.pos(v + 1)
+    assert pyo.value(v[0] + 1) == 102
+
+
 def test_totals_of_slices_take_memory_for_their_own_entries():
     m, x = model(10_000)
     m.rows = pyo.Constraint(range(1000), rule=lambda m, i: pm.total(x[10 * i : 10 * i + 10]) == 1)
