@@ -43,12 +43,12 @@ class _Row:
 
 
 def compile_model(
-    model: Any, earlier: Layout | None = None, *, keep_unused: bool = False, smooth: bool = False
+    model: Any, earlier: Layout | None = None, *, keep_unused: bool = False
 ) -> tuple[Problem, Layout]:
     """The minimisation problem that ``model`` states now, and the way back from it to the components.
 
-    Atoms inside other expressions become nodes if the rules show the model convex. Otherwise, or with
-    ``smooth``, those that are smooth become general functions.
+    Atoms inside other expressions become nodes if the rules show the model convex. Otherwise those that
+    are smooth become general functions.
 
     A caller that has changed nothing but Params since it got ``earlier`` is spared all that no Param enters.
     A variable that no active component uses has no column, unless ``keep_unused``.
@@ -66,7 +66,7 @@ def compile_model(
     layout = Layout(model, survey, goal, [row.owner for row in rows], earlier)
 
     problem = None
-    if not (smooth or survey.traits(form).general or any(row.traits.general for row in rows)):
+    if not (survey.traits(form).general or any(row.traits.general for row in rows)):
         with suppress(NotConvexError):
             problem = _assemble(form, rows, survey, layout, smooth=False)
     if problem is None:
