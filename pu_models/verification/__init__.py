@@ -2,6 +2,7 @@
 
 from . import strategies
 from .assertions import assert_backends_agree, assert_kkt, assert_strong_duality
+from .atom_checks import check_atom
 from .claims import check_claims
 from .conformance import check_backend
 from .matching import assert_matches
@@ -14,6 +15,7 @@ __all__ = [
     "assert_kkt",
     "assert_matches",
     "assert_strong_duality",
+    "check_atom",
     "check_backend",
     "check_claims",
     "strategies",

@@ -57,7 +57,7 @@ class Check:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
-    """The checks that were run on one backend. It prints as a table, and is true if none failed.
+    """The checks that were run on one backend or atom. It prints as a table, and is true if none failed.
 
     Examples
     --------
