@@ -7,7 +7,17 @@ from typing import Any, NamedTuple
 import pyomo.environ as pyo
 
 from .. import losses
-from ..modeling import Objective, Vector, VectorConstraint, sum_loss, sum_squares, total, variables, vector
+from ..modeling import (
+    Objective,
+    Vector,
+    VectorConstraint,
+    maximum,
+    sum_loss,
+    sum_squares,
+    total,
+    variables,
+    vector,
+)
 from ..problem import Atom, PerRow
 from ..problem.atoms.checks import composite_slope
 from .arguments import Scores, adopt, parameter, penalty_scale, require_same_names, rows_of, shares, table
@@ -282,25 +292,20 @@ def _penalty(prior: float, lam: float, scale: Any, **kinds: tuple[Any, Any]) -> 
     return model, *samples
 
 
-def _mean_loss(model: Any, loss: Atom, z: Vector, weights: PerRow, suffix: str = "") -> Any:
+def _mean_loss(model: Any, loss: Atom, z: Vector, weights: PerRow) -> Any:
     """The mean of ``ℓ(z)``. The maximum of some lines is written with slacks, so that the model is a QP."""
     if loss.feature != "piecewise_loss":
         return sum_loss(loss, z, weights)
-    model.add_component(f"xi{suffix}", slacks := variables(len(z)))
-    xi = vector(slacks)
+    model.xi = variables(len(z))
+    xi = vector(model.xi)
     for k, (slope, offset) in enumerate(zip(loss.slopes.tolist(), loss.offsets.tolist(), strict=True)):  # type: ignore[attr-defined]
-        model.add_component(f"piece{suffix}_{k}", VectorConstraint(xi >= slope * z + offset))
+        model.add_component(f"piece_{k}", VectorConstraint(xi >= slope * z + offset))
     return total(xi, weights)
 
 
 def _nonnegative(model: Any, risk: Any, loss: Atom, p: _Sample) -> Any:
-    """``max(R⁺, risk)``, where ``R⁺ = π·mean(ℓ(g_P))``."""
-    model.risk = pyo.Var()
-    model.unbiased = pyo.Constraint(expr=model.risk >= risk)
-    model.positives = pyo.Constraint(
-        expr=model.risk >= model.prior * _mean_loss(model, loss, p.g, p.shares, "_p")
-    )
-    return model.risk
+    """``R⁺ + max(0, risk − R⁺)`` with ``R⁺ = π·mean(ℓ(g_P))``, in the form that shows it convex."""
+    return maximum(model.prior * sum_loss(loss, p.g, p.shares), risk)
 
 
 def _hinge_risk(model: Any, p: _Sample, u: _Sample) -> Any:
