@@ -9,7 +9,8 @@ import pyomo.environ as pyo
 
 import pu_models as pm
 
-from .kkt import active_objective, active_rows, conflicting_rows, residuals
+from .kkt import active_objective, active_rows, residuals
+from .partial_minimum import SOLVED
 
 
 def assert_kkt(model: Any, solver: str = "auto", *, tol: float = 1e-6) -> pm.Result:
@@ -131,12 +132,10 @@ def assert_strong_duality(
 def _solved(model: Any, solver: str, tol: float, subject: str) -> pm.Result:
     __tracebackhide__ = True
     result = pm.solve(model, solver, tol=tol, strict=False)
-    if result.status in ("optimal", "locally_optimal"):
+    if result.status in SOLVED:
         return result
     message = f"{subject} ended {result.status} on {result.solver}. {result.message}"
-    if result.status == "infeasible" and (rows := conflicting_rows(model, result.solver)):
-        message += f" The nearest point to feasible violates {', '.join(rows[:5])}{', …' * (len(rows) > 5)}."
-    elif result.certificate is not None and (worst := result.certificate.worst) and worst not in message:
+    if result.certificate is not None and (worst := result.certificate.worst) and worst not in message:
         message += f" The worst residual is at {worst}."
     raise AssertionError(message)
 

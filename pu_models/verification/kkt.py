@@ -105,27 +105,3 @@ def _has_opaque_loss(expression: Any) -> bool:
         or (atom.polynomial is None and atom.formula(1.0 if atom.entrywise else [1.0], pyo) is None)
         for atom in atoms
     )
-
-
-def conflicting_rows(model: Any, solver: str) -> list[str]:
-    """The rows that stay violated when the total violation is least, worst first. Empty if not found."""
-    elastic = model.clone()
-    rows, block = active_rows(elastic), pyo.Block(concrete=True)
-    active_objective(elastic).deactivate()
-    elastic.add_component("_pu_models_elastic", block)
-    block.violation = pyo.Var(range(len(rows)), domain=pyo.NonNegativeReals)
-    block.rows = pyo.ConstraintList()
-    block.objective = pyo.Objective(expr=pyo.quicksum(block.violation.values()))
-    for row, violation in zip(rows, block.violation.values(), strict=True):
-        lower, body, upper = row.to_bounded_expression(evaluate_bounds=True)
-        if lower is not None:
-            block.rows.add(body + violation >= lower)
-        if upper is not None:
-            block.rows.add(body - violation <= upper)
-        row.deactivate()
-    result = pm.solve(elastic, solver, strict=False)
-    if not rows or result.status not in ("optimal", "locally_optimal"):
-        return []
-    violations = np.asarray(result.value(block.violation))
-    noticeable = max(1e-6, violations.max() / 1000)
-    return [rows[i].name for i in np.argsort(-violations, kind="stable") if violations[i] > noticeable]

@@ -140,7 +140,7 @@ class _Trial:
         infeasible = result is None or result.status == "infeasible"
         forbidden = infeasible if nearest is None else np.any(np.abs(nearest - x) > self.margin(x))
         if forbidden and expected is not None:
-            cause = "It is outside the bounds." if result is None else result.message
+            cause = "It is outside the bounds." if result is None else self.function.cause(result)
             advice = " If that is meant, pass `feasible`." * (self.feasible is None)
             self.fail(x, "this point", "the model is infeasible", expected, f" {cause}{advice}")
         if forbidden and nearest is not None:

@@ -62,6 +62,12 @@ class PartialMinimum:
             return None
         return np.array([entry.value for entry in entries]).clip(self.lower, self.upper)
 
+    def cause(self, result: pm.Result) -> str:
+        """Why a point has no value. The fixed variables' own part in a conflict goes without saying."""
+        own = {f"{entry.name}.{side}" for entry in self._entries for side in ("lb", "ub")}
+        names = [name for name in result.conflict if name not in own]
+        return f"It breaks {', '.join(names[:5])}{', …' * (len(names) > 5)}." if names else result.message
+
     def arrays(self, x: Floats) -> list[Any]:
         """A float or a new array for each variable, in the shape that `Result.value` gives."""
         parts = (x[self.owner == k] for k in range(len(self._variables)))

@@ -90,7 +90,7 @@ def test_a_failure_shows_the_shrunk_data_and_the_offending_row():
         model.xi.setub(0)
         assert_kkt(model)
 
-    with pytest.raises(AssertionError, match=r"infeasible.*violates margin\[[01]\]") as failure:
+    with pytest.raises(AssertionError, match=r"infeasible.*No point meets 'margin\[[01]\]") as failure:
         every_sample_is_separable()
     notes = "\n".join(failure.value.__notes__)
     assert "HingeData(" in notes

@@ -1,6 +1,7 @@
 """`assert_matches` passes each model of the catalogue, and fails a user's model for each kind of mistake."""
 
 import re
+from contextlib import nullcontext
 
 import numpy as np
 import pyomo.environ as pyo
@@ -63,7 +64,7 @@ MISTAKES = {
     "a bound far from the solution": (lambda m: m.w[2].setlb(-5), "outside the bounds.* pass `feasible`"),
     "a row far from the solution": (
         lambda m: m.add_component("cap", pyo.Constraint(expr=m.w[0] + m.b <= 6)),
-        "infeasible",
+        r"infeasible.* It breaks cap\.",
     ),
     "a cap on the slacks": (lambda m: m.xi.setub(10), "infeasible"),
     "no feasible point": (lambda m: m.xi.setub(0), "infeasible"),
@@ -171,3 +172,13 @@ def test_a_matrix_variable_reaches_the_formula_in_its_shape():
     m.W = pm.variables((4, 2))
     m.objective = pm.Objective(expr=((X @ pm.matrix(m.W) - targets) ** 2).sum())
     assert_matches(m, lambda W: np.sum((X @ W - targets) ** 2), m.W)
+
+
+@pytest.mark.parametrize("radius", [0.19, 0.2, 0.21])
+def test_a_model_with_cones_matches_only_the_right_ball(radius):
+    m = pyo.ConcreteModel()
+    m.w = pm.variables(4)
+    m.ball = pyo.Constraint(expr=pm.norm(m.w) <= radius)
+    m.objective = pm.Objective(expr=pm.norm(X @ pm.vector(m.w) - Y))
+    with nullcontext() if radius == 0.2 else pytest.raises(AssertionError, match="At th"):
+        assert_matches(m, lambda w: np.linalg.norm(X @ w - Y), m.w, lambda w: np.linalg.norm(w) <= 0.2)
