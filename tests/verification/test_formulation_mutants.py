@@ -16,7 +16,7 @@ from tests.formulas import CATALOGUE
 MISTAKES = {
     "losses": {
         "squared loss without its quarter": ("(1 / 4, -1 / 2, 1 / 4)", "(1, -2, 1)", "PU-1"),
-        "logistic loss of -z": ("np.maximum(-z, 0)", "np.maximum(z, 0)", "PU-1"),
+        "logistic loss of -z": ("value(np.negative(z))", "value(z)", "PU-1"),
         "double hinge without its middle offset": ("[0, 1 / 2, 0]", "[0, 0, 0]", "PU-1"),
     },
     "formulations.pu": {
