@@ -68,7 +68,7 @@ from .solving import (
     standard_form,
 )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Answer",
