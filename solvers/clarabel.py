@@ -65,7 +65,7 @@ class ClarabelBackend(Backend):
         """First for norms and nested atoms, and otherwise below ``highs``."""
         if not problem.in_memory or "nonlinear" in problem.needs:
             return None
-        return 110 if "atom" in problem.needs else 45
+        return 110 if {"atom", "norm"} & set(problem.needs) else 45
 
 
 def _settings(options: Options) -> Any:

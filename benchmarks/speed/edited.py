@@ -5,21 +5,12 @@ from functools import partial
 import pyomo.environ as pyo
 
 import pu_models as pm
-from pu_solvers.numpy_qp import NumpyBackend
-from pu_solvers.numpy_qp.interior import solve_qp
+from pu_solvers.numpy_qp.backend import InteriorPoint
 
 from ..harness import best_of
 from .data import labelled_rows, pu_basis
 from .measure import Comparison, ours
 from .workloads import MID, pu_model
-
-
-class InteriorPoint(NumpyBackend):
-    """The ``numpy`` backend without its routes."""
-
-    def solve(self, problem, options):
-        return solve_qp(problem, options)
-
 
 pm.register_solver("interior", InteriorPoint)
 

@@ -6,6 +6,7 @@ set, on which the optimality conditions are equations (Stellato and others, 2020
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -17,40 +18,55 @@ from .clock import Clock
 from .interface import Answer, Status
 from .scaling import Scaling, equilibrate, scaled
 
-_GUESSES = 8  # at the active set; each costs a factorisation
-_REFINEMENTS = 6
+_GUESSES = 6  # at the active set of a small problem; each costs a factorisation
+_REFINEMENTS = 4
 _SHIFT = 1e-11  # keeps the equilibrated system regular; refinement removes its effect
-_SMALL = 500  # variables and rows, up to which a polish costs too little to be worth sparing
-_MARGIN = 0.01  # the share of the tolerance to aim for
+_SMALL = 500  # variables and rows, up to which even a certified point is polished, for its exact bounds
+_LARGE = 5000  # the same, beyond which SuperLU is slower than a round of refinement
 
 
 def polished(problem: Problem, answer: Answer, clock: Clock) -> Answer:
     """The best of an answer to a smooth convex problem, and the solutions on guesses at its active set."""
-    smooth = set(problem.needs) <= {"rows", "quadratic", "smooth_loss"}
-    if not smooth or answer.x is None or answer.status not in (Status.OPTIMAL, Status.INACCURATE):
+    size, smooth = (
+        problem.n_variables + problem.n_rows,
+        set(problem.needs) <= {"rows", "quadratic", "smooth_loss"},
+    )
+    if (
+        not smooth
+        or size > _LARGE
+        or answer.x is None
+        or answer.status not in (Status.OPTIMAL, Status.INACCURATE)
+    ):
         return answer
     tol, x = clock.options.tol, np.clip(answer.x, problem.lb, problem.ub)
-    first = best = judge(problem, x, np.asarray(answer.row_duals, dtype=np.float64), tol)
-    enough = 1e-14 if problem.n_variables + problem.n_rows <= _SMALL else _MARGIN * tol
-    if enough < first.residual < np.inf:
+    best = judge(problem, x, np.asarray(answer.row_duals, dtype=np.float64), tol)
+    if (1e-14 if size <= _SMALL else tol) < best.residual < np.inf:
         with np.errstate(all="ignore"):
-            program, scaling = problem.smooth(), equilibrate(problem, x)
-            # Where two rows pinch the feasible set flat, their multipliers grow without end, and cancel all
-            # digits. The second round therefore finds the multipliers anew, from zero.
-            for anew in (False, True) if problem.n_rows else (False,):
-                x, y = first.x, first.y
-                for guess in range(_GUESSES):
-                    if clock.expired or not (np.isfinite(x).all() and np.isfinite(y).all()):
-                        break
-                    try:
-                        x, y = _solve_on_active_set(program, scaling, x, y, forget=anew and not guess)
-                    except RuntimeError:  # SuperLU's word for a singular matrix
-                        break
-                    found = judge(problem, np.clip(x, problem.lb, problem.ub), y, tol)
-                    best = found if found.residual < max(best.residual, 1e-12) else best
-                    if best.residual <= _MARGIN * tol:
-                        return replace(answer, x=best.x, row_duals=best.y)
+            for x, y in _solutions(problem, best.x, best.y, _GUESSES if size <= _SMALL else 2):
+                found = judge(problem, np.clip(x, problem.lb, problem.ub), y, tol)
+                best = found if found.residual < max(best.residual, 1e-12) else best
+                if best.residual <= tol / 100 or clock.expired:
+                    break
     return replace(answer, x=best.x, row_duals=best.y)
+
+
+def _solutions(problem: Problem, x0: Floats, y0: Floats, guesses: int) -> Iterator[tuple[Floats, Floats]]:
+    """Each on the active set that the last one shows.
+
+    Where two rows pinch the feasible set flat, their multipliers grow without end, and cancel all digits. A
+    second series therefore finds the multipliers anew, from zero.
+    """
+    program, scaling = problem.smooth(), equilibrate(problem, x0)
+    for anew in (False, True) if problem.n_rows else (False,):
+        x, y = x0, y0
+        for guess in range(guesses):
+            try:
+                x, y = _solve_on_active_set(program, scaling, x, y, forget=anew and not guess)
+            except RuntimeError:  # SuperLU's word for a singular matrix
+                break
+            if not (np.isfinite(x).all() and np.isfinite(y).all()):
+                break
+            yield x, y
 
 
 def _active_sides(values: Floats, pulls: Floats, lower: Floats, upper: Floats) -> Floats:

@@ -77,16 +77,22 @@ class Verdict:
 _LAST: WeakKeyDictionary[Problem, tuple[float, list[Floats | None], Verdict]] = WeakKeyDictionary()
 
 
-def judge(problem: Problem, x: Floats, y: Floats, tol: float, slopes: Slopes = ()) -> Verdict:
-    """Certify ``x`` with the multipliers ``y``. An atom without ``slopes`` gives its derivative at ``x``."""
+def judge(
+    problem: Problem, x: Floats, y: Floats, tol: float, slopes: Slopes = (), *, thorough: bool = True
+) -> Verdict:
+    """Certify ``x`` with the multipliers ``y``. An atom without ``slopes`` gives its derivative at ``x``.
+
+    Unless ``thorough``, large arrays are read only for their products, and a right answer may then fail.
+    """
     asked = [x, y, *(slopes if any(own is not None for own in slopes) else ())]
     if (last := _LAST.get(problem)) is not None and len(last[1]) == len(asked):
         if last[0] <= tol and (last[0] == tol or last[2].certificate.ok) and all(map(_same, asked, last[1])):
             return last[2]
     kept = [None if values is None else values.copy() for values in asked]
     with np.errstate(all="ignore"):  # An overflow ends as a residual that is not finite, and fails.
-        verdict = _judge(problem, problem.with_node_values(np.array(x)), y, tol, slopes)
-    _LAST[problem] = tol, kept, verdict
+        verdict = _judge(problem, problem.with_node_values(np.array(x)), y, tol, slopes, thorough)
+    if thorough or verdict.certificate.ok:
+        _LAST[problem] = tol, kept, verdict
     return verdict
 
 
@@ -94,7 +100,7 @@ def _same(left: Floats | None, right: Floats | None) -> bool:
     return left is right if left is None or right is None else np.array_equal(left, right)
 
 
-def _judge(problem: Problem, x: Floats, y: Floats, tol: float, slopes: Slopes) -> Verdict:
+def _judge(problem: Problem, x: Floats, y: Floats, tol: float, slopes: Slopes, thorough: bool) -> Verdict:
     for values, name in ((x, problem.variable_name), (y, problem.row_name)):
         if not np.isfinite(values).all():
             worst = name(int(np.argmin(np.isfinite(values))))
@@ -103,7 +109,7 @@ def _judge(problem: Problem, x: Floats, y: Floats, tol: float, slopes: Slopes) -
         y = np.zeros(len(y))  # Without an objective, these are the best multipliers.
     for quick in (True, False):
         point = Lagrangian(problem, x, y, slopes, Units(problem, x, quick=quick))
-        if (certificate := _certificate(point, tol)).ok:
+        if (certificate := _certificate(point, tol)).ok or (point.units.spared and not thorough):
             break
     if not (certificate.ok or point.units.quick) and max(certificate.primal, certificate.gap) <= tol:
         # Where a variable has no other terms, even the least multiplier of an inactive row is all of them.

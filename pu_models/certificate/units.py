@@ -10,7 +10,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..problem import DataBlock, Floats, Matrix, Ones, PerRow, Problem, SparseData, compact
+from ..problem import (
+    DataBlock,
+    DiagonalBlock,
+    Floats,
+    Matrix,
+    Ones,
+    PerRow,
+    Problem,
+    Rows,
+    SparseData,
+    compact,
+    spread,
+)
 from ..problem.arrays import pick
 from ..problem.operators.data import slabs
 
@@ -30,7 +42,10 @@ class Units:
 
     def __init__(self, problem: Problem, x: Floats, *, quick: bool) -> None:
         self.quick = quick
-        sizes = np.abs(x) if quick else _sizes(problem, x)
+        self.spared = quick and any(
+            _is_large(block) for part in problem.parts for block in part.matrix.blocks
+        )
+        sizes = _least_sizes(problem, x) if quick else _sizes(problem, x)
         self.lengths = np.minimum(sizes, np.where(problem.lb < problem.ub, problem.ub - problem.lb, 1.0))
         np.minimum(self.lengths, 1.0, out=self.lengths)
         self.magnitudes = np.abs(x)
@@ -97,6 +112,19 @@ def _sizes(problem: Problem, x: Floats) -> Floats:
     return np.maximum(sizes, _SHORTEST * min(sizes.max(initial=0), 1.0))
 
 
+def _least_sizes(problem: Problem, x: Floats) -> Floats:
+    """A lower bound on `_sizes` that reads no array: a slack is as large as the sides of its rows."""
+    sums, weights = np.zeros((2, len(x)))
+    for part in problem.parts:
+        for block in part.matrix.blocks:
+            if isinstance(block, DiagonalBlock) and isinstance(part, Rows):
+                sums[block.columns] += np.abs(block.scale) * _finite_size(part.lower, part.upper)
+                weights[block.columns] += block.scale**2
+            else:
+                weights[block.columns] = np.inf
+    return np.fmax(np.abs(x), sums / weights)
+
+
 def _own_sizes(problem: Problem) -> Floats:
     """The size of each variable's bounds, or of the point that its square is centred on."""
     curvature = problem.quadratic.diagonal()
@@ -120,5 +148,5 @@ def _data_sizes(problem: Problem) -> Floats:
 
 
 def _finite_size(lower: Floats, upper: Floats) -> Floats:
-    sizes: Floats = np.where(lower > -np.inf, np.abs(lower), 0.0)
-    return np.maximum(sizes, np.where(upper < np.inf, np.abs(upper), 0.0), out=sizes)
+    ends = (np.where(np.isfinite(side), np.abs(side), 0.0) for side in (compact(lower), compact(upper)))
+    return spread(np.maximum(*ends), len(lower))

@@ -1,6 +1,6 @@
 """The compiled problem and its parts: the types that a backend meets when it looks at structure."""
 
-from .arrays import Floats, Indices, PerRow, Sparse, compact, spread
+from .arrays import Floats, Indices, Mask, PerRow, Sparse, compact, spread
 from .atoms import Atom, PiecewiseLinear, PiecewiseQuadratic, QuadraticLoss, SmoothLoss
 from .errors import BackendError, ModelError
 from .memory import require_memory
@@ -28,6 +28,7 @@ __all__ = [
     "Function",
     "Indices",
     "Loss",
+    "Mask",
     "Matrix",
     "ModelError",
     "Node",

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
 PerRow: TypeAlias = float | Floats
 RowChoice: TypeAlias = slice | Indices
 Sparse: TypeAlias = Any  # a SciPy sparse array
@@ -14,7 +15,14 @@ Sparse: TypeAlias = Any  # a SciPy sparse array
 
 def spread(values: PerRow, size: int) -> Floats:
     """One value a row, as a read-only view. A single value is repeated without being stored again."""
-    return np.broadcast_to(np.asarray(values, dtype=np.float64), (size,))
+    array = np.asarray(values, dtype=np.float64)
+    if array.shape not in ((), (size,)):
+        return np.broadcast_to(array, (size,))
+    view: Floats = (
+        array.view() if array.ndim else np.ndarray((size,), np.float64, array, 0, (0,))
+    )  # as that, faster
+    view.flags.writeable = False
+    return view
 
 
 def compact(values: PerRow) -> PerRow:

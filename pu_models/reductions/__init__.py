@@ -13,11 +13,19 @@ from .epigraph import Epigraph
 from .exact_zeros import ExactZeros
 from .refinement import Refinement
 from .sequential_qp import SequentialQP
+from .slacks import SlackElimination
 from .solver import Call, Outcome, Reduction, Solve, Solver
 
 __all__ = ["Outcome", "Solve", "missing_feature", "solver_for"]
 
-REDUCTIONS: tuple[type[Reduction], ...] = (ExactZeros, Cccp, Refinement, SequentialQP, Epigraph)
+REDUCTIONS: tuple[type[Reduction], ...] = (
+    ExactZeros,
+    Cccp,
+    Refinement,
+    SequentialQP,
+    Epigraph,
+    SlackElimination,
+)
 """From the model to the backend."""
 
 

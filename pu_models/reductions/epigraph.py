@@ -42,7 +42,7 @@ class Epigraph(Reduction):
         if needs is None or not needs <= self.accepts:
             return False
         # Newton steps on a smooth atom beat its cones, unless the backend is made for those.
-        return not term.loss.smooth or (term.feature == "atom" and self.accepts >= CONES)
+        return not term.loss.smooth or (term.feature in ("atom", "smooth_atom") and self.accepts >= CONES)
 
     def __call__(self, problem: Problem, options: Options) -> Outcome:
         return by_graphs(self.inner, problem, options, self.removes)

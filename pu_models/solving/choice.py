@@ -63,7 +63,7 @@ def auxiliary(clock: Clock) -> Solve:
         linear = problem.in_memory and set(problem.needs) <= {"rows", "piecewise_loss", "piecewise_quadratic"}
         simplex = ["highs"] if linear and explicit_entries(problem) <= _SIMPLEX_ENTRIES else []
         outcome = Outcome(Status.FAILED)
-        for name in [*simplex, *["clarabel"] * ("atom" in problem.needs), "numpy"]:
+        for name in [*simplex, *["clarabel"] * bool({"atom", "norm"} & set(problem.needs)), "numpy"]:
             with suppress(
                 BackendError
             ):  # The model was within the reach of its own backend, and evidence is not.

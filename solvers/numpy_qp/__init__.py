@@ -1,4 +1,4 @@
-"""The ``numpy`` backend: fast routes for structure that it recognises, and an interior-point method."""
+"""The ``numpy`` backend: a folder for each method, and in `backend` the choice among them."""
 
 from .backend import NumpyBackend
 

@@ -3,13 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dgetrf, dgetrs
 
 from pu_models.problem import Floats
 
-Mask = NDArray[np.bool_]
 Solve = Callable[[Floats], Floats]
 
 

@@ -73,6 +73,13 @@ class Atom(ABC):
         """The nearest slopes that ``f`` can have: the projection onto the domain of its conjugate."""
         return np.clip(s, *self.slope_range)
 
+    def project_derivative(self, s: Floats) -> tuple[Floats, Floats] | None:
+        """``(d, v)`` with each group's Jacobian of `project` equal to ``diag(d) − vv⊤``, or None.
+
+        A positively homogeneous atom on groups that gives it needs no cones on the ``numpy`` backend.
+        """
+        return None
+
     def graph(self, graph: Graph, z: Affine) -> Affine | None:
         """An expression whose least value is ``f(z)``, under the constraints that this adds to ``graph``."""
         return None
@@ -128,8 +135,9 @@ class Atom(ABC):
         """What a backend must accept to be given a sum of this atom."""
         if not self.convex:
             return "nonlinear"
-        plain = self.smooth and self.entrywise and self.domain == Atom.domain
-        return "smooth_loss" if plain else "atom"
+        if self.smooth and self.domain == Atom.domain:
+            return "smooth_loss" if self.entrywise else "smooth_atom"
+        return "atom" if type(self).project_derivative is Atom.project_derivative else "norm"
 
     @property
     def name(self) -> str:

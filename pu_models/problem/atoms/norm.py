@@ -38,6 +38,10 @@ class Norm(Atom):
     def project(self, s: Floats) -> Floats:
         return s / np.maximum(self.value(s), 1.0)[:, None]
 
+    def project_derivative(self, s: Floats) -> tuple[Floats, Floats]:
+        outside = self.value(s)[:, None] > 1
+        return np.where(outside, self.curvature(s), 1.0), outside * self.coupling(s)
+
     def formula(self, z: Any, math: Any) -> Any:
         return math.sqrt(sum(entry**2 for entry in z))
 

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from ..arrays import Floats, Indices, PerRow, RowChoice, Sparse, spread
 from ..memory import require_memory
-from .data import Data, DenseData, Entrywise, SparseData
+from .data import Data, DenseData, Entrywise, SparseData, slabs
 
 
 def kronecker(data: Data, copies: int) -> Data:
@@ -43,8 +43,10 @@ class KroneckerData(Data):
 
     def _rmatvec(self, y: Floats, entrywise: Entrywise | None) -> Floats:
         table = self._table(y)
-        if entrywise is None and isinstance(self.factor, DenseData):
-            return np.ravel(self.factor.array.T @ table)
+        if isinstance(self.factor, DenseData):
+            array, mapped = self.factor.array, entrywise or np.asarray
+            parts = (table[rows].T @ mapped(array[rows]) for rows in slabs(array.shape))
+            return np.ravel(sum(parts, np.zeros((self.copies, array.shape[1]))).T)
         return np.column_stack([self.factor.rmatvec(column, entrywise) for column in table.T]).ravel()
 
     def _gram(self, d: PerRow) -> Floats:

@@ -37,6 +37,19 @@ def transposed_sum(matrices: Sequence[Matrix], ys: Sequence[Floats], width: int)
     return total
 
 
+def same_block(left: Block, right: Block) -> bool:
+    """Whether two data blocks are the same map, but for rounding in their scales."""
+    assert isinstance(left, DataBlock)
+    assert isinstance(right, DataBlock)
+    if left.data.key != right.data.key or not np.array_equal(left.columns, right.columns):
+        return False
+    if left.mixing is None or right.mixing is None:
+        same_mixing = left.mixing is right.mixing
+    else:
+        same_mixing = not (left.mixing != right.mixing).nnz
+    return same_mixing and bool(np.all(np.abs(left.scale - right.scale) <= 1e-15 * np.abs(left.scale)))
+
+
 def _key(block: Block) -> Hashable:
     if isinstance(block, DataBlock):
         return id(block.data), id(block.mixing), block.columns.tobytes()

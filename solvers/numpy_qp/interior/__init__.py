@@ -1,5 +1,12 @@
-"""A primal-dual interior-point method for any convex QP."""
+"""Mehrotra's predictor-corrector method (1992), for any convex QP.
 
-from .driver import solve_qp
+With slacks ``s`` and multipliers ``z`` for all finite sides, each iteration takes a Newton step on
 
-__all__ = ["solve_qp"]
+    Qx + c − B⊤y − z = 0,    Bx − s = sides,    s∘z = μ
+
+and lowers ``μ``. `program` has the form, `iteration` the step, `systems` and `reduced` its linear algebra.
+"""
+
+from .driver import by_interior_point
+
+__all__ = ["by_interior_point"]

@@ -9,7 +9,7 @@ import numpy as np
 from pu_models.certificate import judge
 from pu_models.problem import Floats
 
-from .program import Outline, Program
+from .program import Presolved, Program
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +25,10 @@ class Candidate:
 class Judge:
     """Turns iterates into candidates. ``aim`` is a residual below which an upper bound on it will do."""
 
-    outline: Outline
+    presolved: Presolved
     program: Program
     aim: float
 
     def __call__(self, x: Floats, y: Floats) -> Candidate:
         x = np.clip(x, self.program.lower[: len(x)], self.program.upper[: len(x)])
-        return Candidate(x, y, judge(self.outline.problem, *self.outline.expand(x, y), self.aim).residual)
+        return Candidate(x, y, judge(self.presolved.problem, *self.presolved.expand(x, y), self.aim).residual)

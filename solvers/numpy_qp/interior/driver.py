@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pu_models import Answer, Options, Problem, Status
+from pu_models import Answer, Problem, Status
 from pu_models.backend.clock import OUT_OF_TIME, Clock
 
 from .factored import Factored
 from .partition import partition
-from .program import Outline, Program
+from .program import Presolved, Program
 from .reduced import ReducedSystem
 from .run import Run
 from .systems import DenseSystem, PivotingSparseSystem, SparseSystem, System
@@ -21,12 +21,15 @@ _DENSE_RETRY = 1500  # equations
 _SPARSE_RETRY = 3e6  # entries
 
 
-def solve_qp(problem: Problem, options: Options) -> Answer:
-    """Minimise a convex problem whose terms are all quadratic."""
-    clock, outline, runs = Clock(options), Outline.of(problem), []
+def by_interior_point(problem: Problem, clock: Clock, patient: bool = True) -> Answer:
+    """Minimise a convex problem whose terms are all quadratic.
+
+    Unless ``patient``, it raises `TooSlow` in place of sparse factorisations that would take seconds each.
+    """
+    options, presolved, runs = clock.options, Presolved.of(problem), []
     with np.errstate(all="ignore"):  # a run diverges where there is no optimum
-        for system in _systems(outline):
-            runs.append(run := Run(system, outline, clock))
+        for system in _systems(presolved, patient):
+            runs.append(run := Run(system, presolved, clock))
             run.advance()
             run.polish()
             if run.best.error <= options.tol / 4 or run.best.error >= 1 or clock.expired:
@@ -41,18 +44,18 @@ def solve_qp(problem: Problem, options: Options) -> Answer:
         status, message = runs[0].divergence, "the iterates diverged"
     else:
         status, message = Status.INACCURATE, "the interior-point method stalled"
-    x, y = outline.expand(best.x, best.y)
+    x, y = presolved.expand(best.x, best.y)
     return Answer(status=status, x=x, row_duals=y, iterations=sum(run.steps for run in runs), message=message)
 
 
-def _systems(outline: Outline) -> Iterator[System]:
+def _systems(presolved: Presolved, patient: bool) -> Iterator[System]:
     """The fastest way to solve the steps' equations, and then the more stable ways that are affordable."""
-    size, in_memory = len(outline.variables) + len(outline.rows), outline.problem.in_memory
+    size, in_memory = len(presolved.variables) + len(presolved.rows), presolved.problem.in_memory
     if size <= _SMALL and in_memory:
-        yield _dense_system(outline)
+        yield _dense_system(presolved)
         return
-    matrix, quadratic = Factored.of(outline), outline.quadratic()
-    program = Program(outline, matrix, quadratic)
+    matrix, quadratic = Factored.of(presolved), presolved.quadratic()
+    program = Program(presolved, matrix, quadratic)
     parts = partition(program, matrix)
     entries = quadratic.nnz + matrix.entries
     filled = parts.products if 3 * parts.size <= size or matrix.bases else entries
@@ -61,12 +64,12 @@ def _systems(outline: Outline) -> Iterator[System]:
         if not in_memory or entries > _SPARSE_RETRY:
             return
         if size <= max(_DENSE_RETRY, min(4 * parts.size, 3 * _DENSE_RETRY)):
-            yield _dense_system(outline)
+            yield _dense_system(presolved)
             return
-    program = Program(outline, outline.sparse(), quadratic)
-    yield SparseSystem(program)
-    yield PivotingSparseSystem(program)
+    program = Program(presolved, presolved.sparse(), quadratic)
+    yield SparseSystem(program, patient)
+    yield PivotingSparseSystem(program, patient)
 
 
-def _dense_system(outline: Outline) -> System:
-    return DenseSystem(Program(outline, outline.dense(), outline.dense_quadratic()))
+def _dense_system(presolved: Presolved) -> System:
+    return DenseSystem(Program(presolved, presolved.dense(), presolved.dense_quadratic()))

@@ -23,8 +23,9 @@ from pu_models.problem import (
     require_memory,
     spread,
 )
+from pu_models.problem.operators.products import same_block
 
-from .program import Outline
+from .program import Presolved
 
 FEW = 16  # a variable in no more rows than this may be a slack
 _DENSE_SHARE = 0.2  # a column with this share of entries is faster as an array
@@ -46,12 +47,12 @@ class Factored:
     absolute: bool = False
 
     @classmethod
-    def of(cls, outline: Outline) -> Factored:
+    def of(cls, presolved: Presolved) -> Factored:
         """Split each group into data and the rest, and find the groups whose data is the same."""
-        width = outline.problem.n_variables
+        width = presolved.problem.n_variables
         bases: list[Matrix] = []
         uses, factors, rests = [np.zeros(0, np.intp)], [np.zeros(0)], [sp.csr_array((0, width))]
-        for matrix in outline.matrices:
+        for matrix in presolved.matrices:
             size, data = matrix.shape[0], _data_blocks(matrix)
             parts = [block.to_sparse(width) for block in matrix.blocks if block not in data]
             rests.append(sum(parts[1:], parts[0]) if parts else sp.csr_array(matrix.shape))
@@ -61,11 +62,11 @@ class Factored:
                 bases.append(base)
             uses.append(sum(other.shape[0] for other in bases[:known]) + np.arange(size))
             factors.append(spread(factor, size))
-        used, weights = np.concatenate(uses)[outline.rows], np.concatenate(factors)[outline.rows]
+        used, weights = np.concatenate(uses)[presolved.rows], np.concatenate(factors)[presolved.rows]
         live = weights != 0
         shape = (len(used), sum(base.shape[0] for base in bases))
         usage = sp.csr_array((weights[live], used[live], np.concatenate([[0], np.cumsum(live)])), shape)
-        return cls(bases, usage, outline.restrict(sp.vstack(rests, format="csr")), outline.variables)
+        return cls(bases, usage, presolved.restrict(sp.vstack(rests, format="csr")), presolved.variables)
 
     @cached_property
     def starts(self) -> Indices:
@@ -177,16 +178,3 @@ def _normalised(matrix: Matrix, blocks: list[DataBlock]) -> tuple[Matrix, PerRow
 
 def _same(left: Matrix, right: Matrix) -> bool:
     return len(left.blocks) == len(right.blocks) and all(map(same_block, left.blocks, right.blocks))
-
-
-def same_block(left: Block, right: Block) -> bool:
-    """Whether two data blocks are the same map, but for rounding in their scales."""
-    assert isinstance(left, DataBlock)
-    assert isinstance(right, DataBlock)
-    if left.data.key != right.data.key or not np.array_equal(left.columns, right.columns):
-        return False
-    if left.mixing is None or right.mixing is None:
-        same_mixing = left.mixing is right.mixing
-    else:
-        same_mixing = not (left.mixing != right.mixing).nnz
-    return same_mixing and bool(np.all(np.abs(left.scale - right.scale) <= 1e-15 * np.abs(left.scale)))

@@ -12,10 +12,15 @@ from pu_models.problem import Indices, Sparse, require_memory
 _ALWAYS_FITS = 3000  # equations
 _HEAVY = 1000  # entries in each row of the factor
 _HOPELESS = 0.04  # share of all entries; random patterns fill in this much, and large meshes do not
+_SLOW = 2.5e5  # entries over the fourth root of the size; it fits a second for meshes and for dense cores
 _ENTRY_BYTES = 40.0  # a value and an index in both triangles, in arrays that SuperLU grows by copying
 
 
-def fill_reducing_order(matrix: Sparse) -> Indices:
+class TooSlow(Exception):
+    """One factorisation would take seconds, in which neither a time limit nor Ctrl-C is heard."""
+
+
+def fill_reducing_order(matrix: Sparse, patient: bool) -> Indices:
     """A minimum-degree order for a symmetric matrix. Raises if its factors would not fit in memory."""
     size = matrix.shape[0]
     if size <= _ALWAYS_FITS:
@@ -27,9 +32,13 @@ def fill_reducing_order(matrix: Sparse) -> Indices:
     if _HEAVY * size < entries < _HOPELESS * size**2:
         entries = min(entries, _entries(matrix, _order(matrix, "COLAMD")))
     if entries > _HEAVY * size:
+        if not patient:
+            raise TooSlow
         require_memory(_ENTRY_BYTES * entries, f"A sparse factor of about {entries:,} entries")
     order = _order(matrix, "MMD_AT_PLUS_A")
     entries = _entries(matrix, order)
+    if entries > _SLOW * size**0.25 and not patient:
+        raise TooSlow
     require_memory(_ENTRY_BYTES * entries, f"A sparse factor of {entries:,} entries")
     return order
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..dense import Mask
+from pu_models.problem import Mask
+
 from .factored import FEW, Factored
 from .program import Program
 

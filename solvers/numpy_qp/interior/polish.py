@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from pu_models.problem import Floats
+from pu_models.problem import Floats, Mask
 
-from ..dense import Mask
 from .accuracy import Candidate, Judge
 from .program import Program
 from .systems import System

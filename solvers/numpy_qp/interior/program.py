@@ -16,7 +16,7 @@ Operator = Any  # a NumPy array, a SciPy sparse array or `Factored`: each has `@
 
 
 @dataclass(frozen=True, eq=False)
-class Outline:
+class Presolved:
     """The variables and rows of a problem that matter: no fixed variable, free row or row of weight zero.
 
     The rows of the constraints come first, and those of the quadratic terms after them.
@@ -31,7 +31,7 @@ class Outline:
     compliance: Floats
 
     @classmethod
-    def of(cls, problem: Problem) -> Outline:
+    def of(cls, problem: Problem) -> Presolved:
         """Read each quadratic term as rows that give way."""
         terms = [term for term in problem.terms if quadratic_loss(term).a > 0]
         targets = [-term.offset for term in terms]
@@ -104,12 +104,12 @@ class Program:
     Every other finite side ``k`` asks for ``sign[k]·(values[at[k]] − side[k]) ≥ 0``.
     """
 
-    def __init__(self, outline: Outline, matrix: Operator, quadratic: Operator) -> None:
-        problem, variables = outline.problem, outline.variables
-        self.n, self.m = len(variables), len(outline.rows)
+    def __init__(self, presolved: Presolved, matrix: Operator, quadratic: Operator) -> None:
+        problem, variables = presolved.problem, presolved.variables
+        self.n, self.m = len(variables), len(presolved.rows)
         self.matrix, self.transpose, self.quadratic = matrix, matrix.T, quadratic
-        self.compliance = outline.compliance
-        self.soft = np.flatnonzero(outline.compliance)
+        self.compliance = presolved.compliance
+        self.soft = np.flatnonzero(presolved.compliance)
 
         linear, self.constant = linear_part(problem)
         fixed, shift = np.where(problem.lb == problem.ub, problem.lb, 0.0), np.zeros(self.m)
@@ -117,11 +117,11 @@ class Program:
             pull = problem.quadratic @ fixed
             self.constant += float(fixed @ (linear + pull / 2))
             linear = linear + pull
-            shift = np.concatenate([[], *(part.matvec(fixed) for part in outline.matrices)])[outline.rows]
+            shift = np.concatenate([[], *(part.matvec(fixed) for part in presolved.matrices)])[presolved.rows]
         self.linear = linear[variables]
         self.fixed_part = np.abs(shift)
-        self.lower = np.concatenate([problem.lb[variables], outline.lower - shift])
-        self.upper = np.concatenate([problem.ub[variables], outline.upper - shift])
+        self.lower = np.concatenate([problem.lb[variables], presolved.lower - shift])
+        self.upper = np.concatenate([problem.ub[variables], presolved.upper - shift])
 
         # A row without a free variable is met, or not, already. Rounding error must not give it a multiplier.
         self.widths = self.magnitudes @ np.ones(self.n)

@@ -9,13 +9,14 @@ from pu_models.problem import (
     DenseData,
     Floats,
     Indices,
+    Mask,
     Matrix,
     Sparse,
     SparseData,
     require_memory,
 )
 
-from ..dense import Mask, Solve, cholesky, householder_qr, pivoted_lu
+from ..dense import Solve, cholesky, householder_qr, pivoted_lu
 from .factored import Factored
 from .partition import Partition
 from .program import Program, sums

@@ -6,27 +6,27 @@ import numpy as np
 
 from pu_models import Status
 from pu_models.backend.clock import Clock
-from pu_models.problem import Floats
+from pu_models.problem import Floats, Mask
 
-from ..dense import Mask
 from .accuracy import Candidate, Judge
 from .iteration import Point, iterates
 from .polish import polish
-from .program import Outline
+from .program import Presolved
 from .systems import System
 
 _MOST_STEPS = 300
+_DIVERGED = 1e18  # the growth of an iterate, beyond which none of the data's digits is left in it
 _PATIENCE = 8  # steps in which nothing improves
 
 
 class Run:
     """Follows the iterates on one system. It aims at a thousandth of the tolerance."""
 
-    def __init__(self, system: System, outline: Outline, clock: Clock) -> None:
+    def __init__(self, system: System, presolved: Presolved, clock: Clock) -> None:
         program, tol = system.program, clock.options.tol
         self._system, self._tol, self._clock = system, tol, clock
         self._aim = max(min(tol, 1e-6) / 1000, 1e-14)
-        self._judge, self._iterates = Judge(outline, program, self._aim), iterates(system)
+        self._judge, self._iterates = Judge(presolved, program, self._aim), iterates(system)
         origin = np.clip(0.0, program.lower, program.upper)[: program.n]
         self.best = Candidate(origin, np.zeros(program.m), np.inf)
         self.steps = self._idle = 0
@@ -80,6 +80,7 @@ class Run:
             self._sizes.append(
                 1 + np.array([np.abs(part).max(initial=0) for part in (point.x, np.append(point.y, point.z))])
             )
+            self._over |= (self._sizes[-1] / self._sizes[0]).max() > _DIVERGED
         self.steps += 1
 
     def _consider(self, point: Point) -> None:

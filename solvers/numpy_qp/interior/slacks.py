@@ -5,9 +5,8 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
-from pu_models.problem import Floats, Indices, Sparse
+from pu_models.problem import Floats, Indices, Mask, Sparse
 
-from ..dense import Mask
 from .partition import Partition
 from .program import sums
 

@@ -119,14 +119,14 @@ class SparseSystem(System):
     regularisation = 1e-8  # its square must not vanish beside 1, or pivots cancel
     pivot_threshold = 0.0
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, patient: bool) -> None:
         super().__init__(program)
         size = program.n + program.m
         blocks = [[program.quadratic, program.transpose], [program.matrix, None]]
         entries = program.quadratic.nnz + 2 * program.matrix.nnz + size
         require_memory(80.0 * entries, f"A sparse system of {entries:,} entries")
         pattern = sp.csc_array(sp.block_array(blocks) + sp.diags_array(1 + np.abs(self.curvature)))
-        self._order = fill_reducing_order(pattern)
+        self._order = fill_reducing_order(pattern, patient)
         self._matrix = sp.csc_array(pattern[self._order][:, self._order])
         self._matrix.sort_indices()
         self._columns = np.repeat(np.arange(size), np.diff(self._matrix.indptr))

@@ -50,9 +50,18 @@ def test_threads_get_the_serial_answers():
         assert list(pool.map(objective, builds)) == pytest.approx(list(map(objective, builds)), rel=1e-9)
 
 
-def test_a_sparse_problem_whose_factor_cannot_fit_is_refused_with_its_size(monkeypatch):
+def heavy_fill(rows):
+    A = sp.random_array((rows, 3 * rows // 2), density=5 / rows, rng=np.random.default_rng(0))
+    return pm.quadratic_program(**qps.qp(sp.eye_array(A.shape[1]), 1, A, -0.5, np.inf, -1))
+
+
+def test_a_sparse_problem_whose_factor_would_fill_in_is_solved_without_one(capsys):
+    assert pm.solve(heavy_fill(6000), "numpy", verbose=True).status == "optimal"
+    assert "interior" not in capsys.readouterr().out
+
+
+def test_a_factor_that_is_needed_and_cannot_fit_is_refused_with_its_size(monkeypatch):
     monkeypatch.setattr("pu_models.problem.memory.available_memory", lambda: 10**9)
-    A = sp.random_array((20_000, 30_000), density=8 / 30_000, rng=np.random.default_rng(0))
-    model = pm.quadratic_program(**qps.qp(sp.eye_array(30_000), 1, A, 0, 0, -1))
+    monkeypatch.setattr("pu_solvers.numpy_qp.augmented_lagrangian.method._MOST_STEPS", 1)
     with pytest.raises(pm.BackendError, match=r"sparse factor of about [\d,]+ entries needs [\d.]+ GB"):
-        pm.solve(model, "numpy")
+        pm.solve(heavy_fill(20_000), "numpy")

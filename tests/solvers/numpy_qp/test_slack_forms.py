@@ -5,7 +5,7 @@ import pytest
 
 from pu_models import Options
 from pu_models.problem import DiagonalBlock
-from pu_solvers.numpy_qp.interior import solve_qp
+from pu_solvers.numpy_qp.backend import InteriorPoint
 from tests.compiled import proved, solve_compiled
 
 from . import tall_problems as tall
@@ -18,7 +18,7 @@ each_form = pytest.mark.parametrize("form", tall.SLACK_FORMS)
 @pytest.mark.parametrize(("n", "m", "kind"), [(80, 30, "linear"), (1500, 12, "rbf"), (4500, 20, "sparse")])
 def test_the_optimum_is_that_of_the_interior_point_method(form, n, m, kind):
     problem = build(form, *labelled(n, m, kind=kind), lam=0.1 if n < 100 else 1e-3).problem()
-    reference = solve_qp(problem, Options(tol=1e-8))
+    reference = InteriorPoint().solve(problem, Options(tol=1e-8))
     assert problem.objective(solved(problem).x) == pytest.approx(problem.objective(reference.x), abs=1e-6)
 
 
@@ -82,11 +82,10 @@ def test_a_reward_that_no_loss_can_match_is_unbounded(form):
 @pytest.mark.parametrize("rows", [1500, 3000])
 @pytest.mark.parametrize("ceiling", [0, 1.5])
 def test_a_ceiling_on_every_slack(rows, ceiling):
-    """The route copies each such row, so it takes only a few; and none if nothing else is left."""
     phi, y = labelled(rows, 6)
     phi[:, 0] += 2 * y * (ceiling == 0) * np.abs(phi[:, 0]).max()
     model = build(tall.hinge, phi, y, weights=ceiling / rows)
     model.ub[7:] = ceiling
     problem = model.problem()
-    assert ("interior" not in traced(problem)[1]) == (rows < 2000 and ceiling > 0)
+    assert "interior" not in traced(problem)[1] or not ceiling
     assert kkt_error(problem, solve_compiled(problem)) < 1e-6

@@ -33,7 +33,7 @@ def test_a_start_from_a_nearby_penalty_saves_passes(form, rows_read):
 def test_later_cccp_steps_start_warm(capsys):
     phi, y = labelled(8000, 10)
     pm.solve(pm.weighted_ramp(phi, y, lam=1e-3), "numpy", verbose=True)
-    steps = [text.count("rounded") for text in capsys.readouterr().out.split("CCCP step")[:-1]]
+    steps = [text.count("smoothing") for text in capsys.readouterr().out.split("CCCP step")[:-1]]
     assert len(steps) > 3
     assert steps[-1] < steps[0] / 2
 
@@ -60,7 +60,7 @@ def test_a_time_limit_ends_the_solve_within_a_step(form, monkeypatch):
     for limit in itertools.count(1):
         lines.clear()
         answer = solve_compiled(problem, time_limit=limit, verbose=True)
-        steps_after = [line for line in lines[limit:] if line.startswith(("rounded", "barrier", "newton"))]
+        steps_after = [line for line in lines[limit:] if line.startswith(("smoothing", "barrier", "newton"))]
         assert len(steps_after) <= 2
         if answer.status != "limit":
             break

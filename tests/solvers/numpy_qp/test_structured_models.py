@@ -10,13 +10,9 @@ from scipy.optimize import linprog, lsq_linear, nnls
 from sklearn.linear_model import Lasso
 
 import pu_models as pm
-from pu_solvers.numpy_qp.bounded import active_set
-from pu_solvers.numpy_qp.interior import driver, solve_qp
-
-
-class InteriorOnly(pm.Backend):
-    def solve(self, problem, options):
-        return solve_qp(problem, options)
+from pu_solvers.numpy_qp.active_set import projected_newton
+from pu_solvers.numpy_qp.backend import InteriorPoint, NumpyBackend
+from pu_solvers.numpy_qp.interior import driver
 
 
 @pytest.fixture
@@ -24,12 +20,13 @@ def interior_only(monkeypatch):
     """Make ``numpy`` skip its fast routes, and return the systems that it then builds."""
     systems, original = [], driver._systems
 
-    def noted(outline):
-        for system in original(outline):
+    def noted(*arguments):
+        for system in original(*arguments):
             systems.append(system)
             yield system
 
-    monkeypatch.setattr("pu_solvers.numpy_qp.NumpyBackend.solve", InteriorOnly.solve)
+    monkeypatch.setattr(NumpyBackend, "solve", InteriorPoint.solve)
+    monkeypatch.setattr(NumpyBackend, "accepts", InteriorPoint.accepts)
     monkeypatch.setattr(driver, "_systems", noted)
     return systems
 
@@ -170,8 +167,10 @@ def test_thousands_of_coefficients_reach_a_small_bound_in_few_rounds(capsys):
 def test_an_active_set_that_churns_is_soon_given_up(monkeypatch):
     """A wide Gaussian basis on a line has a numerical rank of about ten."""
     points = np.random.default_rng(0).normal(size=(300, 1))
-    sizes, original = [], active_set.cholesky
-    monkeypatch.setattr(active_set, "cholesky", lambda H, shift: sizes.append(len(H)) or original(H, shift))
+    sizes, original = [], projected_newton.cholesky
+    monkeypatch.setattr(
+        projected_newton, "cholesky", lambda H, shift: sizes.append(len(H)) or original(H, shift)
+    )
     model = pm.psvm_dual(pm.gaussian_basis(points, points, 0.002), np.sign(points[:, 0]), C=10)
     assert np.count_nonzero(np.abs(pm.solve(model, "numpy").value(model.alpha)) == 10) > 290
     assert sum(size**3 for size in sizes) < 100 * 300**3

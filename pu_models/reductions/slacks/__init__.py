@@ -1,0 +1,5 @@
+"""Find the atoms in a model that is written with a slack for each row, for a backend that takes atoms."""
+
+from .reduction import SlackElimination
+
+__all__ = ["SlackElimination"]

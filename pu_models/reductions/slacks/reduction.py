@@ -1,0 +1,126 @@
+"""From a problem with slacks to one with piecewise-quadratic terms over the other variables, and back."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ...backend import Options, Start, Status
+from ...problem import Floats, Indices, Matrix, PiecewiseQuadratic, Problem, Rows, Term, spread
+from ...problem.arrays import concatenate
+from ..solver import Outcome, Reduction
+from .elimination import Elimination
+from .peeling import Peeling
+from .relaxation import by_relaxation
+from .slack import NoSlacks
+from .structure import Family, diagonals, find_families, find_slacks
+
+_FEWEST = 64  # slacks; with fewer, finding them costs more than it saves
+_MANY = 2000  # slacks, which are worth eliminating however many other variables there are
+
+# Along a path and in CCCP, a backend that meets the same matrix again may reuse its products.
+_SCORES: WeakKeyDictionary[Matrix, tuple[bytes, Matrix]] = WeakKeyDictionary()
+
+
+class SlackElimination(Reduction):
+    """Minimises slacks out in closed form. That leaves kinks in the scores that their rows refer to."""
+
+    def __call__(self, problem: Problem, options: Options) -> Outcome:
+        wanted = "piecewise_quadratic" in self.accepts and set(problem.needs).isdisjoint(
+            {"nonlinear", "integer"}
+        )
+        if wanted and problem.n_variables > _FEWEST and problem.rows:
+            outcome = by_relaxation(problem, options, self._without_slacks) or self._without_slacks(
+                problem, options
+            )
+            if outcome is not None:
+                return outcome
+        return self.inner(problem, options)
+
+    def _without_slacks(self, problem: Problem, options: Options) -> Outcome | None:
+        peeling = Peeling.of(problem)
+        try:
+            with np.errstate(all="ignore"):  # Absent lines and limits are infinite.
+                reduced = _Reduced(peeling.problem if peeling else problem)
+        except NoSlacks:
+            return None
+        start = options.start and reduced.start(peeling.start(options.start) if peeling else options.start)
+        outcome = self.inner(reduced.problem, replace(options, start=start))
+        if outcome.x is None or outcome.status in (Status.INFEASIBLE, Status.UNBOUNDED):
+            return replace(outcome, x=None, ray=None)
+        with np.errstate(all="ignore"):
+            x, y = reduced.restore(outcome)
+        x, y = peeling.restore(x, y) if peeling else (x, y)
+        return replace(outcome, x=x, y=y, slopes=outcome.slopes[: len(problem.terms)])
+
+
+class _Reduced:
+    """``problem`` is ``original`` over the variables ``core``, which are all but the slacks."""
+
+    def __init__(self, original: Problem) -> None:
+        self._original, slack = original, find_slacks(original)
+        self._core = core = np.flatnonzero(~slack)
+        count = len(slack) - len(core)
+        if not len(core) or (count < max(_FEWEST, min(0.75 * len(core), _MANY)) and original.in_memory):
+            raise NoSlacks
+        families = find_families(original, slack)
+        linked = {link.group for family in families for link in family.links}
+        others = [index for index, group in enumerate(original.rows) if len(group) and index not in linked]
+        plain = [i for i in others if any(slack[block.columns[0]] for block in diagonals(original.rows[i]))]
+        self._kept = [index for index in others if index not in plain]
+        self._elimination = Elimination(original, families, plain)
+
+        matrices = {family.scores: self._scores_of(family) for family in reversed(families)}
+        self._scores = [matrices[family.scores] for family in families]
+        terms = [replace(term, matrix=_over(term.matrix, core)) for term in original.terms]
+        rows = [replace(original.rows[i], matrix=_over(original.rows[i].matrix, core)) for i in self._kept]
+        constant, linear = original.constant, original.linear[core]
+        for family, slacks, scores in zip(families, self._elimination.slacks, self._scores, strict=True):
+            size, name = len(family.columns), original.rows[family.links[0].group].name
+            constant += slacks.constant
+            linear = linear + scores.rmatvec(slacks.tilt) if np.any(slacks.tilt) else linear
+            for kink in slacks.kinks:
+                atom = PiecewiseQuadratic(kink.low, kink.high, kink.softness)
+                terms.append(Term(atom, scores, spread(-kink.position, size), spread(1.0, size), name))
+            rows += [Rows(name, scores, spread(low, size), spread(high, size)) for low, high in slacks.ranges]
+        quadratic = original.quadratic[core][:, core]
+        self.problem = Problem(
+            constant, linear, quadratic, tuple(terms), tuple(rows), original.lb[core], original.ub[core]
+        )
+
+    def _scores_of(self, family: Family) -> Matrix:
+        owner = self._original.rows[family.links[0].group].matrix
+        key, scores = _SCORES.get(owner, (b"", owner))
+        if key != self._core.tobytes():
+            scores = _over(Matrix(owner.shape, family.scores.blocks), self._core)
+            _SCORES[owner] = self._core.tobytes(), scores
+        return scores
+
+    def start(self, start: Start) -> Start:
+        duals = self._original.split_rows(start.row_duals)
+        y = concatenate([duals[index] for index in self._kept])
+        return Start(start.x[self._core], np.append(y, np.zeros(self.problem.n_rows - len(y))))
+
+    def restore(self, outcome: Outcome) -> tuple[Floats, Floats]:
+        """The point and the row multipliers of the original problem."""
+        assert outcome.x is not None
+        original, w, known = self._original, outcome.x, outcome.slopes_of(self.problem)
+        x, y = np.zeros(original.n_variables), np.zeros(original.n_rows)
+        x[self._core], duals, found = w, original.split_rows(y), self.problem.split_rows(outcome.y)
+        for index, own in zip(self._kept, found, strict=False):
+            duals[index][:] = own
+        scores = {matrix: matrix.matvec(w) for matrix in set(self._scores)}
+        kinks = self.problem.terms[len(original.terms) :]
+        slopes = [known[t] if t in known else t.loss.derivative(scores[t.matrix] + t.offset) for t in kinks]
+        self._elimination.restore(
+            x, duals, map(scores.__getitem__, self._scores), iter(slopes), iter(found[len(self._kept) :])
+        )
+        return x, y
+
+
+def _over(matrix: Matrix, core: Indices) -> Matrix:
+    """The matrix whose columns are the variables ``core``."""
+    blocks = tuple(replace(block, columns=np.searchsorted(core, block.columns)) for block in matrix.blocks)
+    return Matrix((matrix.shape[0], len(core)), blocks)

@@ -1,0 +1,66 @@
+"""Ask the certificate about the iterates, and keep the best. It sees each cone as the row ``‖q‖ ≤ t``."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from pu_models.certificate import judge
+from pu_models.problem import DiagonalBlock, Floats, Matrix, Node, Problem, Rows, spread
+from pu_models.problem.arrays import concatenate
+from pu_models.problem.atoms import Norm
+
+_MARGIN = 0.01  # of the tolerance, since the answer is judged again as one of the model that it came from
+
+
+class Judge:
+    """``best`` has the point, multipliers and slopes with the least residual. ``idle`` counts those since."""
+
+    def __init__(self, problem: Problem, tol: float) -> None:
+        self._problem, self._judged, self._tol = problem, _with_norms(problem), tol
+        self._least, self.idle = np.inf, 0
+        self.best: tuple[Floats | None, Floats | None, list[Floats | None]] = None, None, []
+
+    @property
+    def satisfied(self) -> bool:
+        """Whether to stop."""
+        return self._least <= _MARGIN * self._tol or (self.passed and self.idle > 2)
+
+    @property
+    def passed(self) -> bool:
+        """Whether the best point is within the tolerance."""
+        return self._least <= self._tol
+
+    def consider(self, x: Floats, y: Floats, slopes: list[Floats | None]) -> None:
+        """Judge one more point. Large arrays are read in full only once the quick test stops improving."""
+        pairs = zip(self._problem.rows, self._problem.split_rows(y), strict=True)
+        tables = [(group, own.reshape(-1, group.width)) for group, own in pairs]
+        of_rows = concatenate([table[:, 0] for _, table in tables])
+        of_nodes = [-table[:, 1:].ravel() for group, table in tables if group.cone]
+        point = np.pad(x, (0, self._judged.n_variables - len(x)))
+        aim, thorough = _MARGIN * self._tol, self.idle % 5 == 4
+        residual = judge(self._judged, point, of_rows, aim, [*slopes, *of_nodes], thorough=thorough).residual
+        self.idle = 0 if residual < self._least / 2 else self.idle + 1
+        if residual <= self._least:
+            self._least, self.best = residual, (x, y, slopes)
+
+
+def _with_norms(problem: Problem) -> Problem:
+    count, first = sum(len(group) // group.width for group in problem.rows if group.cone), problem.n_variables
+    if not count:
+        return problem
+    wider = problem.widened(np.zeros(count), spread(-np.inf, count), spread(np.inf, count))
+    rows, nodes = list(wider.rows), []
+    for place, group in enumerate(wider.rows):
+        if group.cone:
+            tips, rest = (
+                np.ravel(part) for part in np.hsplit(np.arange(len(group)).reshape(-1, group.width), [1])
+            )
+            columns, first, matrix = first + np.arange(len(tips)), first + len(tips), group.matrix.take(tips)
+            nodes.append(
+                Node(Norm(), group.matrix.take(rest), -group.lower[rest], np.ones(len(tips)), columns=columns)
+            )
+            matrix = Matrix(matrix.shape, (*matrix.blocks, DiagonalBlock(columns, -1.0)))
+            rows[place] = Rows(group.name, matrix, group.lower[tips], group.upper[tips])
+    return replace(wider, rows=tuple(rows), nodes=tuple(nodes), row_name=str)

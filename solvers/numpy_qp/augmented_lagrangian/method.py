@@ -1,0 +1,187 @@
+"""The loop: Newton steps while they gain more than the multipliers are wrong by, and then new multipliers."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from pu_models import Answer, Problem, Status
+from pu_models.backend.clock import OUT_OF_TIME, Clock
+from pu_models.backend.line_search import exact_length
+from pu_models.problem import DiagonalBlock, Floats, Matrix, Rows, Term
+from pu_models.problem.arrays import concatenate
+
+from .judging import Judge
+from .pieces import Cones, Curvature, Homogeneous, Kinked, Piece, Ranges, Smooth
+from .systems import System
+
+_MOST_STEPS = 500
+_PATIENCE = 30  # steps near the end in which the residual does not halve
+_GROWTH = 2.0  # of the penalty. More leaves fewer rounds, each with more Newton steps.
+_MOST_GROWTH = 1e9  # beyond which the Newton systems lose too many digits
+_PROXIMAL = 1e-4  # of each variable's first curvature; it bounds the steps where there is none later
+_STIFFNESS = 10.0  # of a constraint, over that of the variables in it
+_ACCURACY = 0.03  # of a Newton system's solution
+_DIVERGED = 1e4  # times what the first steps had left to gain. Without an optimum it grows like σ.
+_NEAR = 1e-9  # of the first step's gain: what may be left to gain when the certificate is first asked
+
+
+def by_augmented_lagrangian(problem: Problem, clock: Clock) -> Answer:
+    """Minimise a convex problem with losses, kinks, rows and second-order cones."""
+    state, judge = _State(problem, clock), Judge(problem, clock.options.tol)
+    early = 0.0
+    first, growth, accuracy, inner = 0.0, 1.0, _ACCURACY, 0
+    for count in range(1, _MOST_STEPS + 1):
+        # Take a Newton step on the smoothed problem.
+        gain, length, iterations = state.step(accuracy)
+        change, drift = state.change()
+        first, left, inner = first or gain * length, gain + change + drift, inner + 1
+        clock.report("augmented Lagrangian", count, gain=gain, change=change, iterations=iterations)
+
+        # Stop on the certificate, or where the iterates run away.
+        early = max(early, left) if count <= 10 else early
+        if not left <= _DIVERGED * early:
+            return Answer(
+                status=Status.INFEASIBLE if change > gain + drift else Status.UNBOUNDED, iterations=count
+            )
+        if left <= _NEAR * first or clock.expired or count == _MOST_STEPS:
+            judge.consider(*state.evidence())
+        if judge.satisfied or judge.idle == _PATIENCE or clock.expired:
+            break
+
+        # Once the steps gain little beside what new multipliers would, take those.
+        if gain <= change + drift or inner == 20 or not change:
+            factor = 1.0 if growth >= _MOST_GROWTH or inner > 8 else _GROWTH
+            state.update(factor)
+            growth, inner = growth * factor, 0
+        accuracy = _ACCURACY if change else min(_ACCURACY, max((gain / first) ** 0.25, 1e-3))
+    status = Status.OPTIMAL if judge.passed else Status.LIMIT if clock.expired else Status.INACCURATE
+    x, y, slopes = judge.best
+    message = OUT_OF_TIME if status == Status.LIMIT else ""
+    return Answer(status=status, x=x, row_duals=y, slopes=slopes, iterations=count, message=message)
+
+
+class _State:
+    """The point, and for each matrix its product ``z`` with it and the forces of its pieces there."""
+
+    def __init__(self, problem: Problem, clock: Clock) -> None:
+        self.problem, self.clock, start = problem, clock, clock.options.start
+        self.x = np.clip(0.0 if start is None else start.x, problem.lb, problem.ub)
+        self.free = problem.lb < problem.ub
+        self.bounded = np.flatnonzero(self.free & (np.isfinite(problem.lb) | np.isfinite(problem.ub)))
+        box = Matrix((len(self.bounded), len(self.x)), (DiagonalBlock(self.bounded),))
+        groups = [*problem.rows, Rows("bounds", box, problem.lb[self.bounded], problem.ub[self.bounded])]
+        matrices = [term.matrix for term in problem.terms] + [group.matrix for group in groups]
+        self.z = {matrix: matrix.matvec(self.x) for matrix in dict.fromkeys(matrices)}
+        self.of_terms = [self._pieces_of(term) for term in problem.terms]
+        self.of_rows = [Cones(group) if group.cone else Ranges(group) for group in groups]
+        self.pieces: list[Piece] = [piece for own in self.of_terms for piece in own]
+        self.proximal, self.centre = _PROXIMAL * self._choose_penalties(), self.x
+        self.pieces = [*(piece for own in self.of_terms for piece in own), *self.of_rows]
+        for piece, y in zip(self.of_rows, problem.split_rows(start.row_duals) if start else (), strict=False):
+            piece.u = -y
+        self._pulls = dict.fromkeys(self.z, (np.zeros(1), np.zeros(len(self.x))))
+        self._find_forces()
+
+    def _pieces_of(self, term: Term) -> list[Piece]:
+        if term.loss.smooth or term.loss.polynomial:
+            return [Smooth(term)]
+        return [Kinked(term, kink, self.z[term.matrix]) for kink in term.loss.kinks]
+
+    def _choose_penalties(self) -> Floats:
+        """Make each constraint stiffer than its variables, and return the curvature of those.
+
+        A variable that the objective does not bend takes its curvature from the constraints that it is in.
+        """
+        bends: Floats = self.problem.quadratic.diagonal()
+        for part in self._curvatures():
+            bends += part.matrix.gram_diagonal(part.diagonal)
+        for term, own in zip(self.problem.terms, self.of_terms, strict=True):
+            if not own:
+                own.append(Homogeneous(term, self.z[term.matrix], bends))
+                bends = bends + term.matrix.gram_diagonal(1 / own[0].compliance)
+        for last in (False, True):
+            known = (bends > 0) & self.free
+            usual = float(np.median(bends[known])) if known.any() else 1.0
+            lengths = np.where(known, bends**-0.5, last * self.free * usual**-0.5)
+            taken = np.zeros(len(bends))
+            for piece in self.of_rows:
+                sizes = piece.matrix.abs_matvec(lengths) ** 2
+                sizes = np.repeat(sizes.reshape(-1, piece.width).max(axis=1, initial=0), piece.width)
+                piece.compliance = np.where(sizes > 0, sizes / _STIFFNESS, 1.0)
+                taken += piece.matrix.gram_diagonal((sizes > 0) / (_STIFFNESS * piece.compliance))
+            bends = np.where(known, bends, taken)
+        return np.where(bends > 0, bends, usual)
+
+    def _find_forces(self) -> None:
+        self.forces = [piece.forces(self.z[piece.matrix]) for piece in self.pieces]
+
+    def _curvatures(self) -> list[Curvature]:
+        """Those of kinks on the same matrix are added up."""
+        parts: dict[object, Curvature] = {}
+        for piece in self.pieces:
+            part = piece.curvature(self.z[piece.matrix])
+            key = piece if part.couplings else piece.matrix
+            parts[key] = replace(part, diagonal=part.diagonal + parts[key].diagonal) if key in parts else part
+        return list(parts.values())
+
+    def _pull(self, matrix: Matrix) -> Floats:
+        """``A⊤·forces``. Late in a solve few forces change, and only their rows are read."""
+        forces = sum(
+            own for piece, own in zip(self.pieces, self.forces, strict=True) if piece.matrix is matrix
+        )
+        last, pull = self._pulls[matrix]
+        changes = forces - last
+        few = 10 * np.count_nonzero(changes) < len(changes) and np.abs(changes).sum() <= np.abs(forces).sum()
+        self._pulls[matrix] = forces, pull + matrix.rmatvec(changes) if few else matrix.rmatvec(forces)  # type: ignore[assignment]
+        return self._pulls[matrix][1]
+
+    def step(self, accuracy: float) -> tuple[float, float, int]:
+        """One Newton step. Returns twice the gain that it promised, its length, and its iterations."""
+        quadratic = self.problem.quadratic
+        smooth = self.problem.linear + quadratic @ self.x + self.proximal * (self.x - self.centre)
+        gradient = sum(map(self._pull, self.z), smooth)
+        system = System(quadratic, self.proximal, self._curvatures(), self.free)
+        direction, iterations = system.solve(-gradient, accuracy, self.clock)
+        moves = {matrix: matrix.matvec(direction) for matrix in self.z}
+        start, bend = (
+            float(gradient @ direction),
+            direction @ (quadratic @ direction + self.proximal * direction),
+        )
+
+        def slope(length: float) -> float:
+            z = {matrix: self.z[matrix] + length * move for matrix, move in moves.items()}
+            pairs = zip(self.pieces, self.forces, strict=True)
+            rises = ((piece.forces(z[piece.matrix]) - own) @ moves[piece.matrix] for piece, own in pairs)
+            return float(start + length * bend + sum(rises))
+
+        length = exact_length(slope, start, longest=1e3, left=0.05)
+        self.x = self.x + length * direction
+        self.z = {matrix: self.z[matrix] + length * move for matrix, move in moves.items()}
+        self._find_forces()
+        return float(-start), length, iterations
+
+    def change(self) -> tuple[float, float]:
+        """How far the multipliers, and the point, have moved since the last `update`."""
+        change = sum(piece.change(own) for piece, own in zip(self.pieces, self.forces, strict=True))
+        return change, float(self.proximal @ (self.x - self.centre) ** 2)
+
+    def update(self, growth: float) -> None:
+        """Centre the smoothing on the forces, and the proximal term on the point."""
+        for piece, own in zip(self.pieces, self.forces, strict=True):
+            piece.update(own, growth)
+        self.centre, self.proximal = self.x, self.proximal / growth
+        self._find_forces()
+
+    def evidence(self) -> tuple[Floats, Floats, list[Floats | None]]:
+        """The point, on each bound that holds it; the rows' multipliers; and the terms' slopes."""
+        problem, forces = self.problem, dict(zip(self.pieces, self.forces, strict=True))
+        *of_rows, of_bounds = (forces[piece] for piece in self.of_rows)
+        x, held = self.x.copy(), self.bounded[of_bounds != 0]
+        x[held] = np.where(of_bounds[of_bounds != 0] > 0, problem.ub[held], problem.lb[held])
+        slopes = [
+            None if term.loss.smooth else term.unweighted(np.sum([forces[piece] for piece in own], axis=0))
+            for term, own in zip(problem.terms, self.of_terms, strict=True)
+        ]
+        return np.clip(x, problem.lb, problem.ub), -concatenate(of_rows), slopes
