@@ -78,6 +78,7 @@ class _Search:
             if not step.usable:
                 end = step
                 break
+            step = self._corrected(step)
             gained, verdict = self._advance(step, least)
             history.append(verdict.objective)
             self.solver.clock.report(
@@ -98,9 +99,22 @@ class _Search:
             history=tuple(history),
         )
 
-    def _step(self) -> Outcome:
+    def _corrected(self, step: Outcome) -> Outcome:
+        """A second-order correction (section 15.6), where a step along a curved kink would be cut short."""
+        assert step.x is not None
+        if not any(node in self.smooth for node in self.problem.nodes):
+            return step
+        here, there = self._merit(self.x), self._merit(ahead := self.problem.with_node_values(step.x))
+        if not here < there < np.inf:
+            return step
+        second = self._step(ahead)
+        if second.x is None or not second.usable:
+            return step
+        return second if self._merit(self.problem.with_node_values(second.x)) < here else step
+
+    def _step(self, ahead: Floats | None = None) -> Outcome:
         """The minimiser of the model at ``x``, with the slopes that the model has there."""
-        problem, model = self.problem, _Model(self)
+        problem, model = self.problem, _Model(self, ahead)
         y = np.append(self.y, np.zeros(model.problem.n_rows - problem.n_rows))
         options = replace(self.options, tol=self.options.tol / 10, start=Start(model.x, y), verbose=False)
         step = self.solver(model.problem, options)
@@ -151,7 +165,7 @@ class _Search:
 class _Model:
     """The QP at a search's point. ``twins`` has its copy of each atom that stays."""
 
-    def __init__(self, search: _Search) -> None:
+    def __init__(self, search: _Search, ahead: Floats | None) -> None:
         problem, self.x = search.problem, search.x.copy()
         self._rows, self._search = list(problem.rows), search
         self._centres: dict[Term, Floats] = {}
@@ -162,6 +176,11 @@ class _Model:
             self.x[node.columns] = (
                 self._tangent(node) if node in search.smooth else node.loss.value(node.arguments(self.x))
             )
+            if ahead is not None and node in search.smooth:  # The tangent is raised by what it missed there.
+                missed = ahead[node.columns] - _along_tangent(
+                    node, self._centres[node], node.arguments(ahead)
+                )
+                self.x[node.columns] += missed
         constant = problem.constant + float(problem.linear @ self.x)
         for term in problem.terms:
             if term in search.smooth:
@@ -201,8 +220,7 @@ class _Model:
         self._centres[term] = centre = np.where(_inside(term, z), z, np.clip(z, low + margin, high - margin))
         sides = (np.ravel(centre + _TO_BOUNDARY * (end - centre)) - term.offset for end in (low, high))
         self._rows.append(Rows(term.name, term.matrix, *sides))  # type: ignore[arg-type]
-        changes = term.loss.derivative(centre) * (z - centre)
-        return term.loss.value(centre) + (changes if term.loss.entrywise else changes.sum(axis=1))
+        return _along_tangent(term, centre, z)
 
     def _expand(self, term: Term, weights: Floats | None, bending: Floats) -> None:
         """Add an atom's slope and curvature. A node has no ``weights``: its slope goes to all that use it."""
@@ -256,6 +274,11 @@ class _Model:
             return None
         centre, atom = self._centres[term], term.loss
         return np.ravel(atom.derivative(centre) + atom.curvature(centre) * (term.arguments(x) - centre))
+
+
+def _along_tangent(term: Term, centre: Floats, z: Floats) -> Floats:
+    changes = term.loss.derivative(centre) * (z - centre)
+    return term.loss.value(centre) + (changes if term.loss.entrywise else changes.sum(axis=1))
 
 
 def _product(left: Sparse, right: Matrix) -> Matrix:
