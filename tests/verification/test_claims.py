@@ -24,7 +24,8 @@ EXAMPLES = {"numpy": 60, "highs": 12, "ipopt": 12}
 
 @cache
 def checked(id, solver):
-    return check_claims(solver, examples=EXAMPLES[solver], only=id)
+    cost = 3 if id == "PU-10" else 1  # Its smooth models take a QP solver many steps.
+    return check_claims(solver, examples=EXAMPLES[solver] // cost, only=id)
 
 
 @pytest.mark.parametrize("solver", EXAMPLES)
@@ -104,3 +105,8 @@ def test_cccp_can_end_above_the_global_minimum():
     assert result.status == "locally_optimal"
     assert pyo.value(model.alpha[0]) < 0
     assert result.objective > 2 / 8 + 0.01 / 2 + 0.1  # at α = 1, only the two far rows cost anything
+
+
+def test_the_non_negative_risk_is_tried_with_the_clip_acting_and_idle():
+    counts = checked("PU-10", "numpy").checks[0].events
+    assert min(counts["the clip acts"], counts["the plain optimum stands"]) >= 3

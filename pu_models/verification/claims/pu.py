@@ -238,6 +238,43 @@ def double_hinge_standard_form(solver: str, data: PUData) -> None:
     assert_equal("the constant", form.constant, 0, ROUNDING)
 
 
+@for_all("PU-10", "the non-negative risk is max(R⁺, R_PU), and convex", data=DATA, loss=LOSS, point=POINT)
+def non_negative_risk(solver: str, data: PUData, loss: str, point: Point) -> None:
+    risk = Risk(loss, data)
+
+    def parts(alpha: Floats, b: float) -> tuple[float, float, float]:
+        """The penalty, ``R⁺``, and the estimate of the negatives' risk."""
+        g_p, g_u = data.phi_p @ alpha + b, data.phi_u @ alpha + b
+        right, wrong = (data.prior * risk.share_p @ loss_value(loss, z) for z in (g_p, -g_p))
+        return data.lam / 2 * norm(alpha) ** 2, right, risk.share_u @ loss_value(loss, -g_u) - wrong
+
+    def objective(alpha: Floats, b: float) -> float:
+        penalty, positives, negatives = parts(alpha, b)
+        return penalty + positives + max(0, negatives)
+
+    penalty, positives, _ = parts(*point)
+    size = risk.size(*point) + positives
+    larger = max(penalty + positives, risk(*point))
+    assert_equal("the clipped form and the maximum", objective(*point), larger, ROUNDING * size)
+
+    model = getattr(pm, f"pu_{loss}")(**vars(data), nonnegative=True)
+    result, plain = pm.solve(model, solver), risk.solve(solver)
+    if result.status != "optimal":
+        raise AssertionError(f"the model ended {result.status}")
+    best = np.asarray(result.value(model.alpha)), float(result.value(model.b))
+    allowance = ACCURACY * (risk.size(*best) + parts(*best)[1])
+    assert_equal("the reported objective and the true one", result.objective, objective(*best), allowance)
+    assert_at_most("0 and the optimum", 0, result.objective, allowance)
+    for other in (point, (plain.alpha, plain.b)):
+        assert_at_most(
+            "the optimum and another point's value", result.objective, objective(*other), allowance
+        )
+    if (negatives := parts(plain.alpha, plain.b)[2]) >= 0:
+        within = allowance + plain.allowance
+        assert_equal("the optimum and the plain model's", result.objective, plain.objective, within)
+    event("the clip acts" if negatives < 0 else "the plain optimum stands")
+
+
 @for_all(
     "PU-11",
     "the PNU model runs from the supervised one to the PU one",
