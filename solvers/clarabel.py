@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from pu_models import Answer, Backend, Options, Problem
 from pu_models.backend.clock import Clock
 from pu_models.backend.polish import polished
-from pu_models.backend.refusals import count_option, require_room
+from pu_models.backend.refusals import count_option, rejected_option, require_accepted, require_room
 from pu_models.problem import ConicProgram, Floats, Sparse
 
 _BYTES_PER_ENTRY = 250  # at the peak, over our copies of a matrix and those of Clarabel
@@ -22,32 +22,37 @@ _STATUSES = {
     "DualInfeasible": "unbounded",
     "AlmostDualInfeasible": "unbounded",
     "CallbackTerminated": "limit",
+    "MaxTime": "limit",
 }
 
 
 class ClarabelBackend(Backend):
-    """Minimises ``½x⊤Px + q⊤x`` with ``b − Ax`` in a product of cones. Its option is ``max_iterations``."""
+    """Minimises ``½x⊤Px + q⊤x`` with ``b − Ax`` in a product of cones.
+
+    Its options are ``max_iterations`` and Clarabel's own settings.
+    """
 
     accepts = frozenset({"rows", "quadratic", "second_order_cone", "exponential_cone"})
     option_names = frozenset({"max_iterations"})
+    native_options = True
 
     def solve(self, problem: Problem, options: Options) -> Answer:
         import clarabel
 
         clock = Clock(options)
         require_room(problem, "clarabel", _BYTES_PER_ENTRY)
-        program = problem.conic()
+        native = {name: value for name, value in options.extra.items() if name not in self.option_names}
+        program, settings = problem.conic(), _settings(options, native)
+        require_accepted("clarabel", native, _set_up_with)
         picks, sides, cones = _in_cones(program)
         rows = sp.vstack([program.A, sp.eye_array(len(program.q))], format="csr")
         matrices = sp.csc_matrix(sp.triu(program.P)), sp.csc_matrix(-picks @ rows)
-        solver = clarabel.DefaultSolver(
-            matrices[0], program.q, matrices[1], -sides, cones, _settings(options)
-        )
+        solver = clarabel.DefaultSolver(matrices[0], program.q, matrices[1], -sides, cones, settings)
         solver.set_termination_callback(lambda _: clock.expired)
         found = clock.run(solver.solve)
 
         word, y = str(found.status), (np.array(found.z) @ picks)[: problem.n_rows]
-        limited = word == "MaxIterations" and "max_iterations" in options.extra
+        limited = word == "MaxIterations" and {"max_iterations", "max_iter"} & set(options.extra)
         status = "limit" if limited else _STATUSES.get(word, "inaccurate")
         ending = {"status": status, "iterations": found.iterations, "message": f"Clarabel: {word}."}
         if status in ("infeasible", "unbounded"):
@@ -68,7 +73,7 @@ class ClarabelBackend(Backend):
         return 110 if {"atom", "norm"} & set(problem.needs) else 45
 
 
-def _settings(options: Options) -> Any:
+def _settings(options: Options, native: dict[str, Any]) -> Any:
     import clarabel
 
     settings = clarabel.DefaultSettings()
@@ -76,7 +81,20 @@ def _settings(options: Options) -> Any:
     settings.max_iter = count_option(options, "clarabel", "max_iterations", 200)
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = min(options.tol / 1e4, 1e-8)
     settings.presolve_enable = False  # It only drops sides beyond 1e20, and those that are left are meant.
+    for name, value in native.items():
+        try:
+            setattr(settings, name, value)
+        except (AttributeError, TypeError, OverflowError) as error:
+            raise rejected_option("clarabel", name, value, error, dir(settings)) from error
     return settings
+
+
+def _set_up_with(native: dict[str, Any]) -> None:
+    """Clarabel checks the values of some settings only when it gets a problem."""
+    import clarabel
+
+    one, cones = sp.csc_matrix(np.ones((1, 1))), [clarabel.ZeroConeT(1)]
+    clarabel.DefaultSolver(one, np.ones(1), one, np.ones(1), cones, _settings(Options(), native))
 
 
 def _in_cones(program: ConicProgram) -> tuple[Sparse, Floats, list[Any]]:

@@ -1,7 +1,8 @@
-"""HiGHS, through highspy, for LPs and convex QPs."""
+"""HiGHS, through highspy, for LPs, convex QPs, and LPs with integers."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
@@ -11,13 +12,17 @@ import scipy.sparse as sp
 from pu_models import Answer, Backend, BackendError, Options, Problem
 from pu_models.backend.clock import Clock
 from pu_models.backend.polish import polished
-from pu_models.backend.refusals import choice_option, count_option, installed, require_room
+from pu_models.backend.refusals import choice_option, count_option, installed, rejected_option, require_room
 from pu_models.problem import Floats, SparseQP
 
 _INSTALL = 'Install HiGHS with its interior-point method: pip install "highspy[extras]".'
+LINEAR_ONLY = (
+    "The solver '{}' takes integer variables only in linear models, and the objective has a quadratic "
+    "term. Use one of Pyomo's solvers that takes both, such as solver='pyomo:gurobi' or 'pyomo:scip'."
+)
 _BYTES_PER_ENTRY = 200  # at the peak, over our copies of a matrix and those of HiGHS
 _SERIAL_ENTRIES = 100_000  # below this, starting threads costs more than they save
-_SETTINGS = {
+SETTINGS: dict[str, Any] = {
     "ipm_optimality_tolerance": 1e-10,
     "primal_feasibility_tolerance": 1e-9,
     "dual_feasibility_tolerance": 1e-9,
@@ -25,6 +30,8 @@ _SETTINGS = {
     "large_matrix_value": np.inf,
     "infinite_bound": np.inf,
     "infinite_cost": np.inf,
+    "mip_feasibility_tolerance": 1e-9,  # a big-M row multiplies what an integer may be off by
+    "mip_abs_gap": 0.0,
     "hipo_system": "augmented",  # with the normal equations, a QP without rows can crash the process
 }
 _STATUSES = {
@@ -34,23 +41,33 @@ _STATUSES = {
     "kUnboundedOrInfeasible": "unbounded",
     "kTimeLimit": "limit",
     "kInterrupt": "limit",
+    "kSolutionLimit": "limit",
+    "kObjectiveBound": "limit",
+    "kObjectiveTarget": "limit",
 }
 
 
 class HighsBackend(Backend):
-    """HiGHS's interior-point method HiPO for QPs, and its simplex method for LPs.
+    """HiGHS's interior-point method HiPO for QPs, its simplex method for LPs, and branch and cut.
 
-    Its options are ``max_iterations``, ``threads`` and, for LPs, ``lp_method`` and ``presolve``. HiGHS's
-    active-set QP solver is not offered: it can stall, or end the process, on degenerate problems.
+    Its options are ``max_iterations``, ``threads`` and, for LPs, ``lp_method`` and ``presolve``, and any
+    of HiGHS's own. Its active-set QP solver is not used: it can stall, or end the process, on degenerate
+    problems.
     """
 
+    accepts = frozenset({"rows", "quadratic", "integer"})
     option_names = frozenset({"max_iterations", "threads", "lp_method", "presolve"})
+    native_options = True
 
     def solve(self, problem: Problem, options: Options) -> Answer:
         clock = Clock(options)
         require_room(problem, "highs", _BYTES_PER_ENTRY)
         qp = problem.sparse()
-        settings = _settings(qp, options)
+        if qp.integer.any() and qp.P.nnz:
+            raise BackendError(LINEAR_ONLY.format("highs"))
+        native = {name: value for name, value in options.extra.items() if name not in self.option_names}
+        require_valid("highs", native)
+        settings = _settings(qp, options) | native
         return polished(problem, clock.run(lambda: _run(qp, settings, clock)), clock)
 
     @classmethod
@@ -69,12 +86,25 @@ class HighsBackend(Backend):
         return 50 if problem.in_memory else None
 
 
+def require_valid(backend: str, native: Mapping[str, Any]) -> None:
+    """Raise for an option that HiGHS rejects. It only says so in its log, and goes on without."""
+    import highspy
+
+    for name, value in native.items():
+        highs = highspy._Highs()  # type: ignore[attr-defined]
+        highs.setOptionValue("log_to_console", False)
+        value = value.item() if isinstance(value, np.generic) else value
+        if not isinstance(value, int | float | str) or highs.setOptionValue(name, value).name == "kError":
+            raise rejected_option(backend, name, value, known=dir(highspy.HighsOptions))
+
+
 def _settings(qp: SparseQP, options: Options) -> dict[str, Any]:
     lp_method = choice_option(options, "highs", "lp_method", ("simplex", "hipo", "ipx"))
     threads = 1 if qp.A.nnz + qp.P.nnz < _SERIAL_ENTRIES else 0
     return {
-        **_SETTINGS,
-        "solver": "hipo" if qp.P.nnz else lp_method,
+        **SETTINGS,
+        "solver": "hipo" if qp.P.nnz else "choose" if qp.integer.any() else lp_method,
+        "mip_rel_gap": options.tol,
         "presolve": choice_option(options, "highs", "presolve", ("choose", "on", "off")),
         "threads": count_option(options, "highs", "threads", threads, most=1024),
         "output_flag": bool(options.verbose),
@@ -89,8 +119,8 @@ def _run(qp: SparseQP, settings: dict[str, Any], clock: Clock) -> Answer:
     # The subclass `Highs` prints a banner before it can be told not to.
     highs = highspy._Highs()  # type: ignore[attr-defined]
     highs.setOptionValue("output_flag", False)
-    for name, value in {**settings, "time_limit": clock.seconds_left}.items():
-        if highs.setOptionValue(name, value) != highspy.HighsStatus.kOk:
+    for name, value in {"time_limit": clock.seconds_left, **settings}.items():
+        if highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
             raise BackendError(f"HiGHS refused the setting {name}={value!r}. {_INSTALL}")
     _pass_model(highs, qp)  # It drops small entries as it reads them, so the options come first.
 
@@ -100,13 +130,16 @@ def _run(qp: SparseQP, settings: dict[str, Any], clock: Clock) -> Answer:
     highs.setCallback(interrupt, None)
     highs.startCallback(highspy.cb.HighsCallbackType.kCallbackIpmInterrupt)
     highs.startCallback(highspy.cb.HighsCallbackType.kCallbackSimplexInterrupt)
+    highs.startCallback(highspy.cb.HighsCallbackType.kCallbackMipInterrupt)
     highs.run()
     highs.resetGlobalScheduler(True)  # ends the workers of this thread, and of no other
     solution, info, word = highs.getSolution(), highs.getInfo(), highs.getModelStatus()
-    limited = word.name == "kIterationLimit" and "max_iterations" in clock.options.extra
+    limited = word.name == "kIterationLimit" and any("iteration" in name for name in clock.options.extra)
+    whole = qp.integer.any()
     return Answer(
         status="limit" if limited else _STATUSES.get(word.name, "inaccurate"),
-        x=_vector(solution.col_value, len(qp.q)),
+        x=None if whole and not solution.value_valid else _vector(solution.col_value, len(qp.q)),
+        objective_bound=info.mip_dual_bound + qp.constant if whole else None,
         row_duals=_vector(solution.row_dual, len(qp.lower)),
         iterations=max(info.ipm_iteration_count, 0) + max(info.simplex_iteration_count, 0),
         message=f"HiGHS: {highs.modelStatusToString(word)}.",
@@ -121,7 +154,7 @@ def _pass_model(highs: Any, qp: SparseQP) -> None:
         *(columns, rows, qp.A.nnz, hessian.nnz, by_columns, triangular, minimise, 0.0),
         *(qp.q, qp.lb, qp.ub, qp.lower, qp.upper),
         *(qp.A.indptr, qp.A.indices, qp.A.data, hessian.indptr, hessian.indices, hessian.data),
-        np.zeros(columns, dtype=np.int32),  # no variable is integer
+        qp.integer.astype(np.int32),
     )
 
 

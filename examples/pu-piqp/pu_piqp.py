@@ -10,7 +10,7 @@ STATUSES = {
     "PIQP_SOLVED": "optimal",
     "PIQP_PRIMAL_INFEASIBLE": "infeasible",
     "PIQP_DUAL_INFEASIBLE": "unbounded",
-    "PIQP_MAX_ITER_REACHED": "limit",
+    "PIQP_MAX_ITER_REACHED": "inaccurate",
 }
 
 

@@ -24,6 +24,7 @@ FEATURES = {
     "second_order_cone": "a second-order cone",
     "exponential_cone": "an exponential cone",
     "nonlinear": "a general nonlinear expression",
+    "integer": "integer variables",
 }
 """What a problem can have, and what messages call it."""
 
@@ -33,6 +34,7 @@ class Status(StrEnum):
 
     OPTIMAL = "optimal"
     LOCALLY_OPTIMAL = "locally_optimal"
+    INTEGER_OPTIMAL = "integer_optimal"
     INACCURATE = "inaccurate"
     INFEASIBLE = "infeasible"
     UNBOUNDED = "unbounded"
@@ -63,7 +65,7 @@ class Options:
     verbose : bool
         Whether to print progress. Print nothing without it.
     extra : mapping
-        The user's ``options``, with keys from the backend's ``option_names``.
+        The user's ``options``, with keys from the backend's ``option_names``, or native ones.
     """
 
     tol: float = 1e-6
@@ -122,10 +124,16 @@ class Backend(ABC):
         The features that `solve` takes as they are, out of `FEATURES`. Others are reduced or refused.
     option_names : collection of str
         The keys that ``options.extra`` may have.
+    native_options : bool
+        Whether other keys pass too, as the solver's own names. `solve` must then refuse those it rejects.
+    recover_multipliers : bool
+        Whether the core should find the multipliers, by a further solve, for an answer that has none.
     """
 
     accepts: ClassVar[Collection[str]] = frozenset({"rows", "quadratic"})
     option_names: ClassVar[Collection[str]] = ()
+    native_options: ClassVar[bool] = False
+    recover_multipliers: ClassVar[bool] = False
 
     @abstractmethod
     def solve(self, problem: Problem, options: Options) -> Answer:

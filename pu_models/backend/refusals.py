@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from importlib.util import find_spec
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +22,7 @@ from ..problem import (
     spread,
 )
 from .interface import Options
+from .registry import suggestion
 
 
 def installed(module: str) -> bool:
@@ -49,6 +53,44 @@ def choice_option(options: Options, backend: str, name: str, choices: tuple[str,
 
 def _bad_option(backend: str, name: str, value: object, expected: str) -> BackendError:
     return BackendError(f"The option '{name}' of '{backend}' cannot be {value!r}. Pass {expected}.")
+
+
+def rejected_option(
+    backend: str, name: str, value: Any, cause: object = "", known: Collection[str] = ()
+) -> BackendError:
+    """The error for a native option that the solver will not have. ``known`` has names to suggest."""
+    said = f" ({' '.join(str(cause).split())[:300]})" if str(cause) else ""
+    hint = "" if name in known else suggestion(name, known)
+    return BackendError(
+        f"The solver '{backend}' rejects the option {name}={value!r}{said}. "
+        f"Its own manual has the names and values that it takes; correct or drop {name!r}.{hint}"
+    )
+
+
+def require_accepted(
+    backend: str, native: Mapping[str, Any], attempt: Callable[[dict[str, Any]], object]
+) -> None:
+    """Raise for the first native option with which ``attempt``, such as a tiny solve, starts to fail."""
+    for name, value in native.items():
+        try:
+            attempt({name: value})
+        except Exception as error:
+            attempt({})  # If this fails too, the option is not to blame.
+            raise rejected_option(backend, name, value, error) from error
+
+
+@contextmanager
+def licence_errors(backend: str) -> Iterator[None]:
+    """Make a refusal of any error that speaks of a licence, since no second try will mend it."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, BackendError) or "licen" not in str(error).lower():
+            raise
+        raise BackendError(
+            f"The solver '{backend}' has no licence for this solve ({' '.join(str(error).split())}). "
+            "Set one up, or choose another solver."
+        ) from error
 
 
 def require_room(problem: Problem, backend: str, bytes_per_entry: float) -> None:

@@ -1,16 +1,23 @@
-"""The backends by name: those of the entry-point group, and those registered in this process."""
+"""The backends by name: those registered in this process, then installed plugins, then the bridges.
+
+A bridge's entry point is a function that makes the backend for a name. The one named ``pyomo`` makes
+those of all names ``pyomo:NAME``, and those of Pyomo's solver objects.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable
 from difflib import get_close_matches
 from functools import cache
+from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
+from typing import Any
 
 from ..problem import BackendError
 from .interface import Backend
 
-_GROUP = "pu_models.solvers"
+_PLUGINS, _BRIDGES = "pu_models.solvers", "pu_models.bridges"
+PYOMO = "pyomo"
 _registered: dict[str, type[Backend]] = {}
 _listeners: list[Callable[[str], None]] = []
 
@@ -28,7 +35,7 @@ def register_solver(name: str, backend: type[Backend]) -> None:
 
 
 def available_solvers() -> list[str]:
-    """The names of the backends that can run here.
+    """The names of the backends that can run here, other than Pyomo's.
 
     Examples
     --------
@@ -40,7 +47,29 @@ def available_solvers() -> list[str]:
 
 def known_solvers() -> list[str]:
     """All names, whether or not their backends can run. No plugin is imported."""
+    return sorted({*plugins(), *_bridges()} - {PYOMO})
+
+
+def plugins() -> list[str]:
+    """The names that no bridge makes."""
     return sorted({*_entry_points(), *_registered})
+
+
+def is_registered(name: str) -> bool:
+    """Whether the name's backend is known to this process alone."""
+    return name in _registered
+
+
+def pyomo_solvers() -> list[str]:
+    """The names of those of Pyomo's solvers that the bridge has settings for. It runs any other too."""
+    return [f"{PYOMO}:{name}" for name in import_module(_bridges()[PYOMO].module).SOLVERS]
+
+
+def name_of(solver: Any) -> str:
+    """What results and messages call a solver, which is a name or an object from Pyomo's SolverFactory."""
+    if isinstance(solver, str):
+        return solver
+    return f"{PYOMO}:{getattr(solver, 'name', None) or type(solver).__name__.lower()}"
 
 
 def for_each_solver(listener: Callable[[str], None]) -> None:
@@ -50,18 +79,14 @@ def for_each_solver(listener: Callable[[str], None]) -> None:
         listener(name)
 
 
-def backend_class(name: str) -> type[Backend]:
-    """The class of that name, even if its solver is not installed."""
-    if not isinstance(name, str) or name not in known_solvers():
-        names = ["auto", *known_solvers()]
-        raise BackendError(
-            f"There is no solver {name!r}.{suggestion(name, names)} Choose from: {', '.join(names)}."
-        )
-    if name in _registered:
-        return _registered[name]
-    entry_point = _entry_points()[name]
+def backend_class(solver: Any) -> type[Backend]:
+    """The class for a name or a Pyomo solver object, even if its solver is not installed."""
+    if isinstance(solver, str) and solver in _registered:
+        return _registered[solver]
+    name, entry_point = name_of(solver), entry_point_of(solver)
     try:
-        return _require_backend(entry_point.load())
+        found = entry_point.load()
+        return _require_backend(found(solver) if entry_point.group == _BRIDGES else found)
     except (Exception, SystemExit) as error:
         raise BackendError(
             f"The plugin of solver '{name}' ({entry_point.value}) failed to load: {type(error).__name__}: "
@@ -69,15 +94,30 @@ def backend_class(name: str) -> type[Backend]:
         ) from error
 
 
-def why_unavailable(name: str) -> str | None:
+def entry_point_of(solver: Any) -> EntryPoint:
+    """Where an installed backend comes from. Raises, with the names to choose from, if there is none."""
+    if isinstance(solver, str):
+        if solver in known_solvers():
+            return _entry_points().get(solver) or _bridges()[solver]
+        if solver.startswith(f"{PYOMO}:"):
+            return _bridges()[PYOMO]
+    elif hasattr(solver, "solve") and hasattr(solver, "available") and not isinstance(solver, type):
+        return _bridges()[PYOMO]
+    raise BackendError(
+        f"There is no solver {solver!r}.{suggestion(solver, ['auto', *known_solvers()])} Choose from: "
+        f"{', '.join(['auto', *available_solvers()])}; or name one of Pyomo's, as in 'pyomo:glpk'."
+    )
+
+
+def why_unavailable(solver: Any) -> str | None:
     """None if the backend can run; otherwise the cause and the remedy."""
     try:
-        advice = backend_class(name).unavailable()
+        advice = backend_class(solver).unavailable()
     except BackendError as error:
         return str(error)
     except (Exception, SystemExit) as error:
         advice = f"Its plugin raised {type(error).__name__}: {error}. Reinstall its package."
-    return None if advice is None else f"The solver '{name}' is not available. {advice}"
+    return None if advice is None else f"The solver '{name_of(solver)}' is not available. {advice}"
 
 
 def suggestion(word: object, choices: Iterable[str]) -> str:
@@ -89,7 +129,12 @@ def suggestion(word: object, choices: Iterable[str]) -> str:
 
 @cache
 def _entry_points() -> dict[str, EntryPoint]:
-    return {entry_point.name: entry_point for entry_point in entry_points(group=_GROUP)}
+    return {entry_point.name: entry_point for entry_point in entry_points(group=_PLUGINS)}
+
+
+@cache
+def _bridges() -> dict[str, EntryPoint]:
+    return {entry_point.name: entry_point for entry_point in entry_points(group=_BRIDGES)}
 
 
 def _require_backend(backend: object) -> type[Backend]:

@@ -6,7 +6,7 @@ which undoes any change of units, and then so that their sums are even (Ruiz, 20
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -44,12 +44,14 @@ class Scaling:
     def apply(self, problem: Problem) -> Problem:
         """The problem as the solver sees it. No data is copied."""
         origin, columns, pull = self.origin, self.columns, problem.quadratic @ self.origin
+        # A variable that is held at the origin has no unit, and its coefficients could swamp the others.
+        moving = columns * ((problem.lb != origin) | (problem.ub != origin))
         terms = [replace(self._term(term), weights=self.cost * term.weights) for term in problem.terms]
         return replace(
             problem,
             constant=0.0,
-            linear=self.cost * columns * (problem.linear + pull),
-            quadratic=sp.csr_array(scaled(problem.quadratic, self.cost * columns, columns)),
+            linear=self.cost * moving * (problem.linear + pull),
+            quadratic=sp.csr_array(scaled(problem.quadratic, self.cost * moving, moving)),
             terms=tuple(terms),
             nodes=tuple(map(self._term, problem.nodes)),
             rows=tuple(map(self._group, problem.rows, problem.split_rows(self.rows))),
@@ -98,7 +100,7 @@ class _ScaledFunction:
             factor,
         )
         self._point: Callable[[Floats], Floats] = lambda step: scaling.origin + scaling.columns * step
-        self._units = scaling.columns[function.columns]
+        self._units, self._scaling = scaling.columns[function.columns], scaling
 
     def value(self, x: Floats) -> float:
         return self._factor * self._function.value(self._point(x))
@@ -108,6 +110,10 @@ class _ScaledFunction:
 
     def hessian(self, x: Floats) -> Sparse:
         return scaled(self._function.hessian(self._point(x)), self._factor * self._units, self._units)
+
+    def written(self, x: Sequence[Any]) -> Any:
+        parts = zip(self._scaling.origin.tolist(), self._scaling.columns.tolist(), x, strict=False)
+        return self._factor * self._function.written([origin + unit * step for origin, unit, step in parts])
 
 
 def equilibrate(problem: Problem, x: Floats) -> Scaling:

@@ -1,4 +1,4 @@
-"""``pu-models demo``: every formulation on real data, on every installed backend."""
+"""``pu-models demo``: every formulation on real data, side by side on several backends."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from .. import formulations as models
-from ..problem import BackendError, Floats
-from ..solving import Result, available_solvers, solve
-from .text import format_table
+from ..backend.registry import plugins, why_unavailable
+from ..problem import Floats
+from ..solving import Result, compare, solve
+from ..solving.text import format_table
 
 _LAM = 1e-2
 _KEPT_LABELS = 40
@@ -38,33 +39,29 @@ class _Case:
 
 def register(commands: Any) -> None:
     """Add the command to the parser."""
-    summary = "solve every formulation on real data with every installed backend"
-    commands.add_parser("demo", help=summary, description=summary.capitalize() + ".").set_defaults(run=_run)
+    summary = "solve every formulation on real data with several backends"
+    parser = commands.add_parser("demo", help=summary, description=summary.capitalize() + ".")
+    parser.add_argument(
+        "--solvers", nargs="+", metavar="NAME", help="default: the built-in backends and installed plugins"
+    )
+    parser.set_defaults(run=_run)
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    solvers, rows, certified = available_solvers(), [], True
-    for solver in solvers:  # so that no row's time includes loading a library
-        _try_solving(models.quadratic_program([[1]], [1]), solver)
+    solvers = arguments.solvers or [name for name in plugins() if why_unavailable(name) is None]
+    rows, certified = [], True
+    compare(models.quadratic_program([[1]], [1]), solvers)  # so that no row's time includes loading a library
     for case in (*_pu_cases(), *_classifier_cases(), *_psvm_cases()):
         if sys.stderr.isatty():
             print(f"\r\x1b[KSolving {case.name}", end="", file=sys.stderr, flush=True)
-        for solver in solvers:
-            if (result := _try_solving(case.model, solver)) is not None:
-                rows.append(_row(case, result))
-                certified &= result.certificate.ok
+        for result in compare(case.model, solvers, time_limit=60).values():
+            rows.append(_row(case, result))
+            certified &= result.certificate.ok
     if sys.stderr.isatty():
         print("\r\x1b[K", end="", file=sys.stderr, flush=True)
     header = ("model", "solver", "status", "objective", "gap", "time", "quality")
     print(format_table(header, rows, right=("objective", "gap", "time")), _LEGEND, sep="\n")
     return 0 if certified else 1
-
-
-def _try_solving(model: Any, solver: str) -> Result | None:
-    try:
-        return solve(model, solver, strict=False, time_limit=60)
-    except BackendError:
-        return None
 
 
 def _row(case: _Case, result: Result) -> tuple[str, ...]:

@@ -5,10 +5,13 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from ..backend.registry import backend_class, known_solvers, why_unavailable
-from .text import format_table
+from ..backend.interface import FEATURES
+from ..backend.registry import backend_class, known_solvers, pyomo_solvers, why_unavailable
+from ..solving.text import format_table
 
-_FEATURES = ("rows", "quadratic", "smooth_loss", "piecewise_loss", "nonlinear")
+_LEGEND = """
+A backend that takes rows and quadratic also solves smooth and piecewise losses, by reduction.
+Any other solver of Pyomo's runs as pyomo:NAME. Licences are not looked at until a solve."""
 
 
 def register(commands: Any) -> None:
@@ -20,19 +23,19 @@ def register(commands: Any) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    reasons = {name: why_unavailable(name) for name in known_solvers()}
-    print(format_table(("solver", "version", "takes", "options"), [_row(*item) for item in reasons.items()]))
-    print("\nA backend that takes rows and quadratic also solves smooth and piecewise losses, by reduction.")
+    reasons = {name: why_unavailable(name) for name in (*known_solvers(), *pyomo_solvers())}
+    rows = [_row(name) for name, reason in reasons.items() if reason is None]
+    print(format_table(("solver", "version", "takes", "options"), rows), _LEGEND, "", sep="\n")
     for reason in filter(None, reasons.values()):
         print(reason)
     return 0
 
 
-def _row(name: str, reason: str | None) -> tuple[str, ...]:
+def _row(name: str) -> tuple[str, ...]:
     try:
         backend = backend_class(name)
-        takes = ", ".join(feature for feature in _FEATURES if feature in backend.accepts)
-        version = "not installed" if reason else str(backend.version())
-        return name, version, takes, ", ".join(sorted(backend.option_names))
+        takes = ", ".join(feature for feature in FEATURES if feature in backend.accepts)
+        options = [*sorted(backend.option_names), *["its own"] * backend.native_options]
+        return name, str(backend.version()), takes, ", ".join(options)
     except (Exception, SystemExit):  # One plugin's fault must not hide the others.
         return name, "broken", "", ""

@@ -102,6 +102,8 @@ def _require_transformable(model: pyo.ConcreteModel) -> None:
         raise _edited("'objective' has been changed")
     if any(entry.fixed or entry.bounds != slack_bounds for entry in model.e.values()):
         raise _edited("'e' has been fixed or bounded")
+    if not all(entry.is_continuous() or entry.fixed for entry in (*model.w.values(), *model.e.values())):
+        raise ModelError("'w' or 'e' is integer, which centring would undo. Solve the model as it is.")
     for name in ("v", "o"):
         if hasattr(model, name):
             raise ModelError(

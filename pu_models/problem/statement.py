@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -29,6 +29,9 @@ class Function(Protocol):
 
     def hessian(self, x: Floats) -> Sparse:
         """The Hessian over ``columns``, full and symmetric. It stores the same entries at every ``x``."""
+
+    def written(self, x: Sequence[Any]) -> Any:
+        """The function as a Pyomo expression, given one for each variable."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,7 @@ class Statement:
     entry for each row of each group, in order. Nothing here may be written to.
 
     The last variables stand for the values of the ``nodes``, which are atoms inside other expressions.
+    ``integers`` lists the columns that must be whole numbers.
     """
 
     constant: float
@@ -87,6 +91,7 @@ class Statement:
     variable_name: Callable[[int], str] = "x[{}]".format
     row_name: Callable[[int], str] = "row[{}]".format
     nodes: tuple[Node, ...] = ()
+    integers: Indices = field(default_factory=lambda: np.zeros(0, np.intp))
 
     @property
     def n_variables(self) -> int:
@@ -140,6 +145,8 @@ class Statement:
         for function in (self.function, *(group.function for group in self.rows)):
             if function is not None:
                 needs.setdefault("nonlinear", function.name)
+        if len(self.integers):
+            needs["integer"] = self.variable_name(int(self.integers[0]))
         return needs
 
     @property
@@ -193,6 +200,23 @@ class Statement:
         """The problem with other sides for all its rows."""
         parts = zip(self.rows, self.split_rows(lower), self.split_rows(upper), strict=True)
         return replace(self, rows=tuple(replace(group, lower=low, upper=up) for group, low, up in parts))
+
+    def relaxed(self) -> Self:
+        """The problem in which the integers may take any value within their bounds."""
+        return replace(self, integers=self.integers[:0])
+
+    def with_integers_fixed(self, x: Floats) -> Self:
+        """The continuous problem that is left with each integer held at its allowed value nearest ``x``."""
+        if not len(self.integers):
+            return self
+        lb, ub, whole = self.lb.copy(), self.ub.copy(), self.integers
+        nearest = np.round(np.nan_to_num(x[whole]))
+        lb[whole] = ub[whole] = np.clip(nearest, *self.whole_bounds()) + 0.0
+        return replace(self.relaxed(), lb=lb, ub=ub)
+
+    def whole_bounds(self) -> tuple[Floats, Floats]:
+        """The least and the greatest value of each integer. A computed bound may miss one by rounding."""
+        return np.ceil(self.lb[self.integers] - 1e-9), np.floor(self.ub[self.integers] + 1e-9)
 
     def with_node_values(self, x: Floats) -> Floats:
         """``x``, with each node's columns computed from the variables before them."""

@@ -5,12 +5,16 @@ Each wraps the next, and the last wraps the backend. Together they alone decide 
 
 from __future__ import annotations
 
+from functools import partial
+
 from ..backend import Backend, Options
 from ..backend.clock import Clock
 from ..problem import Problem
 from .cccp import Cccp
 from .epigraph import Epigraph
 from .exact_zeros import ExactZeros
+from .integers import Integers, takes_beside_integers
+from .multipliers import Multipliers
 from .refinement import Refinement
 from .sequential_qp import SequentialQP
 from .slacks import SlackElimination
@@ -19,12 +23,14 @@ from .solver import Call, Outcome, Reduction, Solve, Solver
 __all__ = ["Outcome", "Solve", "missing_feature", "solver_for"]
 
 REDUCTIONS: tuple[type[Reduction], ...] = (
+    Integers,
     ExactZeros,
     Cccp,
     Refinement,
     SequentialQP,
     Epigraph,
     SlackElimination,
+    Multipliers,
 )
 """From the model to the backend."""
 
@@ -40,6 +46,7 @@ def solver_for(backend: type[Backend], clock: Clock, auxiliary: Solve | None = N
 def missing_feature(backend: type[Backend], problem: Problem) -> tuple[str, str] | None:
     """A feature that the backend neither accepts nor can be given by a reduction, and its component."""
     solver = solver_for(backend, Clock(Options()))
-    missing = [(term.feature, term.name) for term in problem.atoms if not solver.takes(term)]
+    takes = partial(takes_beside_integers, solver.backend) if len(problem.integers) else solver.takes
+    missing = [(term.feature, term.name) for term in problem.atoms if not takes(term)]
     missing += [need for need in problem.needs_beside_atoms.items() if need[0] not in solver.accepts]
     return missing[-1] if missing else None

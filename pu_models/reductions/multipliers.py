@@ -15,9 +15,22 @@ from ..backend import Options, Start
 from ..backend.scaling import equilibrate
 from ..certificate import Verdict, judge
 from ..problem import Floats, Problem, Rows
-from .solver import Outcome, Solve
+from .solver import Outcome, Reduction, Solve
 
 _PROXIMAL = 1e-3  # in equilibrated units: so little that the point's own error does not show in the evidence
+
+
+class Multipliers(Reduction):
+    """Completes the answers of a backend that asks for it, so that the other reductions can rely on them."""
+
+    def __call__(self, problem: Problem, options: Options) -> Outcome:
+        outcome = self.inner(problem, options)
+        if outcome.has_duals or not (outcome.usable and self.backend.recover_multipliers and self.auxiliary):
+            return outcome
+        if any(group.cone for group in problem.rows):  # Those of the atoms are found once these are back.
+            return outcome
+        verdict = judge_with_recovery(problem, outcome, options.tol, self.auxiliary, rows=True)
+        return replace(outcome, y=verdict.y, has_duals=True)
 
 
 def judge_with_recovery(
@@ -60,6 +73,8 @@ def _local(problem: Problem, x: Floats, y: Floats | None) -> Problem:
     local = replace(local, constant=0.0, quadratic=sp.csr_array(problem.quadratic.shape))
     scaling = equilibrate(local, x)
     stiffness = _PROXIMAL / (scaling.cost * scaling.columns**2)
+    if y is None:  # Rows that are all but active have made the lengths tiny, and the pull as much too strong.
+        stiffness /= max(1.0, np.abs(x / scaling.columns).max())
     for node in problem.nodes:
         stiffness[node.columns] = 0.0
     return replace(local, linear=linear - stiffness * x, quadratic=sp.diags_array(stiffness, format="csr"))

@@ -39,7 +39,7 @@ class Outcome:
     @property
     def usable(self) -> bool:
         """Whether an outer method can go on from this point."""
-        converged = self.status in (Status.OPTIMAL, Status.LOCALLY_OPTIMAL, Status.INACCURATE)
+        converged = self.status not in (Status.INFEASIBLE, Status.UNBOUNDED, Status.LIMIT, Status.FAILED)
         return (
             converged and self.x is not None and bool(np.isfinite(self.x).all() and np.isfinite(self.y).all())
         )
@@ -60,11 +60,13 @@ Solve: TypeAlias = Callable[[Problem, Options], Outcome]
 class Solver(ABC):
     """A backend, behind any number of reductions.
 
-    ``accepts`` is the backend's own. ``auxiliary`` solves the problems that only gather evidence, such as
-    the search for a ray, with whichever backend suits them. It is None while one of those is being solved.
+    ``accepts`` is the backend's own, and ``backend`` the last link. ``auxiliary`` solves the problems that
+    only gather evidence, such as the search for a ray, with whichever backend suits them. It is None while
+    one of those is being solved.
     """
 
     accepts: frozenset[str]
+    backend: Call
     clock: Clock
     auxiliary: Solve | None
 
@@ -87,6 +89,7 @@ class Reduction(Solver):
             inner.clock,
             inner.auxiliary,
         )
+        self.backend = inner.backend
 
     def can_remove(self, term: Term) -> bool:
         """Whether this reduction can rid a problem of the term."""
@@ -106,6 +109,7 @@ class Call(Solver):
     def __init__(self, backend: type[Backend], clock: Clock, auxiliary: Solve | None) -> None:
         self._backend, self.clock, self.auxiliary = backend, clock, auxiliary
         self.accepts = frozenset(backend.accepts)
+        self.backend, self.recover_multipliers = self, backend.recover_multipliers
 
     def takes(self, term: Term) -> bool:
         plain = not isinstance(term, Node) and (
@@ -137,6 +141,7 @@ def checked(answer: Answer, problem: Problem) -> Outcome:
     if answer.status not in list(Status):
         raise ValueError(f"the status {answer.status!r} is not one of {', '.join(Status)}")
     n, m, status = problem.n_variables, problem.n_rows, Status(answer.status)
+    status = Status.OPTIMAL if status == Status.INTEGER_OPTIMAL else status  # That is the core's to say.
     outcome = Outcome(
         status,
         iterations=int(answer.iterations or 0),

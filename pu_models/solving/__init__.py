@@ -4,6 +4,8 @@ from ..backend import Answer, Backend, Options, Start, Status
 from ..backend.registry import available_solvers, register_solver
 from ..certificate import Certificate
 from . import factory  # noqa: F401  (registers the names "pu.<backend>" with Pyomo)
+from .compare import Comparison, compare
+from .reformulate import Reformulation, reformulate
 from .result import NotSolvedError, Result
 from .solve import certify, solve, solve_path
 from .standard_form import standard_form
@@ -12,13 +14,17 @@ __all__ = [
     "Answer",
     "Backend",
     "Certificate",
+    "Comparison",
     "NotSolvedError",
     "Options",
+    "Reformulation",
     "Result",
     "Start",
     "Status",
     "available_solvers",
     "certify",
+    "compare",
+    "reformulate",
     "register_solver",
     "solve",
     "solve_path",

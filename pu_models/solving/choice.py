@@ -12,32 +12,35 @@ from ..backend import Options, Status
 from ..backend.clock import Clock
 from ..backend.interface import FEATURES
 from ..backend.refusals import explicit_entries
-from ..backend.registry import backend_class, known_solvers, suggestion, why_unavailable
+from ..backend.registry import backend_class, name_of, plugins, suggestion, why_unavailable
 from ..problem import BackendError, Problem
 from ..reductions import Outcome, Solve, missing_feature, solver_for
 
 _SIMPLEX_ENTRIES = 200_000  # up to which a vertex is worth a copy of the matrices
 
 
-def require_runnable(solver: str, options: Mapping[str, Any]) -> None:
+def require_runnable(solver: Any, options: Mapping[str, Any]) -> None:
     """Raise unless the backend of that name is installed and knows each option."""
     if (reason := why_unavailable(solver)) is not None:
         raise BackendError(reason)
-    names = sorted(backend_class(solver).option_names)
+    backend = backend_class(solver)
+    names = sorted(backend.option_names)
     for key in options:
-        if key not in names:
+        if key not in names and not (backend.native_options and isinstance(key, str)):
             remedy = f"Its options are: {', '.join(names)}." if names else "It takes no options."
             raise BackendError(
-                f"The solver '{solver}' has no option {key!r}.{suggestion(key, names)} {remedy}"
+                f"The solver '{name_of(solver)}' has no option {key!r}.{suggestion(key, names)} {remedy}"
             )
 
 
-def require_able(solver: str, problem: Problem) -> None:
+def require_able(solver: Any, problem: Problem) -> None:
     """Raise, naming the component and a backend that would do, unless this one can take the problem."""
     if (missing := missing_feature(backend_class(solver), problem)) is not None:
         feature, component = missing
+        beside = " beside integers" if len(problem.integers) and feature != "integer" else ""
         raise BackendError(
-            f"The solver '{solver}' cannot take {FEATURES[feature]}, as in '{component}'. {_advice(problem)}"
+            f"The solver '{name_of(solver)}' cannot take {FEATURES[feature]}{beside}, as in '{component}'. "
+            + _advice(problem)
         )
 
 
@@ -76,7 +79,7 @@ def auxiliary(clock: Clock) -> Solve:
 
 def _able(problem: Problem) -> list[str]:
     names = []
-    for name in known_solvers():
+    for name in plugins():
         with suppress(Exception):
             if missing_feature(backend_class(name), problem) is None:
                 names.append(name)
@@ -84,6 +87,11 @@ def _able(problem: Problem) -> list[str]:
 
 
 def _advice(problem: Problem) -> str:
+    if len(problem.integers):
+        return (
+            "With integers, solver='highs' takes linear and piecewise-linear models. Others need one of "
+            "Pyomo's solvers that takes them, such as solver='pyomo:gurobi' or 'pyomo:scip'."
+        )
     reasons = {name: why_unavailable(name) for name in _able(problem)}
     if ready := [f"solver='{name}'" for name, reason in reasons.items() if reason is None]:
         return f"Use {' or '.join(ready)}."

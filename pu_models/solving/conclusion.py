@@ -19,6 +19,11 @@ def conclusion(
     """What came of ``outcome``, which ``certificate`` has judged."""
     tol, said = options.tol, f" ({outcome.message})" if outcome.message else ""
     if certificate.ok:
+        if len(problem.integers):
+            return Status.INTEGER_OPTIMAL, (
+                f"The certificate passed at tol={tol:g} with the integers fixed. That no other choice of "
+                f"them is better is the word of '{solver}'."
+            )
         if problem.convex:
             return Status.OPTIMAL, f"The certificate passed at tol={tol:g}."
         return (
@@ -33,6 +38,13 @@ def conclusion(
             Status.LIMIT,
             f"The backend '{solver}' stopped at a limit{said}. {cause or 'Raise it, or try another solver.'}",
         )
+    if len(problem.integers) and outcome.status == Status.INFEASIBLE and problem.convex:
+        return Status.INFEASIBLE, (
+            f"No choice of the integers is feasible, by the word of '{solver}'{said}. No contradiction was "
+            "found in the constraints without them. Relax a constraint, or a variable's domain."
+        )
+    if len(problem.integers) and outcome.status == Status.INACCURATE:
+        return Status.INACCURATE, f"The backend '{solver}' did not settle the integers{said}."
     lost = outcome.error is None and not certificate.primal <= tol
     if lost and "nonlinear" in problem.needs:
         start = (

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import pyomo.environ as pyo
 from pyomo.common.collections import Bunch
+from pyomo.core.expr.symbol_map import SymbolMap
 from pyomo.core.staleflag import StaleFlagManager
 from pyomo.opt import OptSolver, SolutionStatus, SolverResults, SolverStatus, TerminationCondition
 
@@ -20,6 +21,7 @@ from .run import Request, run
 _TERMINATION = {
     Status.OPTIMAL: TerminationCondition.optimal,
     Status.LOCALLY_OPTIMAL: TerminationCondition.locallyOptimal,
+    Status.INTEGER_OPTIMAL: TerminationCondition.optimal,
     Status.INACCURATE: TerminationCondition.other,
     Status.INFEASIBLE: TerminationCondition.infeasible,
     Status.UNBOUNDED: TerminationCondition.unbounded,
@@ -66,7 +68,7 @@ class PyomoSolver:
         return reason is None
 
     def license_is_valid(self) -> bool:
-        """No backend of ours needs a licence."""
+        """A solver that needs a licence asks for it only when it solves."""
         return True
 
     def warm_start_capable(self) -> bool:
@@ -122,17 +124,29 @@ def _describe_problem(result: Result, problem: Any) -> None:
     problem.number_of_variables, problem.number_of_constraints = len(layout.variables), layout.starts[-1]
     # A local optimum bounds the best value from one side only.
     proven = result.objective if result.status == Status.OPTIMAL else -layout.sign * math.inf
+    proven = proven if result.objective_bound is None else result.objective_bound
     problem.lower_bound, problem.upper_bound = sorted([proven, result.objective])
+
+
+class _Symbols(SymbolMap):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()  # Pickled results would load into a copy of the model, so those go by name.
 
 
 def _attach(result: Result, results: SolverResults) -> None:
     """Store the answer by name, for ``model.solutions.load_from(results)``."""
     point, solution = result._point(), results.solution.add()
-    solution.status = SolutionStatus.optimal if result.status == Status.OPTIMAL else SolutionStatus.feasible
+    solution.status = (
+        SolutionStatus.feasible if result.status == Status.LOCALLY_OPTIMAL else SolutionStatus.optimal
+    )
     solution._cuid = False
     solution.objective[point.layout.objective.name] = {"Value": result.objective}
     for variable, value in zip(point.layout.variables, point.x.tolist(), strict=False):
         solution.variable[variable.name] = {"Value": value}
+    results._smap = _Symbols()
+    rows = [row for row, _ in point.layout.constraints() if row.has_lb() or row.has_ub()]
+    named = (point.layout.objective, *point.layout.variables, *rows)
+    results._smap.addSymbols((component, component.name) for component in named)
     for suffix, pairs in point.suffix_values().items():
         entries = solution.variable if suffix == "rc" else solution.constraint
         for component, value in pairs:

@@ -21,7 +21,8 @@ class Result:
     Attributes
     ----------
     status : Status
-        ``optimal`` or ``locally_optimal`` if the certificate passed, on a convex model or on another.
+        ``optimal`` or ``locally_optimal`` if the certificate passed, on a convex model or on another;
+        ``integer_optimal`` if it passed with the integers fixed, whose choice is the backend's word.
     objective : float
         The model's objective at the point, or NaN if the backend gave none.
     certificate : Certificate
@@ -40,6 +41,8 @@ class Result:
         The objective after each outer step (CCCP, Newton).
     conflict : dict
         For ``infeasible``: the rows and bounds that contradict each other, by name, with their weights.
+    objective_bound : float or None
+        With integers: the backend's word on how good the objective can be at best, also at a ``limit``.
     """
 
     status: Status
@@ -52,6 +55,7 @@ class Result:
     message: str
     history: tuple[float, ...] = field(repr=False)
     conflict: dict[str, float] = field(repr=False)
+    objective_bound: float | None = field(repr=False)
     _solution: Solution | None = field(repr=False)
     _ray: Solution | None = field(repr=False)
 

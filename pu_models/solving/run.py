@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Options, Start
+from ..backend import Backend, Options, Start, Status
 from ..backend.clock import Clock
-from ..backend.registry import backend_class
-from ..certificate import rejected
+from ..backend.registry import backend_class, name_of
+from ..certificate import Verdict, rejected
 from ..modeling.compiler import Layout, Solution, compile_model, held_by_model
 from ..problem import BackendError, Floats, ModelError, Problem
 from ..problem.inputs import as_number
@@ -27,7 +27,7 @@ from .result import NotSolvedError, Result
 class Request:
     """The arguments of `solve`, checked before any work is done."""
 
-    solver: str
+    solver: Any
     tol: float
     time_limit: float | None
     strict: bool
@@ -60,11 +60,12 @@ def run(model: Any, request: Request, start: Result | str | None, earlier: Layou
     clock = Clock(options)
     problem, layout = compile_model(model, earlier)
     options = replace(options, start=_start(start, problem, layout))
-    solver, outcome, note = _attempt(request.solver, problem, options, clock)
+    chosen, outcome, note = _attempt(request.solver, problem, options, clock)
+    solver = name_of(chosen)
 
     certificate, objective, solution, ray = rejected(), np.nan, None, None
     if outcome.x is not None:
-        verdict = judge_with_recovery(problem, outcome, options.tol, auxiliary(clock))
+        verdict = final_verdict(problem, outcome, backend_class(chosen), clock)
         certificate, objective = verdict.certificate, layout.sign * verdict.objective
         solution = Solution(layout, verdict.x, verdict.y, verdict.z)
         if abs(problem.constant) > 1e5 * max(abs(objective), 1e-3):
@@ -77,13 +78,14 @@ def run(model: Any, request: Request, start: Result | str | None, earlier: Layou
         status=status,
         objective=objective,
         certificate=certificate,
-        certified=certificate.ok or outcome.proof is not None,
+        certified=status in (Status.OPTIMAL, Status.LOCALLY_OPTIMAL) or outcome.proof is not None,
         solver=solver,
         iterations=outcome.iterations,
         seconds=time.perf_counter() - began,
         message=message + note,
         history=tuple(layout.sign * value for value in outcome.history),
         conflict={} if outcome.proof is None else outcome.proof.conflict,
+        objective_bound=None if outcome.objective_bound is None else layout.sign * outcome.objective_bound,
         _solution=solution,
         _ray=ray,
     )
@@ -94,14 +96,26 @@ def run(model: Any, request: Request, start: Result | str | None, earlier: Layou
     return result
 
 
-def _attempt(asked: str, problem: Problem, options: Options, clock: Clock) -> tuple[str, Outcome, str]:
+def final_verdict(problem: Problem, outcome: Outcome, backend: type[Backend], clock: Clock) -> Verdict:
+    """The verdict on an outcome's point. With integers it passes only if the search has ended too."""
+    assert outcome.x is not None
+    rows = backend.recover_multipliers and not outcome.has_duals and not clock.expired
+    fixed = problem.with_integers_fixed(outcome.x)
+    verdict = judge_with_recovery(fixed, outcome, clock.options.tol, auxiliary(clock), rows)
+    if len(problem.integers) and outcome.status != Status.INTEGER_OPTIMAL:
+        return replace(verdict, certificate=replace(verdict.certificate, ok=False))
+    return verdict
+
+
+def _attempt(asked: Any, problem: Problem, options: Options, clock: Clock) -> tuple[Any, Outcome, str]:
     """The backend that ran, its outcome, and a note. If ``auto`` meets a crash, the next has a turn."""
-    crashes: list[tuple[str, Outcome]] = []
+    crashes: list[tuple[Any, Outcome]] = []
     for solver in automatic_choices(problem) if asked == "auto" else [asked]:
         require_runnable(solver, options.extra)
         require_able(solver, problem)
         if options.verbose:
-            print(f"Solving {problem.n_variables:,} variables and {problem.n_rows:,} rows with '{solver}'.")
+            size = f"{problem.n_variables:,} variables and {problem.n_rows:,} rows"
+            print(f"Solving {size} with '{name_of(solver)}'.")
         outcome = solver_for(backend_class(solver), clock, auxiliary(clock))(problem, options)
         if outcome.error is None:
             return (

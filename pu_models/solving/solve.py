@@ -26,7 +26,7 @@ from .run import Request, in_full, require_tolerance, run
 
 def solve(
     model: Any,
-    solver: str = "auto",
+    solver: Any = "auto",
     *,
     tol: float = 1e-6,
     time_limit: float | None = None,
@@ -42,9 +42,10 @@ def solve(
     Parameters
     ----------
     model : pyo.ConcreteModel or Block
-        Any continuous model within the backend's reach, built by this package or not.
-    solver : str
-        A name from `available_solvers`, or ``"auto"`` to choose by the problem's structure.
+        Any model within the backend's reach, built by this package or not.
+    solver : str or Pyomo solver
+        A name from `available_solvers`, or ``"auto"`` to choose by the problem's structure. Any of Pyomo's
+        solvers is ``"pyomo:NAME"``, or the object from its ``SolverFactory``.
     tol : float
         The largest relative residual that the certificate accepts.
     time_limit : float, optional
@@ -56,7 +57,7 @@ def solve(
     verbose : bool
         Print progress.
     options : dict, optional
-        Options for the backend alone.
+        Options for the backend alone, which may be its solver's native ones.
 
     Raises
     ------
@@ -84,7 +85,7 @@ def solve_path(
     model: Any,
     param: Any,
     values: Iterable[float],
-    solver: str = "auto",
+    solver: Any = "auto",
     *,
     tol: float = 1e-6,
     time_limit: float | None = None,
@@ -145,6 +146,8 @@ def solve_path(
 def certify(model: Any, tol: float = 1e-6) -> Certificate:
     """Certify the values, and the multipliers in the ``dual`` suffix, that any solver left in a model.
 
+    Integers must be whole, and the rest is judged with them fixed.
+
     Examples
     --------
     >>> model = pyo.ConcreteModel()
@@ -159,12 +162,15 @@ def certify(model: Any, tol: float = 1e-6) -> Certificate:
         if variable.value is None:
             raise ModelError(f"'{variable.name}' has no value to certify. Solve the model, or give it one.")
     outcome = Outcome(Status.OPTIMAL, *in_full(problem, *held_by_model(layout)))
-    certificate = judge_with_recovery(problem, outcome, tol, auxiliary(Clock(Options()))).certificate
+    assert outcome.x is not None
+    rows, problem = bool(len(problem.integers)), problem.with_integers_fixed(outcome.x)
+    certificate = judge_with_recovery(problem, outcome, tol, auxiliary(Clock(Options())), rows).certificate
     feasible = certificate.primal <= tol and np.isfinite(certificate.gap)
     if (
         feasible
         and not certificate.ok
         and problem.n_rows
+        and not rows
         and not isinstance(model.component("dual"), pyo.Suffix)
     ):
         warnings.warn(

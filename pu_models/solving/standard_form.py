@@ -45,7 +45,8 @@ def standard_form(model: Any) -> StandardForm:
     for feature, name in problem.needs.items():
         if feature not in ("rows", "quadratic"):
             raise ModelError(
-                f"The model is not a convex QP: '{name}' has a norm or a smooth, concave or nonlinear term. "
+                f"The model is not a convex QP: '{name}' is an integer, or has a norm or a smooth, concave "
+                "or nonlinear term. "
                 "Solve it with pm.solve, which reduces it to QPs where that is possible."
             )
     qp = problem.sparse()

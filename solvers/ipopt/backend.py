@@ -12,7 +12,7 @@ import numpy as np
 from pu_models import Answer, Backend, BackendError, Options, Problem
 from pu_models.backend.clock import Clock
 from pu_models.backend.polish import polished
-from pu_models.backend.refusals import choice_option, count_option, installed, require_room
+from pu_models.backend.refusals import choice_option, count_option, installed, require_accepted, require_room
 from pu_models.problem import Floats, SmoothProgram
 
 _BYTES_PER_ENTRY = 400  # at the peak, over our copies of a matrix and those of CasADi, Ipopt and MUMPS
@@ -23,20 +23,23 @@ _PREDICTOR_CORRECTOR = {"mehrotra_algorithm": "yes", "max_iter": 100}
 class IpoptBackend(Backend):
     """Ipopt's interior-point method, on the problem's own first and second derivatives.
 
-    Its options are ``max_iterations`` and ``mu_strategy``.
+    Its options are ``max_iterations``, ``mu_strategy`` and any of Ipopt's own.
     """
 
     accepts = frozenset({"rows", "quadratic", "smooth_loss", "nonlinear"})
     option_names = frozenset({"max_iterations", "mu_strategy"})
+    native_options = True
 
     def solve(self, problem: Problem, options: Options) -> Answer:
         clock = Clock(options)
         require_room(problem, "ipopt", _BYTES_PER_ENTRY)
         if hint := self.unavailable():
             raise BackendError(hint)
-        from .casadi_bridge import Ipopt
+        from .casadi_bridge import Ipopt, set_up_with
 
-        program, settings = problem.smooth(), _settings(problem, options)
+        native = {name: value for name, value in options.extra.items() if name not in self.option_names}
+        require_accepted("ipopt", native, set_up_with)
+        program, settings = problem.smooth(), _settings(problem, options) | native
         with np.errstate(all="ignore"):
             start = next((x for x in _starts(problem, options) if _defined_at(program, x)), None)
         if start is None:

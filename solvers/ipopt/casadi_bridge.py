@@ -20,6 +20,8 @@ _DAMPING = 1e-12
 # It would go on for thousands of iterations, and a run in other units does better.
 _SPARE_TRIALS, _TRIALS_EACH = 2000, 20
 _STATUSES = {
+    "Maximum_CpuTime_Exceeded": "limit",
+    "Maximum_WallTime_Exceeded": "limit",
     "Solve_Succeeded": "optimal",
     "Infeasible_Problem_Detected": "infeasible",
     "Diverging_Iterates": "unbounded",
@@ -98,6 +100,12 @@ class _Callback(casadi.Callback):
         return 0
 
 
+def set_up_with(settings: Mapping[str, Any]) -> None:
+    """Raise if Ipopt rejects one of these settings."""
+    x = casadi.MX.sym("x")
+    casadi.nlpsol("ipopt", "ipopt", {"x": x, "f": x**2}, {"ipopt": dict(settings)})
+
+
 class Ipopt:
     """Ipopt on a smooth program.
 
@@ -132,7 +140,9 @@ class Ipopt:
             raise self._errors[0]
         stats = solver.stats()
         word = "Line_Search_Stalled" if self._trials_left < 0 else stats["return_status"]
-        limited = word == "Maximum_Iterations_Exceeded" and "max_iterations" in self._clock.options.extra
+        limited = word == "Maximum_Iterations_Exceeded" and {"max_iterations", "max_iter"} & set(
+            self._clock.options.extra
+        )
         return Answer(
             status="limit" if limited else _STATUSES.get(word, "inaccurate"),
             x=found["x"].full()[: self._size, 0],

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -59,14 +61,25 @@ class TapeFunction:
     The Hessian stores the same entries at every point, zeros included.
     """
 
-    def __init__(self, name: str, tape: Tape, variables: list[int], terms: list[Problem]) -> None:
-        self.name, self._tape = name, tape
+    def __init__(
+        self,
+        name: str,
+        tape: Tape,
+        variables: list[int],
+        terms: list[Problem],
+        written: Callable[[Sequence[Any]], Any],
+    ) -> None:
+        self.name, self._tape, self._written = name, tape, written
         self._variables = np.array(variables, dtype=np.intp)
         self._terms = [_TermInput(term) for term in terms]
         touched = np.concatenate([self._variables, *(term.columns for term in self._terms)])
         self.columns: Indices = np.unique(touched)
         self._places = np.searchsorted(self.columns, touched)  # of the entries of the inputs' Jacobian
         self._counts = np.array([1] * len(variables) + [len(term.columns) for term in self._terms], np.intp)
+
+    def written(self, x: Sequence[Any]) -> Any:
+        """The expression that the tape was recorded from, in other variables."""
+        return self._written(x)
 
     def value(self, x: Floats) -> float:
         """The value; NaN outside the function's domain."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -42,7 +43,16 @@ def compile_function(name: str, expression: Any, resolve: Resolve) -> Function:
     reader.nodes.append(_sum_node([result], [1.0]))
     variables = sorted(reader.variables)
     inputs = [reader.variables[column] for column in variables] + list(reader.terms)
-    return TapeFunction(name, Tape.record(reader.nodes, inputs), variables, list(reader.terms.values()))
+    tape, written = Tape.record(reader.nodes, inputs), partial(_in_variables, expression, resolve)
+    return TapeFunction(name, tape, variables, list(reader.terms.values()), written)
+
+
+def _in_variables(expression: Any, resolve: Resolve, x: Sequence[Any]) -> Any:
+    """The expression with ``x[j]`` for the variable of column ``j``, and numbers for what is fixed."""
+    images = {id(entry): value(entry) for entry in pyomo_expr.identify_mutable_parameters(expression)}
+    for variable in pyomo_expr.identify_variables(expression):
+        images[id(variable)] = variable.value if variable.fixed else x[resolve(variable)]
+    return pyomo_expr.replace_expressions(expression, images, remove_named_expressions=True)
 
 
 class _Reader(StreamBasedExpressionVisitor):

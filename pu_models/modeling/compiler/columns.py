@@ -113,6 +113,11 @@ class Bounds:
         self._firsts = [variables[place] for place in starts]
         self._lengths = np.diff([*starts, len(variables)])
 
+    def integers(self) -> Indices:
+        """The places of the integer variables that are not fixed."""
+        whole = [not (entry._fixed or entry.is_continuous()) for entry in self._firsts]
+        return np.flatnonzero(np.repeat(np.array(whole, dtype=bool), self._lengths))
+
     def values(self) -> tuple[Floats, Floats]:
         """``lb`` and ``ub``. A fixed variable has its value as both."""
         intervals: dict[int, tuple[float, float]] = {}
@@ -143,10 +148,10 @@ def _bound(bound: Any, missing: float, variable: VarData) -> float:
 
 
 def _interval(variable: VarData) -> tuple[float, float]:
-    if not variable.is_continuous():
-        raise ModelError(
-            f"'{variable.name}' is an integer or discrete variable (its domain is {variable.domain}), and "
-            "every backend is continuous. Fix it, or give it a real domain."
-        )
     lower, upper = variable.domain.bounds()
+    if not (variable.is_continuous() or (variable.is_integer() and (lower or 0) % 1 == 0)):
+        raise ModelError(
+            f"The domain of '{variable.name}', {variable.domain}, is neither an interval nor a range of "
+            "integers. Choose among its values with binary variables."
+        )
     return -np.inf if lower is None else lower, np.inf if upper is None else upper

@@ -113,6 +113,7 @@ def _assemble(form: Form, rows: list[_Row], survey: Survey, layout: Layout, *, s
         lb, ub = np.append(lb, spread(-np.inf, added)), np.append(ub, spread(np.inf, added))
     names = {"variable_name": layout.variable_name, "row_name": layout.row_name}
     problem = replace(problem, rows=groups, nodes=tuple(assembler.nodes), lb=lb, ub=ub, **names)  # type: ignore[arg-type]
+    problem = replace(problem, integers=layout.bounds.integers())
     require_rules(problem, assembler.origins)
     if added:
         parts = {name: getattr(problem, name) for name in ("terms", "nodes", "rows")}

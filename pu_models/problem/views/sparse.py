@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import NDArray
 
 from ..arrays import Floats, Sparse
 from ..atoms.graph import EXPONENTIAL, SECOND_ORDER
@@ -18,7 +19,8 @@ class SparseQP:
     """``minimise ½x⊤Px + q⊤x + constant`` subject to ``lower ≤ Ax ≤ upper`` and ``lb ≤ x ≤ ub``.
 
     ``P`` is full and symmetric. Both matrices are in CSC form, and a missing side or bound is ``±inf``.
-    All arrays are new, so a backend may write to them.
+    ``integer`` is true for each variable that must be whole. All arrays are new, so a backend may write to
+    them.
     """
 
     P: Sparse
@@ -29,6 +31,7 @@ class SparseQP:
     upper: Floats
     lb: Floats
     ub: Floats
+    integer: NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +79,7 @@ def sparse_qp(problem: Statement, *cones: str) -> SparseQP:
         upper=problem.upper,
         lb=problem.lb.copy(),
         ub=problem.ub.copy(),
+        integer=np.isin(np.arange(problem.n_variables), problem.integers),
     )
 
 

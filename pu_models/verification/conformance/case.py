@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
+import pyomo.environ as pyo
 import scipy.sparse as sp
 from scipy.special import expit
 
@@ -36,9 +39,10 @@ LOSSES: dict[str, Loss] = {
 class Case:
     """``minimise ½x⊤Px + q⊤x + weights⊤loss(B·x + offset)`` over ``lower ≤ Ax ≤ upper``, ``lb ≤ x ≤ ub``.
 
-    With ``exp_cap`` there is one more row, ``Σ exp(xⱼ) ≤ exp_cap``. If ``status`` is optimal, ``x`` and
-    ``row_duals`` are a solution; ``unique`` names those of the two that are the only one. Variable ``j`` is
-    of the size ``units[j]``, and the objective of the size ``cost``.
+    With ``exp_cap`` there is one more row, ``Σ exp(xⱼ) ≤ exp_cap``. With ``cone`` there are more, and each
+    run of ``cone_width`` entries of ``C·x − apex`` lies in that cone. The first ``integers`` variables are
+    whole. If ``status`` is optimal, ``x`` and ``row_duals`` are a solution; ``unique`` names those of the two
+    that are the only one. Variable ``j`` is of the size ``units[j]``, and the objective of the size ``cost``.
     """
 
     P: Floats
@@ -53,6 +57,11 @@ class Case:
     offset: Floats | None = None
     weights: Floats | None = None
     exp_cap: float | None = None
+    cone: str | None = None
+    cone_width: int | None = None
+    C: Floats | None = None
+    apex: Floats | None = None
+    integers: int | None = None
     status: str = "optimal"
     x: Floats
     row_duals: Floats
@@ -78,10 +87,11 @@ class Case:
             rows.append(
                 Rows("cap", Matrix((1, size), ()), np.array([-np.inf]), np.array([self.exp_cap]), function)
             )
-        quadratic = sp.csr_array(self.P)
-        return Problem(
-            0.0, self.q.copy(), quadratic, tuple(terms), tuple(rows), self.lb.copy(), self.ub.copy()
-        )
+        if self.C is not None and self.apex is not None:
+            sides, width = (self.apex.copy(), self.apex + np.inf), self.cone_width or 1
+            rows.append(Rows("cones", Matrix.from_sparse(self.C), *sides, cone=self.cone, width=width))
+        parts = self.q.copy(), sp.csr_array(self.P), tuple(terms), tuple(rows), self.lb.copy(), self.ub.copy()
+        return Problem(0.0, *parts, integers=np.arange(self.integers or 0))
 
     def objective(self, x: Floats) -> float:
         """The objective, from the arrays alone."""
@@ -134,3 +144,6 @@ class _SumOfExponentials:
     def hessian(self, x: Floats) -> Sparse:
         places = np.arange(len(self.columns))
         return sp.coo_array((np.exp(x[self.columns]), (places, places)))
+
+    def written(self, x: Sequence[Any]) -> Any:
+        return sum(pyo.exp(x[column]) for column in self.columns)

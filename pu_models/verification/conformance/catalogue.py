@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ...backend import Backend
+from ...problem.atoms.graph import EXPONENTIAL, SECOND_ORDER
 from . import planting, trials
 from .case import Case
 from .planting import ALL_KINDS, plant
@@ -64,6 +65,18 @@ def _uneven_cost(random: Generator, case: Case) -> Case:
     return planting.in_units(case, np.ones(len(case.q)), random.choice([1e-3, 1e3]))
 
 
+def _far_away(random: Generator, case: Case) -> Case:
+    return planting.shifted(case, random.choice([-1e6, 1e6], len(case.q)))
+
+
+def _extreme_units(random: Generator, case: Case) -> Case:
+    return planting.in_units(case, 10 ** random.uniform(-6, 6, len(case.q)), random.choice([1e-6, 1e6]))
+
+
+def _cones(cone: str) -> list[Recipe]:
+    return _then(_bounds("free"), partial(planting.with_cones, cone=cone))
+
+
 def _unbounded(random: Generator, case: Case) -> Case:
     return planting.unbounded(case, random.choice([-1, 1]))
 
@@ -71,6 +84,7 @@ def _unbounded(random: Generator, case: Case) -> Case:
 _RANGES = ("at range's lower", "at range's upper", "within range")
 _EQUAL = ("equal, pushed up", "equal, pushed down")
 _FEW = (3, 8)
+_SOME = (1, 3, 8)
 _LARGE = (120,)
 
 ENTRIES = (
@@ -105,6 +119,23 @@ ENTRIES = (
     Entry("scaled-variables", "variables of sizes from 1e-3 to 1e3", _then(_mixed(), _uneven_units)),
     Entry("scaled-objective", "objectives of sizes 1e-3 and 1e3", _then(_mixed(), _uneven_cost)),
     Entry(
+        "shifted", "a solution 1e6 away is certified", _then(_mixed(), _far_away), trials.is_certified, _SOME
+    ),
+    Entry(
+        "rescaled",
+        "so is one in units from 1e-6 to 1e6",
+        _then(_mixed(), _extreme_units),
+        trials.is_certified,
+        _SOME,
+    ),
+    Entry(
+        "padded",
+        "so is one beside a cost of 1e9",
+        _then(_mixed(), lambda _, c: planting.padded(c, 1e9)),
+        trials.is_certified,
+        _SOME,
+    ),
+    Entry(
         "quadratic-loss",
         "a sum of squares over a matrix",
         _then(_mixed(0.5), partial(planting.with_loss, loss="square")),
@@ -118,17 +149,22 @@ ENTRIES = (
     Entry(
         "nonlinear", "a nonlinear row", _then(_bounds("free"), lambda _, c: planting.with_exponential_row(c))
     ),
+    Entry("second-order-cone", "second-order cones and their multipliers", _cones(SECOND_ORDER), sizes=_SOME),
+    Entry("exponential-cone", "exponential cones and their multipliers", _cones(EXPONENTIAL), sizes=_SOME),
+    Entry("integer", "integer variables and the bound", [planting.with_integers], sizes=(1, 2, 3, 5)),
     Entry(
         "infeasible",
-        "infeasible problems get no false status",
+        "infeasible problems end with a proof",
         [partial(planting.infeasible, cause=cause) for cause in ("rows", "bounds", "empty")],
-        sizes=(1, 3, 8),
+        trials.has_no_optimum,
+        _SOME,
     ),
     Entry(
         "unbounded",
-        "unbounded problems get no false status",
+        "unbounded problems end with a ray",
         _then(_mixed(0) + _mixed(), _unbounded),
-        sizes=(1, 3, 8),
+        trials.has_no_optimum,
+        _SOME,
     ),
     Entry("start", "the answer does not depend on the start", _mixed(), trials.takes_any_start, _FEW),
     Entry(

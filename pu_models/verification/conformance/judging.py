@@ -5,12 +5,14 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...backend import Answer, Options, Status
+from ...backend import Answer, Backend, Options, Status
 from ...backend.clock import Clock
 from ...problem import Floats
+from ...reductions import solver_for
 from ...reductions.multipliers import judge_with_recovery
 from ...reductions.solver import checked
 from ...solving.choice import auxiliary
+from ...solving.run import final_verdict
 from .case import Case
 
 _POINT = 1e-3  # the certificate's 1e-6 bounds the objective, and a point only to about its square root
@@ -44,7 +46,7 @@ def judge_form(case: Case, answer: object) -> None:
         ) from None
 
 
-def judge(case: Case, answer: Answer) -> None:
+def judge(case: Case, answer: Answer, may_lack_multipliers: bool = False) -> None:
     """The answer is the planted one or, where there are several, as good."""
     complaint = f"The status is '{answer.status}', but the problem is {case.status}."
     if case.status != "optimal":
@@ -60,8 +62,36 @@ def judge(case: Case, answer: Answer) -> None:
         _require_close("x", x, case.x, case.units)
     found, best = case.objective(x), case.objective(case.x)
     require(abs(found - best) <= _VALUE * (case.cost + abs(best)), f"The objective is {found}, not {best}.")
-    _judge_multipliers(case, y)
-    _require_certificate(case, answer)
+    if case.integers:
+        bound = answer.objective_bound
+        require(
+            bound is None or bound <= best + _VALUE, f"objective_bound is {bound}, above the optimum {best}."
+        )
+    elif case.cone:
+        _require_close("row_duals", y, case.row_duals, case.cost, " Those of a cone lie in its dual cone.")
+    elif answer.row_duals is not None or not may_lack_multipliers:
+        _judge_multipliers(case, y)
+        _require_certificate(case, answer)
+
+
+def judge_outcome(case: Case, backend: type[Backend]) -> None:
+    """Behind the reductions, the backend ends with the planted answer and a certificate, or with a proof."""
+    problem, clock = case.problem(), Clock(Options())
+    outcome = solver_for(backend, clock, auxiliary(clock))(problem, clock.options)
+    said = f"Behind the reductions the solve ended '{outcome.status}' ({outcome.message})"
+    if case.status != "optimal":
+        proved = outcome.status == case.status and outcome.proof is not None
+        require(proved, f"{said}, with no proof that the problem is {case.status}.")
+        return
+    if outcome.status == Status.LIMIT:  # The backend has asked the core to stop, and has claimed nothing.
+        return
+    require(outcome.x is not None, f"{said}, but there is an optimum.")
+    verdict = final_verdict(problem, outcome, backend, clock)
+    require(
+        verdict.certificate.ok, f"{said}, and refinement did not reach a certificate: {verdict.certificate}."
+    )
+    if "x" in case.unique:
+        _require_close("x less the solution", verdict.x - case.x, 0 * case.x, case.units)
 
 
 def _finite(name: str, values: ArrayLike | None) -> Floats:

@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from functools import partial
-from importlib.metadata import entry_points
+from typing import Any
 
-from ...backend import Backend
-from ...backend.registry import backend_class
+from ...backend.registry import backend_class, is_registered, name_of
 from ..faults import load_failure
 from ..report import Report
 from .catalogue import ENTRIES
 from .running import run_apart, run_check
 
 
-def check_backend(name: str) -> Report:
+def check_backend(name: Any) -> Report:
     """Run a backend on problems whose answers are known, and report each kind that it gets wrong.
 
     Each problem is made from its solution: ``x`` and the multipliers ``y`` and ``z`` are chosen first, and
     then ``q = A⊤y + z − Px``. An answer is compared with them, and must also pass the certificate.
 
     An installed plugin runs in a child process, so that even a crash of native code is only a failed
-    check. A class given to `register_solver` runs in this process, where a debugger can reach it.
+    check. A class given to `register_solver`, or a solver object, runs in this process, where a debugger
+    can reach it.
 
     Parameters
     ----------
-    name : str
+    name : str or Pyomo solver
         The backend, as `solve` names it.
 
     Returns
@@ -48,13 +47,6 @@ def check_backend(name: str) -> Report:
     if failure := load_failure(name):
         return Report(name, (failure,))
     backend = backend_class(name)
-    if _is_installed(name, backend):
+    if isinstance(name, str) and not is_registered(name):
         return Report(name, tuple(run_apart(partial(backend_class, name))))
-    return Report(name, tuple(run_check(backend, entry) for entry in ENTRIES))
-
-
-def _is_installed(name: str, backend: type[Backend]) -> bool:
-    """Whether another process would find this very class under this name."""
-    with suppress(Exception):
-        return entry_points(group="pu_models.solvers")[name].load() is backend
-    return False
+    return Report(name_of(name), tuple(run_check(backend, entry) for entry in ENTRIES))

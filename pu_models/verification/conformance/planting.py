@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from numpy.random import Generator
 
 from ...problem import Floats
+from ...problem.atoms.graph import SECOND_ORDER
 from .case import LOSSES, Case
 
 # For each kind of row or bound: the room below and above the solution, and the sign of the multiplier.
@@ -101,16 +103,7 @@ def with_many_rows(random: Generator, case: Case) -> Case:
 
 def at_the_origin(case: Case) -> Case:
     """The same QP with its solution moved to 0, so that each active side and bound is exactly 0."""
-    x, bodies = case.x, case.A @ case.x
-    return replace(
-        case,
-        q=case.q + case.P @ x,
-        lower=case.lower - bodies,
-        upper=case.upper - bodies,
-        lb=case.lb - x,
-        ub=case.ub - x,
-        x=np.zeros(len(x)),
-    )
+    return shifted(case, -case.x)
 
 
 def in_units(case: Case, units: Floats, cost: float) -> Case:
@@ -151,6 +144,82 @@ def with_exponential_row(case: Case) -> Case:
     )
 
 
+def with_cones(random: Generator, case: Case, cone: str) -> Case:
+    """The case with the solution on the surface of one cone, pushed outward, and well inside another."""
+    if cone == SECOND_ORDER:
+        z = random.normal(size=3)
+        surface = np.append(np.linalg.norm(z), z)
+        normal, inside = np.append(1, -z / surface[0]), np.array([2, 0.5, -1, 0])
+    else:
+        ratio, b = random.uniform(-1, 1), random.uniform(0.5, 2)
+        surface = b * np.array([ratio, 1, np.exp(ratio)])
+        normal, inside = np.array([-np.exp(ratio), (ratio - 1) * np.exp(ratio), 1]), np.array([-1, 2, 3])
+    matrix = random.normal(size=(2 * len(surface), len(case.q)))
+    y = np.append(random.uniform(0.5, 2) * normal, np.zeros(len(inside)))
+    return replace(
+        case,
+        q=case.q + matrix.T @ y,
+        cone=cone,
+        cone_width=len(surface),
+        C=matrix,
+        apex=matrix @ case.x - np.append(surface, inside),
+        row_duals=np.append(case.row_duals, y),
+    )
+
+
+def with_integers(random: Generator, size: int) -> Case:
+    """An LP whose best whole point, found by trying all, is not its relaxation's. The last is continuous."""
+    while True:
+        grid = np.array(list(product(range(-1, 3), repeat=size)), dtype=float)
+        weights, gains = random.uniform(1, 2, (2, size))
+        room = 0.4 * weights.sum()
+        spare = np.minimum(room - grid @ weights, 0.3)  # which the last variable fills, at a low gain
+        values = np.where(spare >= 0, grid @ gains + 0.1 * spare, -np.inf)
+        second, best = np.argsort(values)[-2:]
+        if values[best] > values[second] + 0.01:
+            break
+    return Case(
+        P=np.zeros((size + 1, size + 1)),
+        q=-np.append(gains, 0.1),
+        A=np.append(weights, 1)[None],
+        lower=np.array([-np.inf]),
+        upper=np.array([room]),
+        lb=np.append(np.full(size, -1.0), 0),
+        ub=np.append(np.full(size, 2.0), 0.3),
+        integers=size,
+        x=np.append(grid[best], spare[best]),
+        row_duals=np.zeros(1),
+        unique=("x",),
+    )
+
+
+def shifted(case: Case, origin: Floats) -> Case:
+    """The same QP, with ``origin`` added to its variables."""
+    bodies = case.A @ origin
+    return replace(
+        case,
+        q=case.q - case.P @ origin,
+        lower=case.lower + bodies,
+        upper=case.upper + bodies,
+        lb=case.lb + origin,
+        ub=case.ub + origin,
+        x=case.x + origin,
+    )
+
+
+def padded(case: Case, cost: float) -> Case:
+    """The QP with a first variable of its own, which rests on its bound of 1 at a large ``cost``."""
+    return replace(
+        case,
+        P=np.pad(case.P, (1, 0)),
+        q=np.append(cost, case.q),
+        A=np.pad(case.A, ((0, 0), (1, 0))),
+        lb=np.append(1, case.lb),
+        ub=np.append(np.inf, case.ub),
+        x=np.append(1, case.x),
+    )
+
+
 def infeasible(random: Generator, size: int, cause: str) -> Case:
     """A QP with no feasible point, by the fault of two ``"rows"``, the ``"bounds"`` or an ``"empty"`` row."""
     case, normal = plant(random, size, bounds=["within range"]), random.uniform(0.5, 2, (1, size))
@@ -174,5 +243,6 @@ def unbounded(case: Case, sign: int) -> Case:
         A=np.column_stack([sign * loosening, case.A]),
         lb=np.append(0 if sign > 0 else -np.inf, case.lb),
         ub=np.append(np.inf if sign > 0 else 0, case.ub),
+        x=np.append(0, case.x),
         status="unbounded",
     )

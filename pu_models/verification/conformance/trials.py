@@ -20,7 +20,7 @@ from ...backend import Answer, Backend, Options, Start, Status
 from ...backend.interface import FEATURES
 from ...problem import Floats, Problem
 from .case import Case
-from .judging import judge, judge_form, require
+from .judging import judge, judge_form, judge_outcome, require
 from .planting import in_units
 
 _GRACE = 10.0  # seconds; far more than any solver needs for an iteration on these problems
@@ -28,7 +28,18 @@ _GRACE = 10.0  # seconds; far more than any solver needs for an iteration on the
 
 def solves(backend: type[Backend], case: Case, options: Options | None = None) -> None:
     """The answer is the planted one."""
-    judge(case, _ask(backend, case, options or Options()))
+    judge(case, _ask(backend, case, options or Options()), backend.recover_multipliers)
+
+
+def is_certified(backend: type[Backend], case: Case) -> None:
+    """With the reductions' help, as in `solve`: these cases are beyond the tolerances of a solver alone."""
+    judge_outcome(case, backend)
+
+
+def has_no_optimum(backend: type[Backend], case: Case) -> None:
+    """The backend alone claims nothing false, and with the reductions the right status is proved."""
+    solves(backend, case)
+    judge_outcome(case, backend)
 
 
 def takes_any_start(backend: type[Backend], case: Case) -> None:
@@ -44,7 +55,7 @@ def runs_out_of_time(backend: type[Backend], case: Case) -> None:
     seconds = time.perf_counter() - begun
     require(seconds < _GRACE, f"With time_limit=1e-6, solve took {seconds:.0f} s.")
     if answer.status != Status.LIMIT:
-        judge(case, answer)
+        judge(case, answer, backend.recover_multipliers)
 
 
 def runs_out_of_iterations(backend: type[Backend], case: Case) -> None:
@@ -54,7 +65,7 @@ def runs_out_of_iterations(backend: type[Backend], case: Case) -> None:
         (answer.iterations or 0) <= 1, f"With max_iterations=1, solve took {answer.iterations} iterations."
     )
     if answer.status != Status.LIMIT:
-        judge(case, answer)
+        judge(case, answer, backend.recover_multipliers)
 
 
 def is_silent(backend: type[Backend], case: Case) -> None:

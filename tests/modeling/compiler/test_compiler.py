@@ -174,7 +174,7 @@ def foreign(m):
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        (lambda m: setattr(m.x[1], "domain", pyo.Integers), r"x\[1\].*integer"),
+        (lambda m: setattr(m.x[1], "domain", pyo.RangeSet(0, 6, 2)), r"x\[1\].*binary variables"),
         (lambda m: m.objective.set_value(m.objective.expr + 3 * m.x[0] * m.x[1]), "'objective'.*non-convex"),
         (lambda m: m.objective.set_sense(pyo.maximize), "'objective'.*non-convex"),
         (lambda m: m.objective.deactivate(), "no active objective"),

@@ -1,29 +1,53 @@
+from dataclasses import replace
+
 import pytest
 
 import pu_models as pm
 from pu_models.backend import registry
-from pu_models.verification import check_backend
+from pu_models.verification import Report, check_backend
+from pu_models.verification.conformance.catalogue import ENTRIES
+from pu_models.verification.conformance.running import run_check
+from pu_models.verification.conformance.trials import is_certified
 
 CRASHING = """
 import os, signal
 import pu_models as pm
-from pu_solvers.numpy_qp import NumpyBackend
+from pu_solvers.highs import HighsBackend
 
 class Crashing(pm.Backend):
+    accepts = {"rows", "integer"}
+
     def solve(self, problem, options):
-        if options.start is not None:
+        if len(problem.integers) == 2:
             os.kill(os.getpid(), signal.SIGTERM)
-        return NumpyBackend().solve(problem, options)
+        return HighsBackend().solve(problem, options)
 """
 
 
-@pytest.mark.parametrize("name", ["numpy", "highs", "ipopt", "lbfgs"])
+@pytest.mark.parametrize("name", ["numpy", "highs", "clarabel", "ipopt", "lbfgs"])
 def test_each_backend_of_ours_passes_the_kit(name):
     if name not in pm.available_solvers():
         pytest.skip(f"{name} is not installed")
     report = check_backend(name)
     assert report.passed, report
     assert len(report.skipped) < len(report.checks) / 2
+
+
+@pytest.mark.parametrize("name", ["osqp", "piqp", "scs", "daqp", "pyomo:highs"])
+def test_each_bridged_solver_passes_each_check_at_one_size(name):
+    backend = registry._bridges()[name.split(":")[0]].load()(name)  # A plugin may have taken the name.
+    if backend.unavailable():
+        pytest.skip(f"{name} is not installed")
+    checks = [run_check(backend, replace(entry, sizes=[min(entry.sizes[-1], 8)])) for entry in ENTRIES]
+    assert Report(name, tuple(checks)).passed, Report(name, tuple(checks))
+    assert sum(check.outcome == "passed" for check in checks) > 25
+
+
+def test_the_lps_on_which_osqp_alone_stalls_are_certified_by_refinement():
+    pytest.importorskip("osqp")
+    linear = next(entry for entry in ENTRIES if entry.id == "linear")
+    check = run_check(registry.backend_class("osqp"), replace(linear, trial=is_certified))
+    assert check.outcome == "passed", check.message
 
 
 @pytest.fixture
@@ -44,7 +68,7 @@ def plugins(tmp_path, monkeypatch):
 def test_a_plugin_that_ends_its_process_fails_that_check_and_the_others_still_run(plugins):
     report = check_backend("crashing")
     (failure,) = report.failures
-    assert failure.id == "start"
+    assert failure.id == "integer"
     assert "crashed" in failure.message
     assert failure.input.problem().n_variables == 3
     assert (report.checks[-1].id, report.checks[-1].outcome) == ("declarations", "passed")

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 import pu_models as pm
 from pu_models.backend import registry
 from pu_models.verification import check_backend
+from pu_models.verification.conformance import kit
 
 STATUSES = {"Solved": "optimal", "PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
 
@@ -54,5 +55,7 @@ class FromStructure(pm.Backend):
 @pytest.mark.parametrize("backend", [FromSparse, FromSmooth, FromStructure])
 def test_an_adapter_with_no_optional_member_passes(monkeypatch, backend):
     monkeypatch.setitem(registry._registered, "plain", backend)
+    if backend is not FromSparse:  # These differ from it only in how they read the problem.
+        monkeypatch.setattr(kit, "ENTRIES", [e for e in kit.ENTRIES if e.id in ("mixed", "quadratic-loss")])
     report = check_backend("plain")
     assert report.passed, report

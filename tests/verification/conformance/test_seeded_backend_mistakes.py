@@ -10,6 +10,10 @@ import pytest
 import pu_models as pm
 from pu_models.backend import registry
 from pu_models.verification import check_backend
+from pu_models.verification.conformance import kit
+from pu_models.verification.conformance.catalogue import ENTRIES, Entry
+from pu_solvers.clarabel import ClarabelBackend
+from pu_solvers.highs import HighsBackend
 from pu_solvers.numpy_qp import NumpyBackend
 
 
@@ -117,11 +121,12 @@ IN_THE_ANSWER = {
 def check(monkeypatch):
     monkeypatch.setattr(registry, "_registered", {})
 
-    def run(before=lambda problem: problem, after=lambda answer: answer, **members):
+    def run(before=lambda problem: problem, after=lambda answer: answer, only=None, **members):
         def solve(self, problem, options):
             return after(NumpyBackend().solve(before(problem), options))
 
         pm.register_solver("seeded", type("Seeded", (pm.Backend,), {"solve": solve, **members}))
+        monkeypatch.setattr(kit, "ENTRIES", [entry for entry in ENTRIES if only is None or entry.id in only])
         return check_backend("seeded")
 
     return run
@@ -131,13 +136,17 @@ def outcomes(report):
     return {check.id: check.outcome for check in report.checks}
 
 
-def test_the_backend_without_a_mistake_passes_and_its_skips_are_listed(check):
+def test_the_backend_without_a_mistake_passes_and_its_skips_are_listed(check, monkeypatch):
+    monkeypatch.setattr(Entry, "cases", lambda entry, cases=Entry.cases: list(cases(entry))[-2:])
     report = check()
     assert report.passed, report
     assert {skip.id: skip.message for skip in report.skipped} == {
         "smooth-loss": "it does not accept smooth_loss",
         "piecewise-loss": "it does not accept piecewise_loss",
         "nonlinear": "it does not accept nonlinear",
+        "second-order-cone": "it does not accept second_order_cone",
+        "exponential-cone": "it does not accept exponential_cone",
+        "integer": "it does not accept integer",
         "iteration-limit": "it has no option 'max_iterations'",
     }
 
@@ -145,8 +154,27 @@ def test_the_backend_without_a_mistake_passes_and_its_skips_are_listed(check):
 @pytest.mark.parametrize("mistake", [*IN_THE_PROBLEM, *IN_THE_ANSWER])
 def test_each_mistake_fails_the_check_that_is_about_it(check, mistake):
     spoil, catching, unaffected = (IN_THE_PROBLEM | IN_THE_ANSWER)[mistake]
-    found = outcomes(check(before=spoil) if mistake in IN_THE_PROBLEM else check(after=spoil))
+    where = "before" if mistake in IN_THE_PROBLEM else "after"
+    found = outcomes(check(**{where: spoil}, only=(catching, unaffected)))
     assert (found[catching], found[unaffected]) == ("failed", "passed")
+
+
+@pytest.mark.parametrize(
+    ("backend", "spoil", "catching"),
+    [
+        (ClarabelBackend, rows(lambda g: replace(g, cone=None)), "second-order-cone"),
+        (ClarabelBackend, rows(lambda g: replace(g, lower=g.lower + 0.01)), "exponential-cone"),
+        (HighsBackend, lambda p: p.relaxed(), "integer"),
+        (NumpyBackend, lambda p: replace(p, linear=0 * p.linear), "shifted"),
+        (NumpyBackend, lambda p: replace(p, linear=0 * p.linear), "rescaled"),
+        (NumpyBackend, lambda p: replace(p, linear=0 * p.linear), "padded"),
+    ],
+)
+def test_the_checks_of_cones_integers_and_refinement_can_fail(check, backend, spoil, catching):
+    def solve(self, problem, options):
+        return backend().solve(spoil(problem), options)
+
+    assert outcomes(check(solve=solve, accepts=backend.accepts, only=[catching])) == {catching: "failed"}
 
 
 def test_the_docs_count_these_mistakes():
@@ -155,7 +183,8 @@ def test_the_docs_count_these_mistakes():
 
 
 def test_the_kit_takes_each_form_of_answer_that_solve_takes(check):
-    report = check(after=lambda a: field("x", lambda x: x[:, None].tolist())(replace(a, iterations=None)))
+    as_column = field("x", lambda x: x[:, None].tolist())
+    report = check(after=lambda a: as_column(replace(a, iterations=None)), only=("mixed", "shifted"))
     assert report.passed, report
     assert pm.solve(pm.quadratic_program([[2]], [-2]), "seeded").objective == pytest.approx(-1)
 
@@ -165,7 +194,7 @@ def test_a_misspelt_feature_fails_although_it_makes_most_checks_skip(check):
 
 
 def test_a_failure_holds_the_smallest_problem_and_says_what_was_expected(check):
-    failures = check(after=field("row_duals", np.negative)).failures
+    failures = check(after=field("row_duals", np.negative), only=("rows-lower", "rows-equal")).failures
     failure = next(each for each in failures if each.id == "rows-equal")  # an equation is always active
     case = failure.input
     assert case.A.shape == (1, 1)

@@ -1,0 +1,260 @@
+"""Each solver of the qpsolvers package, as a backend under the name that the package gives it."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from pu_models import Answer, Backend, BackendError, Options, Problem
+from pu_models.backend.clock import Clock
+from pu_models.backend.polish import polished
+from pu_models.backend.refusals import (
+    count_option,
+    installed,
+    licence_errors,
+    rejected_option,
+    require_accepted,
+    require_room,
+)
+from pu_models.problem import Floats, Sparse, SparseQP, require_memory
+from pu_models.problem.process_setting import ProcessSetting
+
+_BYTES_PER_ENTRY = 250  # at the peak, over our copies of a matrix and those of a solver
+_PROXIMAL = 1e-6  # of the data's size: more makes each step better conditioned, and less needs fewer steps
+_PROXIMAL_STEPS = 30
+_STATUSES = {
+    "dual.infeasible|unbounded.*dual|^unbounded": "unbounded",
+    "infeasible": "infeasible",
+    "time.limit": "limit",
+}
+
+
+@dataclass(frozen=True)
+class Solver:
+    """What differs between the solvers. One that has only a ``module`` runs at its own defaults."""
+
+    module: str
+    tolerances: tuple[str, ...] = ()  # the options that are set well below `tol`
+    time_limit: str | None = None
+    max_iterations: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    ending: Callable[[Any], tuple[object, int]] | None = None  # its status and iterations, from `extras`
+    names: Callable[[Any], Collection[str]] | None = None  # its options, if it passes over others in silence
+    definite: bool = False  # whether it needs a positive definite Hessian
+
+
+_EPS = ("eps_abs", "eps_rel")
+_CVXOPT: dict[str, Any] = {
+    "tolerances": ("abstol", "reltol", "feastol"),
+    "max_iterations": "maxiters",
+    "ending": lambda extras: (extras["status"], extras["iterations"]),
+    "names": lambda _: ("abstol", "reltol", "feastol", "maxiters", "refinement", "kktreg"),
+}
+SOLVERS = {
+    "copt": Solver("coptpy", time_limit="TimeLimit"),
+    "cvxopt": Solver("cvxopt", **_CVXOPT),
+    "daqp": Solver(
+        "daqp",
+        ("primal_tol",),
+        "time_limit",
+        settings={"iter_limit": 100_000, "sing_tol": 1e-14, "zero_tol": 1e-14},
+    ),
+    "ecos": Solver("ecos", definite=True),
+    "gurobi": Solver("gurobipy", ("BarConvTol", "FeasibilityTol", "OptimalityTol"), "TimeLimit"),
+    "hpipm": Solver("hpipm_python"),
+    "jaxopt_osqp": Solver("jaxopt"),
+    "kvxopt": Solver("kvxopt", **_CVXOPT),
+    "mosek": Solver("mosek"),
+    "nppro": Solver("nppro"),
+    "osqp": Solver(
+        "osqp",
+        _EPS,
+        "time_limit",
+        "max_iter",
+        {"max_iter": 20_000, "raise_error": False},
+        lambda extras: (extras["info"].status, extras["info"].iter),
+    ),
+    "pdhcg": Solver("pdhcg"),
+    "piqp": Solver(
+        "piqp",
+        (*_EPS, "eps_duality_gap_abs", "eps_duality_gap_rel"),
+        max_iterations="max_iter",
+        ending=lambda extras: (extras["info"].status.name, extras["info"].iter),
+        names=lambda piqp: [*dir(piqp.SparseSolver().settings), "backend"],
+    ),
+    "proxqp": Solver("proxsuite", ("eps_abs",)),
+    "pyqpmad": Solver("pyqpmad", definite=True),
+    "qpalm": Solver("qpalm", _EPS, "time_limit", names=lambda qpalm: dir(qpalm.Settings())),
+    "qpax": Solver("qpax"),
+    "qpoases": Solver("qpoases", time_limit="time_limit"),
+    "qpswift": Solver("qpSWIFT"),
+    "qtqp": Solver("qtqp"),
+    "quadprog": Solver("quadprog", definite=True),
+    "scs": Solver(
+        "scs",
+        _EPS,
+        "time_limit_secs",
+        "max_iters",
+        {"max_iters": 20_000},
+        lambda extras: (extras["status"], extras["iter"]),
+    ),
+    "sip": Solver("sip_python"),
+}
+
+
+def backend(name: str) -> type[Backend]:
+    """The backend for one of `SOLVERS`."""
+    names = {"max_iterations"} if SOLVERS[name].max_iterations else set()
+    return type(name, (QpsolversBackend,), {"name": name, "solver": SOLVERS[name], "option_names": names})
+
+
+class QpsolversBackend(Backend):
+    """Minimises ``½x⊤Px + q⊤x`` with ``Gx ≤ h`` and ``Ax = b``. Options go to the solver as they are."""
+
+    name: ClassVar[str]
+    solver: ClassVar[Solver]
+    native_options = True
+
+    def solve(self, problem: Problem, options: Options) -> Answer:
+        clock = Clock(options)
+        require_room(problem, self.name, _BYTES_PER_ENTRY)
+        qp = problem.sparse()
+        picks, sides, equations = _one_sided(qp)
+        rows = picks @ sp.vstack([qp.A, sp.eye_array(len(qp.q))], format="csr")
+        with _QUIET, licence_errors(self.name):
+            settings = self._settings(options)
+            found = self._minimise(qp.P, qp.q, rows, sides, equations, settings, clock)
+
+        word, iterations = self.solver.ending(found.extras) if self.solver.ending else ("", 0)
+        word = str(word or ("solved" if found.found else "no solution"))
+        if word == "interrupted":  # OSQP and SCS catch Ctrl-C themselves.
+            raise KeyboardInterrupt
+        status = next((s for pattern, s in _STATUSES.items() if re.search(pattern, word.lower())), None)
+        capped = {"max_iterations", self.solver.max_iterations} & set(options.extra)
+        if found.found:
+            status = "optimal"
+        elif clock.expired or (capped and iterations >= settings[self.solver.max_iterations or ""]):
+            status = "limit"
+        ending: dict[str, Any] = {"iterations": iterations, "message": f"{self.name}: {word}."}
+        if status in ("infeasible", "unbounded") or found.x is None or not np.isfinite(found.x).all():
+            return Answer(status=status or "failed", **ending)
+        prices = np.concatenate([np.zeros(0) if part is None else part for part in (found.y, found.z)])
+        y = -(prices @ picks)[: problem.n_rows]
+        return polished(
+            problem, Answer(status=status or "inaccurate", x=found.x, row_duals=y, **ending), clock
+        )
+
+    @classmethod
+    def version(cls) -> str:
+        try:
+            return version(cls.solver.module)
+        except PackageNotFoundError:  # Its package has another name than its module.
+            return super().version()
+
+    @classmethod
+    def unavailable(cls) -> str | None:
+        """Importing qpsolvers would import every solver that it finds, so only the files are looked for."""
+        missing = [module for module in ("qpsolvers", cls.solver.module) if not installed(module)]
+        return f"Install it with pip install {' '.join(missing)}." if missing else None
+
+    def _settings(self, options: Options) -> dict[str, Any]:
+        import qpsolvers
+
+        if self.name not in qpsolvers.available_solvers:
+            raise BackendError(
+                f"qpsolvers cannot load '{self.name}'. Upgrade qpsolvers and {self.solver.module}."
+            )
+        solver, native = self.solver, {k: v for k, v in options.extra.items() if k not in self.option_names}
+        known = solver.names(import_module(solver.module)) if solver.names else list(native)
+        for name in native.keys() - set(known):
+            raise rejected_option(self.name, name, native[name], known=known)
+        one, quiet = sp.eye_array(1), Clock(Options())
+        require_accepted(
+            self.name, native, lambda own: self._run(one, np.ones(1), one, np.ones(1), 0, own, quiet)
+        )
+        settings = dict.fromkeys(solver.tolerances, max(options.tol / 1000, 1e-9)) | solver.settings | native
+        if solver.max_iterations and "max_iterations" in options.extra:
+            settings[solver.max_iterations] = count_option(options, self.name, "max_iterations", 1, least=1)
+        return settings
+
+    def _minimise(self, P: Sparse, q: Floats, rows: Sparse, *others: Any) -> Any:
+        """A solver that needs a definite Hessian takes proximal steps (Rockafellar, 1976)."""
+        if not self.solver.definite:
+            return self._run(P, q, rows, *others)
+        pull, x = _PROXIMAL * (abs(P).max() or np.abs(q).max() or 1.0), np.zeros(len(q))
+        for _ in range(_PROXIMAL_STEPS):
+            found = self._run(P + pull * sp.eye_array(len(q)), q - pull * x, rows, *others)
+            if not found.found or np.allclose(found.x, x, rtol=1e-8, atol=1e-8):
+                return found
+            x = found.x
+        found.found = False
+        return found
+
+    def _run(
+        self,
+        P: Sparse,
+        q: Floats,
+        rows: Sparse,
+        sides: Floats,
+        equations: int,
+        settings: dict[str, Any],
+        clock: Clock,
+    ) -> Any:
+        import qpsolvers
+
+        dense = self.name not in qpsolvers.sparse_solvers
+        if dense:
+            purpose = f"'{self.name}', which works on dense matrices,"
+            require_memory(
+                32 * len(q) * (len(q) + len(sides)), purpose, "Use a sparse solver, such as 'clarabel'"
+            )
+        P, G, A = (
+            m.toarray() if dense else _csc(m)
+            for m in (P, sp.csr_array(rows)[equations:], sp.csr_array(rows)[:equations])
+        )
+        equalities = (A, sides[:equations]) if equations else (None, None)
+        if self.solver.time_limit and clock.options.time_limit is not None:
+            settings = {self.solver.time_limit: max(clock.seconds_left, 1e-6)} | settings  # 0 means none
+        task = qpsolvers.Problem(P, q, G, sides[equations:], *equalities)
+        return qpsolvers.solve_problem(task, self.name, verbose=clock.options.verbose, **settings)
+
+
+def _one_sided(qp: SparseQP) -> tuple[Sparse, Floats, int]:
+    """``picks·[Ax, x] ≤ sides``, of which the first so many are equations. No side is infinite.
+
+    Several solvers need an inequality, so where there is none the last is ``0 ≤ 1``.
+    """
+    lower, upper = np.append(qp.lower, qp.lb), np.append(qp.upper, qp.ub)
+    empty = np.append(qp.A.getnnz(axis=1) == 0, np.zeros(len(qp.q), dtype=bool))
+    kept = ~(empty & (lower <= 0) & (upper >= 0))
+    equal = kept & (lower == upper)
+    below, above = (kept & ~equal & np.isfinite(side) for side in (lower, upper))
+    identity, spare = sp.eye_array(len(lower), format="csr"), int(not (below | above).any())
+    picks = [identity[equal], -identity[below], identity[above], sp.csr_array((spare, len(lower)))]
+    sides = [upper[equal], -lower[below], upper[above], np.ones(spare)]
+    return sp.vstack(picks, format="csr"), np.concatenate(sides), int(equal.sum())
+
+
+def _csc(matrix: Sparse) -> Sparse:
+    matrix = sp.csc_matrix(matrix).sorted_indices()
+    return sp.csc_matrix((matrix.data, matrix.indices, matrix.indptr), matrix.shape)  # with 32-bit indices
+
+
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    """qpsolvers warns of each ending that is no optimum, and the status says that already."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="qpsolvers|osqp|scs")
+        yield
+
+
+_QUIET = ProcessSetting(_without_warnings)
