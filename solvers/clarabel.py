@@ -11,10 +11,18 @@ import scipy.sparse as sp
 from pu_models import Answer, Backend, Options, Problem
 from pu_models.backend.clock import Clock
 from pu_models.backend.polish import polished
-from pu_models.backend.refusals import count_option, rejected_option, require_accepted, require_room
-from pu_models.problem import ConicProgram, Floats, Sparse
+from pu_models.backend.refusals import (
+    count_option,
+    explicit_entries,
+    rejected_option,
+    require_accepted,
+    require_room,
+)
+from pu_models.problem import ConicProgram, DataBlock, Floats, Sparse, SparseData, Term
 
 _BYTES_PER_ENTRY = 250  # at the peak, over our copies of a matrix and those of Clarabel
+_FEW_ENTRIES = 20_000  # up to which its cones beat the `numpy` backend's Newton steps on dense data too
+_LARGE, _SHORT = 2000, 60  # variables and rows of a large sparse problem, and the entries for each
 _STATUSES = {
     "Solved": "optimal",
     "PrimalInfeasible": "infeasible",
@@ -67,10 +75,27 @@ class ClarabelBackend(Backend):
 
     @classmethod
     def priority(cls, problem: Problem) -> float | None:
-        """First for norms and nested atoms, and otherwise below ``highs``."""
+        """First where a compiled sparse factorisation is the fastest way, and otherwise below ``highs``."""
         if not problem.in_memory or "nonlinear" in problem.needs:
             return None
-        return 110 if {"atom", "norm"} & set(problem.needs) else 45
+        entries, size = explicit_entries(problem), problem.n_variables + problem.n_rows
+        if {"atom", "norm"} & set(problem.needs):
+            return (
+                110 if entries <= _FEW_ENTRIES or (_is_sparse(problem) and entries <= _SHORT * size) else 45
+            )
+        large = size >= _LARGE and entries <= _SHORT * size and "smooth_loss" not in problem.needs
+        return 110 if large and _is_sparse(problem) else 45
+
+
+def _is_sparse(problem: Problem) -> bool:
+    """Whether no matrix is a table of data: dense, or with a slack for each row, or under a loss."""
+    for part in problem.parts:
+        arrays = [block.data for block in part.matrix.blocks if isinstance(block, DataBlock)]
+        table = isinstance(part, Term) or len(arrays) < len(part.matrix.blocks)
+        most = 3 if table else np.inf  # entries in a row; differences of neighbours have two
+        if any(not isinstance(data, SparseData) or data.array.nnz > most * data.shape[0] for data in arrays):
+            return False
+    return True
 
 
 def _settings(options: Options, native: dict[str, Any]) -> Any:

@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ..problem import Floats, Function, Matrix, Node, Problem, Rows, Term, compact
-from ..problem.arrays import concatenate
+from ..problem.arrays import concatenate, dense_if_full
 from ..problem.operators.products import products, transposed_sum
 from .units import EPSILON, Units
 
@@ -60,7 +60,7 @@ class Lagrangian:
 
     def __init__(self, problem: Problem, x: Floats, y: Floats, slopes: Slopes, units: Units) -> None:
         self.problem, self.x, self.units = problem, x, units
-        pull, bends = problem.quadratic @ x, abs(problem.quadratic)
+        pull, bends = (quadratic := dense_if_full(problem.quadratic)) @ x, abs(quadratic)
         self.objective = problem.constant + float(x @ (problem.linear + pull / 2))
         self.z = problem.linear + pull
         self.terms, self.doubt, self.response = np.abs(self.z), np.zeros(len(x)), bends @ units.lengths

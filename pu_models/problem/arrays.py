@@ -50,6 +50,12 @@ def count(rows: RowChoice, size: int) -> int:
     return len(range(size)[rows]) if isinstance(rows, slice) else len(rows)
 
 
+def dense_if_full(matrix: Sparse) -> Any:
+    """A CSR matrix that stores every entry as a NumPy view, whose products are faster. Others stay."""
+    full = matrix.nnz == matrix.shape[0] * matrix.shape[1] and matrix.has_sorted_indices
+    return matrix.data.reshape(matrix.shape) if full else matrix
+
+
 def concatenate(parts: list[Floats]) -> Floats:
     """``np.concatenate``, also of no parts."""
     return np.concatenate(parts) if parts else np.zeros(0)

@@ -23,6 +23,7 @@ from ...problem import (
     compact,
     spread,
 )
+from ...problem.operators.data import DenseData, compressed
 from ..autodiff import compile_function
 from ..expressions.expansion import AtomCall
 from ..expressions.graph import Scalar, Source
@@ -87,6 +88,7 @@ class _Total:
         self._constant = 0.0
         self._linear, self._diagonal = np.zeros(assembler.declared), np.zeros(assembler.declared)
         self._quadratic: list[Sparse] = []
+        self._symmetric: list[Sparse] = []
         self._terms: list[Term] = []
         self._nonlinear: list[Scalar] = []
         self._weights: dict[Source, PerRow] = {}
@@ -186,7 +188,24 @@ class _Total:
                 self._constant += factor * side * float(np.sum(np.square(z.offset)))
             return
         v = self._assembler.vector(source.inputs[0], self._owner)
-        self._add_bilinear(v, factor * source.matrix.data.to_sparse(), v)
+        data, (block, *others) = source.matrix.data, v.matrix.blocks or (None,)
+        plain = (
+            isinstance(block, DiagonalBlock)
+            and not others
+            and not np.any(v.offset)
+            and not np.ndim(block.scale)
+        )
+        if (
+            plain
+            and isinstance(data, DenseData)
+            and np.array_equal(block.columns, np.arange(len(self._linear)))
+        ):
+            # A kernel matrix over all variables, for which sparse products would take most of a solve.
+            both = data.array + data.array.T
+            both *= factor * block.scale**2
+            self._symmetric.append(compressed(both, block.columns, len(both)))
+        else:
+            self._add_bilinear(v, factor * data.to_sparse(), v)
 
     def _add_products(self, products: Products, factor: float) -> None:
         factors, left, right = products
@@ -221,6 +240,8 @@ class _Total:
             half = sp.csr_array((values, tuple(coords)), (width, width))
             quadratic = sp.csr_array(quadratic + half + half.T)
             quadratic.eliminate_zeros()
+        for part in self._symmetric:
+            quadratic = quadratic + part if quadratic.nnz else part
         if not all(np.isfinite(values).all() for values in (self._constant, self._linear, quadratic.data)):
             raise not_finite(self._owner)
         rest = (

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Floats, PerRow, RowChoice, Sparse, compact, count, spread
+from ..arrays import Floats, Indices, PerRow, RowChoice, Sparse, compact, count, spread
 from ..memory import require_memory
 
 Entrywise = Callable[[Floats], Floats]
@@ -62,7 +62,7 @@ class Data(ABC):
     def to_sparse(self) -> Sparse:
         """``A`` in CSR form, not to be written to."""
         require_memory(36.0 * self.shape[0] * self.shape[1], f"A sparse copy of a {self} matrix", _USE_NUMPY)
-        return sp.csr_array(self.to_dense())
+        return compressed(self.to_dense().copy(), np.arange(self.shape[1]), self.shape[1])
 
     def rmatvec(self, y: PerRow, entrywise: Entrywise | None = None) -> Floats:
         """``A⊤·y``, or ``entrywise(A)⊤·y``. The product with a repeated value is computed once."""
@@ -229,6 +229,19 @@ class Ones(Data):
 
     def to_dense(self) -> Floats:
         return np.ones(self.shape)
+
+
+def compressed(array: Floats, columns: Indices, width: int) -> Sparse:
+    """A dense array, which is given up, as these rising ``columns`` of a CSR matrix; SciPy is slower."""
+    kind = np.int32 if max(array.size, width) < 2**31 else np.int64
+    starts = len(columns) * np.arange(len(array) + 1, dtype=kind)
+    matrix = sp.csr_array(
+        (array.ravel(), np.tile(columns.astype(kind), len(array)), starts), (len(array), width)
+    )
+    matrix.has_canonical_format = True
+    if not array.all():
+        matrix.eliminate_zeros()
+    return matrix
 
 
 def scale_rows(matrix: Sparse, factors: PerRow) -> Sparse:

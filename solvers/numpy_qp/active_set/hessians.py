@@ -19,6 +19,7 @@ from pu_models.problem import (
     Term,
     compact,
 )
+from pu_models.problem.arrays import dense_if_full
 
 
 def rank_bound(problem: Problem) -> int:
@@ -38,14 +39,16 @@ class PartialHessians:
     """The Hessian over some variables at a time, from their columns alone."""
 
     def __init__(self, problem: Problem) -> None:
-        self._quadratic = problem.quadratic
+        self._quadratic = dense_if_full(problem.quadratic)
         self._terms = [
             (_Columns(term.matrix), compact(term.curvatures(term.offset))) for term in problem.terms
         ]
 
     def __call__(self, variables: Indices) -> Floats:
         hessian = np.zeros((len(variables), len(variables)))
-        if self._quadratic.nnz:
+        if isinstance(self._quadratic, np.ndarray):
+            hessian += self._quadratic[np.ix_(variables, variables)]
+        elif self._quadratic.nnz:
             hessian += self._quadratic[variables][:, variables].toarray()
         for columns, curvatures in self._terms:
             hessian += columns(variables).gram(curvatures)

@@ -49,7 +49,7 @@ def in_box(problem: Problem, clock: Clock) -> Answer | None:
             return Answer(status=Status.LIMIT, x=x, row_duals=y, iterations=effort.steps, message=OUT_OF_TIME)
 
         # Choose the working set. Variables that go from bound to bound take up none of the rank.
-        batch = max(_BATCH, min(2 * crossed, largest - int(inside.sum())))
+        batch = max(_BATCH, rank // 12, min(2 * crossed, largest - int(inside.sum())))
         chosen = _working_set(point.gradient, sliding, inside, batch) if wide else np.arange(n)
         if stalled or effort.spent or len(chosen) > largest or not point.finite:
             break

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pu_models.problem import Floats, Problem, Term
-from pu_models.problem.arrays import shared
+from pu_models.problem.arrays import dense_if_full, shared
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ def expand(problem: Problem, x: Floats, sample: int | None = None, regularisatio
 
     A quadratic term's Hessian is exact, and its data keeps the Gram matrix for the next solve.
     """
-    pull = problem.quadratic @ x
+    pull = dense_if_full(problem.quadratic) @ x
     value, gradient = problem.constant + x @ (problem.linear + pull / 2), problem.linear + pull
     hessian = None if sample is None else problem.quadratic.toarray()
     for term in problem.terms:
