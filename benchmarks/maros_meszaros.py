@@ -69,10 +69,41 @@ def attempt(name, qp, optimum, solver, time_limit):
         model = pm.quadratic_program(**qp)
         return model, pm.solve(model, solver, time_limit=time_limit, strict=False)
 
-    seconds, (model, result) = timed(solve)
+    try:
+        seconds, (model, result) = timed(solve)
+    except pm.ModelError:
+        return Outcome(name, "refused", False, 0.0)
     right = result.status == "optimal" and is_right(qp, result.value(model.x), optimum)
     print(f"{solver:8}{name:10}{result.status:12}{result.objective:16.8g}{seconds:8.2f} s", file=sys.stderr)
     return Outcome(name, result.status, right, seconds)
+
+
+def directly(name, qp, optimum, time_limit):
+    """Clarabel at its defaults, with no model and no certificate."""
+    import clarabel
+
+    def solve():
+        rows = sp.vstack([qp["A"], sp.eye_array(len(qp["q"]))], format="csr")
+        lower, upper = np.append(qp["lower"], qp["lb"]), np.append(qp["upper"], qp["ub"])
+        equal = lower == upper
+        below, above = np.isfinite(lower) & ~equal, np.isfinite(upper) & ~equal
+        matrix = sp.csc_matrix(sp.vstack([rows[equal], -rows[below], rows[above]]))
+        sides = np.concatenate([lower[equal], -lower[below], upper[above]])
+        cones = [clarabel.ZeroConeT(equal.sum()), clarabel.NonnegativeConeT(below.sum() + above.sum())]
+        settings = clarabel.DefaultSettings()
+        settings.verbose, settings.time_limit = False, time_limit
+        return clarabel.DefaultSolver(
+            sp.csc_matrix(sp.triu(qp["P"])), qp["q"], matrix, sides, cones, settings
+        ).solve()
+
+    seconds, found = timed(solve)
+    solved = str(found.status) == "Solved"
+    return Outcome(
+        name,
+        "claimed" if solved else "unsolved",
+        solved and is_right(qp, np.array(found.x), optimum),
+        seconds,
+    )
 
 
 def summary(solver, outcomes):
@@ -82,7 +113,7 @@ def summary(solver, outcomes):
     return (
         f"`{solver}`",
         f"{len(outcomes) - len(missed)} of {len(outcomes)}",
-        sum(outcome.status == "optimal" and not outcome.right for outcome in outcomes),
+        sum(outcome.status in ("optimal", "claimed") and not outcome.right for outcome in outcomes),
         f"{median(seconds):.2g} s",
         f"{sum(seconds):.1f} s",
         ", ".join(missed),
@@ -92,8 +123,10 @@ def summary(solver, outcomes):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.maros_meszaros", description=__doc__)
     parser.add_argument("folder", type=Path)
-    installed = [name for name in ("numpy", "highs", "ipopt") if name in pm.available_solvers()]
-    parser.add_argument("--solvers", nargs="+", default=installed, choices=pm.available_solvers())
+    installed = [name for name in ("numpy", "highs", "ipopt", "clarabel") if name in pm.available_solvers()]
+    parser.add_argument(
+        "--solvers", nargs="+", default=["auto", *installed], choices=["auto", *pm.available_solvers()]
+    )
     parser.add_argument("--time-limit", type=float, default=10.0, help="seconds for each solve (default 10)")
     arguments = parser.parse_args()
     index = arguments.folder / "optimal_values.csv"
@@ -109,6 +142,9 @@ def main():
         ]
         for solver in arguments.solvers
     }
+    results["Clarabel alone"] = [
+        directly(name, qp, optima[name], arguments.time_limit) for name, qp in problems.items()
+    ]
     print(table(HEADER, (summary(*item) for item in results.items())))
     print(f"\n{hardware()}")
     misses = [(solver, outcome) for solver in results for outcome in results[solver] if not outcome.right]

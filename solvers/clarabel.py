@@ -104,7 +104,9 @@ def _settings(options: Options, native: dict[str, Any]) -> Any:
     settings = clarabel.DefaultSettings()
     settings.verbose = options.verbose
     settings.max_iter = count_option(options, "clarabel", "max_iterations", 200)
-    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = min(options.tol / 1e4, 1e-8)
+    settings.tol_feas = min(options.tol / 1e4, 1e-8)
+    # Where a constraint is active without a multiplier, both approach zero only as the root of the gap.
+    settings.tol_gap_abs = settings.tol_gap_rel = min(max(options.tol**2, 1e-14), 1e-8)
     settings.presolve_enable = False  # It only drops sides beyond 1e20, and those that are left are meant.
     for name, value in native.items():
         try:

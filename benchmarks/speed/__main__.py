@@ -3,7 +3,7 @@
 import argparse
 
 from ..harness import hardware, table, table_row
-from . import workloads
+from . import own_models, workloads
 from .edited import edited
 from .measure import HEADER
 from .scaling import scaling
@@ -26,6 +26,16 @@ WORKLOADS = {
     "tight": workloads.tight,
     "lam-range": workloads.lam_range,
     "edited": edited,
+    "LASSO": own_models.lasso,
+    "TEXT": own_models.text,
+    "KERNEL": own_models.kernel,
+    "FULL": own_models.full,
+    "BALL": own_models.ball,
+    "GROUP": own_models.group,
+    "SOFTMAX": own_models.softmax,
+    "AGAIN": own_models.again,
+    "BLOCKS": own_models.blocks,
+    "import": own_models.importing,
 }
 
 

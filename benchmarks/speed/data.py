@@ -47,3 +47,37 @@ def labelled_rows(rows, width):
     rng = np.random.default_rng(0)
     features = rng.normal(size=(rows, width))
     return features, np.sign(features @ rng.normal(size=width) + 5 * rng.normal(size=rows))
+
+
+def text_rows(rows, width):
+    """``(X, y)``: 75 words a row by Zipf's law, as unit rows of tf-idf, and the signs of a sparse score."""
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    rng, odds = np.random.default_rng(0), 1 / (np.arange(width) + 10)
+    places = (
+        np.repeat(np.arange(rows, dtype=np.int32), 75),
+        rng.choice(width, 75 * rows, p=odds / odds.sum()).astype(np.int32),
+    )
+    features = sp.csr_array(
+        TfidfTransformer().fit_transform(sp.csr_array((np.ones(75 * rows), places), (rows, width)))
+    )
+    scores = features @ (rng.normal(size=width) * (rng.random(width) < 0.1))
+    return features, np.sign((scores - scores.mean()) / scores.std() + 0.3 * rng.normal(size=rows))
+
+
+def kernel_rows(rows):
+    """``(K, y)``: a Gaussian kernel on ten normal columns, and labels from a noisy ball in three of them."""
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(rows, 10))
+    return pm.gaussian_basis(points, points, 0.1), np.sign(
+        (points[:, :3] ** 2).sum(axis=1) + rng.normal(size=rows) - 2.5
+    )
+
+
+def classes(rows, width, count):
+    """``(X, labels)``: standard normal rows, with labels drawn from a softmax of linear scores."""
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(rows, width))
+    return features, np.argmax(
+        features @ rng.normal(0, 0.3, (width, count)) + rng.gumbel(size=(rows, count)), axis=1
+    )

@@ -20,7 +20,7 @@ def pu_model(builder, shape, prior=PRIOR, lam=LAM):
     return partial(builder, *pu_basis(*shape), prior=prior, lam=lam)
 
 
-def _gram(shape):
+def gram(shape):
     phi_u = pu_basis(*shape)[1]
     return best_of(lambda: peers.gram_product(phi_u))
 
@@ -45,20 +45,20 @@ def dh_mid():
 
 
 def dh_large():
-    build, gram = pu_model(pm.pu_double_hinge, LARGE), _gram(LARGE)
+    build, product = pu_model(pm.pu_double_hinge, LARGE), gram(LARGE)
     ClockedBackend.seconds.clear()
-    yield Comparison("DH-large", ours(build), GRAM, gram).within(16)
+    yield Comparison("DH-large", ours(build), GRAM, product).within(16)
     backend = Timed(min(ClockedBackend.seconds), None)
-    yield Comparison("DH-large, backend alone", backend, GRAM, gram).within(5)
+    yield Comparison("DH-large, backend alone", backend, GRAM, product).within(5)
     used = peak_memory(partial(certified, build))
     yield memory_row("DH-large, extra memory", used, "`Φ_U`", pu_basis(*LARGE)[1].nbytes, 0.6)
 
 
 def dh_hard():
-    gram = _gram(LARGE)
+    product = gram(LARGE)
     for name, change in (("`prior=0.01`", {"prior": 0.01}), ("`lam=1e4`", {"lam": 1e4})):
         mine = ours(pu_model(pm.pu_double_hinge, LARGE, **change))
-        yield Comparison(f"DH-large, {name}", mine, GRAM, gram).within(70)
+        yield Comparison(f"DH-large, {name}", mine, GRAM, product).within(70)
 
 
 def logistic():
@@ -68,7 +68,7 @@ def logistic():
 
 
 def squared():
-    yield Comparison("SQ", ours(pu_model(pm.pu_squared, LARGE)), GRAM, _gram(LARGE)).within(3)
+    yield Comparison("SQ", ours(pu_model(pm.pu_squared, LARGE)), GRAM, gram(LARGE)).within(3)
 
 
 def box():
@@ -78,7 +78,7 @@ def box():
     yield Comparison("BOX", mine, f"`lsq_linear` ({name})", theirs).faster(10)
 
 
-def _selection():
+def selection():
     table, y = psvm_table(200, 20_000)
     return table, y, 0.05 * np.abs(table.T @ y).max()
 
@@ -87,7 +87,7 @@ def select():
     import celer
     from sklearn.linear_model import Lasso
 
-    table, y, epsilon = _selection()
+    table, y, epsilon = selection()
     mine = ours(partial(pm.psvm_selection_dual, table, y, epsilon=epsilon))
     slow, fast = (best_of(partial(peers.lasso, lasso, table, y, epsilon)) for lasso in (Lasso, celer.Lasso))
     yield Comparison("SELECT", mine, "scikit-learn `Lasso`", slow).faster(8)
@@ -138,7 +138,7 @@ def lam_path():
 
 
 def epsilon_path():
-    table, y, epsilon = _selection()
+    table, y, epsilon = selection()
     build = partial(pm.psvm_selection_dual, table, y, epsilon=epsilon)
     yield _path("SELECT, `epsilon` path", build, "epsilon", np.geomspace(10 * epsilon, epsilon, 20))
 

@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from .arrays import Floats, Indices, PerRow, RowChoice, Sparse, compact, pick, spread
 from .atoms import Atom
 from .operators.matrix import Matrix
+from .operators.products import group_sums, left_product
 
 Sums = TypeVar("Sums", bound=tuple[Any, ...])
 
@@ -81,8 +82,7 @@ class Term:
         hessian = self.matrix.gram(self.curvatures(arguments))
         if (coupling := self.loss.coupling(arguments)) is None:
             return hessian
-        starts = self.width * np.arange(len(self.weights) + 1)
-        rows = sp.csr_array((coupling.ravel(), np.arange(coupling.size), starts)) @ self.matrix.to_sparse()
+        rows = left_product(group_sums(coupling), self.matrix)
         return hessian - rows.T @ (sp.diags_array(self.weights) @ rows)
 
     def total(self, values: Floats) -> float:

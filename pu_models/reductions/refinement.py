@@ -26,8 +26,8 @@ _ROUNDS = 8
 _STRIDES = (1.0, 0.0, 2.0**-10, 2.0**10)  # factors on the equilibrated lengths; 0 keeps the problem's units
 _NO_SIDE = 1e19  # Users and solvers write such numbers for a side that is missing.
 _GROSS = 1e-3  # a residual beyond which there may be no optimum, and the multipliers mean little
-_HELD = 1e4  # times the error: a multiplier that no correction will bring to zero
-_FAR = 1e6  # times the error: a side that no correction will reach, and that is brought this near
+_HELD = 1e2  # times the error: a multiplier that no correction will bring to zero
+_FAR = 1e4  # times the error: a side that no correction will reach, and that is brought this near
 _DIGITS = (
     1e-7  # the least error, relative to the point, that is scaled up; rounding must stay small beside it
 )

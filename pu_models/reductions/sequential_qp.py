@@ -14,8 +14,9 @@ import scipy.sparse as sp
 
 from ..backend import Options, Start, Status
 from ..certificate import Verdict, judge
-from ..problem import Atom, Floats, Matrix, Node, Problem, QuadraticLoss, Rows, Sparse, Term, spread
+from ..problem import Atom, Floats, Matrix, Node, Problem, QuadraticLoss, Rows, Term, spread
 from ..problem.arrays import concatenate
+from ..problem.operators.products import group_sums, left_product
 from .solver import Outcome, Reduction, Solver
 
 _HALF_SQUARE = QuadraticLoss(0.5, 0, 0)
@@ -24,7 +25,6 @@ _PATIENCE = 3  # steps that improve neither objective nor certificate, before th
 _FIRST_FLOOR = 1e-4  # the least curvature of a loss; it falls while full steps succeed
 _TO_BOUNDARY = 0.99  # the share of its distance from the end of its domain that an argument may cover
 _DIVERGED = 1e12  # a factor on the objective; the search for a ray then takes over
-_FEW_ROWS = 50  # up to which a row's tangent is taken by a product, which copies no data
 
 
 class SequentialQP(Reduction):
@@ -244,14 +244,15 @@ class _Model:
 
     def _substitute(self, node: Node, slopes: Floats) -> None:
         """The node's columns will be fixed. All that use them get the change of its tangent instead."""
-        starts = node.width * np.arange(len(node.columns) + 1)
-        chain = sp.csr_array((slopes, np.arange(len(slopes)), starts))
+        chain = group_sums(slopes.reshape(len(node.columns), -1))
 
         def with_change(matrix: Matrix) -> tuple[Matrix, Floats | float]:
             users = tuple(b for b in matrix.blocks if np.isin(b.columns, node.columns, kind="table").any())
             if not users:
                 return matrix, 0.0
-            change = _product(Matrix(matrix.shape, users).to_sparse()[:, node.columns] @ chain, node.matrix)
+            change = Matrix.from_sparse(
+                left_product(Matrix(matrix.shape, users).to_sparse()[:, node.columns] @ chain, node.matrix)
+            )
             return Matrix(matrix.shape, matrix.blocks + change.blocks), change.matvec(self.x)
 
         def changed(term: Term) -> Term:
@@ -279,9 +280,3 @@ class _Model:
 def _along_tangent(term: Term, centre: Floats, z: Floats) -> Floats:
     changes = term.loss.derivative(centre) * (z - centre)
     return term.loss.value(centre) + (changes if term.loss.entrywise else changes.sum(axis=1))
-
-
-def _product(left: Sparse, right: Matrix) -> Matrix:
-    if left.shape[0] > _FEW_ROWS:
-        return Matrix.from_sparse(left @ right.to_sparse())
-    return Matrix.from_sparse(np.array([right.rmatvec(row) for row in left.toarray()]))

@@ -1,4 +1,4 @@
-"""Products with several matrices, in which blocks that differ only in their row scales share one pass."""
+"""Products of and with several matrices. Blocks that differ only in their row scales share one pass."""
 
 from __future__ import annotations
 
@@ -6,10 +6,13 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
+import scipy.sparse as sp
 
-from ..arrays import Floats
+from ..arrays import Floats, Sparse
 from .blocks import Block, DataBlock
 from .matrix import Matrix
+
+FEW_ROWS = 20
 
 
 def products(matrices: Sequence[Matrix], x: Floats) -> list[Floats]:
@@ -35,6 +38,20 @@ def transposed_sum(matrices: Sequence[Matrix], ys: Sequence[Floats], width: int)
     for block, y in sums.values():
         total[block.columns] += replace(block, scale=1.0).rmatvec(y)
     return total
+
+
+def group_sums(factors: Floats) -> Sparse:
+    """The matrix that adds up each group of consecutive entries, weighted by its row of ``factors``."""
+    return sp.csr_array(
+        (factors.ravel(), np.arange(factors.size), factors.shape[1] * np.arange(len(factors) + 1))
+    )
+
+
+def left_product(left: Sparse, right: Matrix) -> Sparse:
+    """``left @ right``. Up to `FEW_ROWS` rows are each one product, which copies no data."""
+    if left.shape[0] > FEW_ROWS:
+        return left @ right.to_sparse()
+    return sp.csr_array(np.array([right.rmatvec(row) for row in left.toarray()]).reshape(-1, right.shape[1]))
 
 
 def same_block(left: Block, right: Block) -> bool:

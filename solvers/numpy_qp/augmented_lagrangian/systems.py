@@ -9,11 +9,11 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-import scipy.sparse as sp
 
 from pu_models.backend.clock import Clock
 from pu_models.backend.refusals import stored_entries
-from pu_models.problem import DataBlock, DenseData, DiagonalBlock, Floats, Mask, Matrix, Sparse, spread
+from pu_models.problem import DataBlock, DenseData, DiagonalBlock, Floats, Mask, Matrix, Sparse
+from pu_models.problem.operators.products import FEW_ROWS, group_sums, left_product
 
 from ..dense import Solve, cholesky
 from ..sampling import draw
@@ -83,7 +83,9 @@ class System:
         iterating = (
             _PRODUCTS * (entries + 10**5) * (20 if dense else 1)
         )  # Dense columns tend to be correlated.
-        if any(part.couplings and stored_entries(part.matrix) > _WRITTEN_OUT for part in self._parts):
+        if any(
+            len(v) > FEW_ROWS and _is_large(part.matrix) for part in self._parts for _, v in part.couplings
+        ):
             over_variables = np.inf  # Without the couplings it would be no more exact than the diagonal.
         if over_variables <= min(over_rows, iterating):
             return self._over_variables()
@@ -100,16 +102,11 @@ class System:
         hessian.flat[:: n + 1] += self._ridge
         for part in self._parts:
             matrix, diagonal, columns = part.matrix, part.diagonal, part.matrix.columns
-            if part.couplings:
-                written = matrix.to_sparse()
-                middle = sp.diags_array(spread(diagonal, matrix.shape[0]))
-                hessian += (written.T @ (middle @ written)).toarray()
-                for sign, vectors in part.couplings:
-                    starts = vectors.shape[1] * np.arange(len(vectors) + 1)
-                    summed = sp.csr_array((vectors.ravel(), np.arange(vectors.size), starts)) @ written
-                    hessian += sign * (summed.T @ summed).toarray()
-                continue
-            if np.ndim(diagonal) and _is_dense(matrix) and matrix.shape[0] > (size := max(_SAMPLE * n, 1000)):
+            for sign, vectors in part.couplings:
+                summed = left_product(group_sums(vectors), matrix)
+                hessian += sign * (summed.T @ summed).toarray()
+            sampled = np.ndim(diagonal) and _is_dense(matrix) and not part.couplings
+            if sampled and matrix.shape[0] > (size := max(_SAMPLE * n, 1000)):
                 rows, factors = draw(np.asarray(diagonal), size)
                 matrix, diagonal = matrix.take(rows), factors * np.asarray(diagonal)[rows]
             hessian[np.s_[:, :] if len(columns) == n else np.ix_(columns, columns)] += matrix.dense_gram(
@@ -144,6 +141,10 @@ def _curved_rows(part: Curvature) -> Curvature:
 
 def _uncoupled(part: Curvature) -> Floats | float:
     return sum((sign * vectors.ravel() ** 2 for sign, vectors in part.couplings), part.diagonal)
+
+
+def _is_large(matrix: Matrix) -> bool:
+    return not matrix.in_memory or stored_entries(matrix) > _WRITTEN_OUT
 
 
 def _is_dense(matrix: Matrix) -> bool:

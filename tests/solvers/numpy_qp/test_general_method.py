@@ -1,0 +1,132 @@
+"""A user's own models on the methods that ask atoms for their projections, each against Clarabel."""
+
+import numpy as np
+import pyomo.environ as pyo
+import pytest
+import scipy.sparse as sp
+
+import pu_models as pm
+from pu_solvers.numpy_qp import NumpyBackend
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(300, 20))
+Y = X[:, 0] - 2 * X[:, 1] + RNG.normal(size=300)
+WIDE = RNG.normal(size=(30, 600))
+
+
+def declared(size, objective, constraint=None, **keywords):
+    model = pyo.ConcreteModel()
+    model.w = pm.variables(size, **keywords)
+    w = pm.vector(model.w)
+    model.objective = pm.Objective(expr=objective(w, model))
+    if constraint:
+        model.row = pyo.Constraint(expr=constraint(w))
+    return model
+
+
+def methods(model, capsys):
+    """The result, and the progress lines."""
+    return pm.solve(model, "numpy", verbose=True), capsys.readouterr().out
+
+
+def grouped(size, fit):
+    return lambda data: declared(
+        size, lambda w, m: fit(data @ w) + 60 * pm.norm(pm.matrix(m.w), axis=1).sum()
+    )
+
+
+MODELS = {
+    "group lasso": grouped((5, 4), lambda scores: pm.sum_squares(scores - Y) / 2),
+    "root of squares": lambda data: declared(20, lambda w, _: pm.norm(data @ w - Y) + pm.norm(w, 1)),
+    "hinge in a ball": lambda data: declared(
+        20, lambda w, _: pm.pos(1 - np.sign(Y) * (data @ w)).sum(), lambda w: pm.norm(w) <= 0.5
+    ),
+    "logistic in a box": lambda data: declared(
+        20, lambda w, _: pm.softplus(-np.sign(Y) * (data @ w)).sum(), bounds=(-0.5, 0.5)
+    ),
+    "sparse logistic": lambda data: declared(
+        20, lambda w, _: pm.softplus(-np.sign(Y) * (data @ w)).sum() + 20 * abs(w).sum()
+    ),
+}
+
+
+@pytest.mark.parametrize("storage", ["dense", "sparse", "dask"])
+@pytest.mark.parametrize("name", MODELS)
+def test_the_augmented_lagrangian_finds_clarabels_optimum_and_its_zeros(name, storage, capsys):
+    stored = {"dense": np.asarray, "sparse": sp.csr_array}.get(storage) or (
+        lambda array: pytest.importorskip("dask.array").from_array(array, (150, 20))
+    )
+    model, twin = MODELS[name](stored(X)), MODELS[name](X)
+    (ours, lines), theirs = methods(model, capsys), pm.solve(twin, "clarabel")
+    assert "augmented Lagrangian" in lines
+    assert "interior" not in lines
+    assert ours.objective == pytest.approx(theirs.objective, rel=1e-6)
+    assert np.array_equal(ours.value(model.w) == 0, theirs.value(twin.w) == 0)
+    assert (ours.value(model.w) == 0).any() == (name in ("group lasso", "root of squares", "sparse logistic"))
+
+
+def test_a_sparse_svm_that_is_tall_and_wide_needs_no_factorisation(capsys):
+    from sklearn.svm import LinearSVC
+
+    words = sp.random_array((2500, 6000), density=0.015, format="csr", rng=RNG)
+    labels = np.sign(words @ RNG.normal(size=6000))
+    model = pm.warm_start_svm(words, labels, w0=np.zeros(6000), lam=1, loss="hinge", intercept=False)
+    result, lines = methods(model, capsys)
+    assert "interior" not in lines
+    fitted = LinearSVC(C=0.5, loss="hinge", fit_intercept=False, tol=1e-9, max_iter=10**5).fit(words, labels)
+    assert result.value(model.w) == pytest.approx(fitted.coef_[0], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("ridge", "bounds"), [(0, (None, None)), (0.5, (None, None)), (0, (-0.1, 0.05)), (0, (0.001, 1))]
+)
+def test_a_users_own_lasso_takes_the_active_set_method(ridge, bounds, capsys):
+    def objective(w, _):
+        return pm.sum_squares(WIDE @ w - Y[:30]) + ridge * pm.sum_squares(w) + 8 * pm.norm(w, 1)
+
+    result, lines = methods(model := declared(600, objective, bounds=bounds), capsys)
+    assert "active set" in lines
+    assert "interior" not in lines
+    assert result.objective == pytest.approx(pm.solve(model, "clarabel").objective, rel=1e-7)
+
+
+def test_the_dual_of_a_kernel_svm_equals_scikit_learns(capsys):
+    from sklearn.svm import SVC
+
+    points = RNG.normal(size=(1100, 4))
+    kernel, labels = (
+        pm.gaussian_basis(points, points, 0.2),
+        np.sign(points[:, 0] ** 2 - 1 + RNG.normal(size=1100)),
+    )
+    model = pm.quadratic_program(
+        kernel * np.outer(labels, labels), -np.ones(1100), A=labels[None], lower=0, upper=0, lb=0, ub=1
+    )
+    result, lines = methods(model, capsys)
+    fitted = SVC(kernel="precomputed", tol=1e-8).fit(kernel, labels)
+    assert "interior" not in lines
+    scores = kernel @ (labels * result.value(model.x)) - result.dual(model.rows)
+    assert scores == pytest.approx(fitted.decision_function(kernel), abs=1e-3)
+
+
+@pytest.mark.parametrize("written", ["sum_loss", "slacks"])
+def test_a_double_hinge_reaches_the_backend_with_its_coefficients_alone(written, monkeypatch):
+    sizes, solve = [], NumpyBackend.solve
+    monkeypatch.setattr(NumpyBackend, "solve", lambda s, p, o: sizes.append(p.n_variables) or solve(s, p, o))
+    if written == "slacks":
+        model = pm.pu_double_hinge(X[Y > 0], X, prior=0.4, lam=0.1)
+    else:
+        model = declared(
+            21, lambda w, _: pm.sum_loss(pm.losses.double_hinge, Y * (X @ w[:20] + w[20])) + pm.sum_squares(w)
+        )
+    pm.solve(model)
+    assert sizes == [21]
+
+
+def test_auto_takes_a_compiled_solver_for_a_large_sparse_qp_and_not_for_a_table():
+    steps = sp.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(1499, 1500))
+    assert (
+        pm.solve(pm.quadratic_program(sp.eye_array(1500), np.sin(np.arange(1500)), A=steps, lower=0)).solver
+        == "clarabel"
+    )
+    table = sp.random_array((3000, 50), density=0.2, format="csr", rng=RNG)
+    assert pm.solve(pm.pu_double_hinge(table[:100], table, prior=0.3, lam=0.1)).solver == "numpy"
