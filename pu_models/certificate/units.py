@@ -92,11 +92,10 @@ class Units:
 
 
 def _is_large(block: object) -> bool:
-    if not isinstance(block, DataBlock) or isinstance(block.data, Ones):
+    """A sparse array never is: any of its columns may have its only entry in the last row."""
+    if not isinstance(block, DataBlock) or isinstance(block.data, Ones | SparseData):
         return False
-    data = block.data
-    entries = data.array.nnz if isinstance(data, SparseData) else data.shape[0] * data.shape[1]
-    return not data.in_memory or entries > _LARGE
+    return not block.data.in_memory or block.data.shape[0] * block.data.shape[1] > _LARGE
 
 
 def _sizes(problem: Problem, x: Floats) -> Floats:

@@ -188,15 +188,11 @@ class _Total:
                 self._constant += factor * side * float(np.sum(np.square(z.offset)))
             return
         v = self._assembler.vector(source.inputs[0], self._owner)
-        data, (block, *others) = source.matrix.data, v.matrix.blocks or (None,)
-        plain = (
-            isinstance(block, DiagonalBlock)
-            and not others
-            and not np.any(v.offset)
-            and not np.ndim(block.scale)
-        )
+        data, block = source.matrix.data, v.matrix.blocks[0] if len(v.matrix.blocks) == 1 else None
+        plain = isinstance(block, DiagonalBlock) and not np.any(v.offset) and not np.ndim(block.scale)
         if (
-            plain
+            block
+            and plain
             and isinstance(data, DenseData)
             and np.array_equal(block.columns, np.arange(len(self._linear)))
         ):

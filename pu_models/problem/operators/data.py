@@ -188,7 +188,8 @@ class SparseData(Data):
         return np.asarray(self._mapped(entrywise) @ v)
 
     def _rmatvec(self, y: Floats, entrywise: Entrywise | None) -> Floats:
-        return np.asarray(self._mapped(entrywise).T @ y)
+        transposed = self._mapped(entrywise).T if entrywise else self._once("T", lambda: self.array.T)
+        return np.asarray(transposed @ y)
 
     def _gram(self, d: PerRow) -> Floats:
         return np.asarray((self.array.T @ scale_rows(self.array, d)).toarray())

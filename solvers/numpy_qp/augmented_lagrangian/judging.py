@@ -32,15 +32,20 @@ class Judge:
         """Whether the best point is within the tolerance."""
         return self._least <= self._tol
 
-    def consider(self, x: Floats, y: Floats, slopes: list[Floats | None]) -> None:
-        """Judge one more point. Large arrays are read in full only once the quick test stops improving."""
+    def consider(self, x: Floats, y: Floats, slopes: list[Floats | None], off_kink: float) -> None:
+        """Judge one more point. Large arrays are read in full only once the quick test stops improving.
+
+        ``off_kink`` is how far a row is from the kink whose slope it has. That counts, since a slack which
+        stood for the row will be judged on its own.
+        """
         pairs = zip(self._problem.rows, self._problem.split_rows(y), strict=True)
         tables = [(group, own.reshape(-1, group.width)) for group, own in pairs]
         of_rows = concatenate([table[:, 0] for _, table in tables])
         of_nodes = [-table[:, 1:].ravel() for group, table in tables if group.cone]
         point = np.pad(x, (0, self._judged.n_variables - len(x)))
-        aim, thorough = _MARGIN * self._tol, self.idle % 5 == 4
+        aim, thorough = _MARGIN * self._tol, self.idle % 3 == 1
         residual = judge(self._judged, point, of_rows, aim, [*slopes, *of_nodes], thorough=thorough).residual
+        residual = max(residual, off_kink / 10)
         self.idle = 0 if residual < self._least / 2 else self.idle + 1
         if residual <= self._least:
             self._least, self.best = residual, (x, y, slopes)

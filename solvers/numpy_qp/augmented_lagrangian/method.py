@@ -53,6 +53,7 @@ def by_augmented_lagrangian(problem: Problem, clock: Clock) -> Answer:
         # Once the steps gain little beside what new multipliers would, take those.
         if gain <= change + drift or inner == 20 or not change:
             factor = 1.0 if growth >= _MOST_GROWTH or inner > 8 else _GROWTH
+            factor **= 2 if inner == 1 and iterations <= 2 else 1  # An exact solve minds no penalty.
             state.update(factor)
             growth, inner = growth * factor, 0
         accuracy = _ACCURACY if change else min(_ACCURACY, max((gain / first) ** 0.25, 1e-3))
@@ -174,8 +175,8 @@ class _State:
         self.centre, self.proximal = self.x, self.proximal / growth
         self._find_forces()
 
-    def evidence(self) -> tuple[Floats, Floats, list[Floats | None]]:
-        """The point, on each bound that holds it; the rows' multipliers; and the terms' slopes."""
+    def evidence(self) -> tuple[Floats, Floats, list[Floats | None], float]:
+        """The arguments of `Judge.consider`. The point is on each bound that holds it."""
         problem, forces = self.problem, dict(zip(self.pieces, self.forces, strict=True))
         *of_rows, of_bounds = (forces[piece] for piece in self.of_rows)
         x, held = self.x.copy(), self.bounded[of_bounds != 0]
@@ -184,4 +185,8 @@ class _State:
             None if term.loss.smooth else term.unweighted(np.sum([forces[piece] for piece in own], axis=0))
             for term, own in zip(problem.terms, self.of_terms, strict=True)
         ]
-        return np.clip(x, problem.lb, problem.ub), -concatenate(of_rows), slopes
+        misses = (
+            np.abs(p.compliance * (forces[p] - p.u)).max(initial=0) for own in self.of_terms for p in own
+        )
+        off_kink = float(max(misses, default=0.0))
+        return np.clip(x, problem.lb, problem.ub), -concatenate(of_rows), slopes, off_kink

@@ -22,6 +22,7 @@ from .pieces import Curvature
 _LARGEST = 5000  # equations in a dense factorisation
 _SAMPLE = 8  # rows for each variable, in a preconditioner's Gram matrix
 _PRODUCTS = 2000  # the operations of a matrix product that plain iterations cost for each sparse entry
+_CHEAP = 1e8  # operations, which an inexact preconditioner would lose again in the overhead of its iterations
 _WRITTEN_OUT = 10**6  # entries of a matrix, up to which its couplings join a preconditioner
 _MOST_ITERATIONS = 300
 
@@ -87,14 +88,15 @@ class System:
             len(v) > FEW_ROWS and _is_large(part.matrix) for part in self._parts for _, v in part.couplings
         ):
             over_variables = np.inf  # Without the couplings it would be no more exact than the diagonal.
-        if over_variables <= min(over_rows, iterating):
+        if over_variables <= max(_CHEAP, min(over_rows, iterating)):
             return self._over_variables()
         others = [part for part in self._parts if part not in dense or over_rows > iterating]
         diagonal = self._quadratic.diagonal() + self._ridge
         bends = sum(part.matrix.gram_diagonal(_uncoupled(part)) for part in others)
-        # Few rows leave most eigenvalues at the penalty's, a cluster that their own diagonal would scatter.
+        # Few stiff rows leave most eigenvalues at the penalty's, a cluster that their diagonal would scatter.
         few = sum(part.matrix.shape[0] for part in others) < n and not any(part.couplings for part in others)
-        diagonal += np.where(few & (self._quadratic.diagonal() > 0), 0.0, bends)
+        stiff = few and np.median(bends / diagonal) > 0.3
+        diagonal += np.where(stiff & (self._quadratic.diagonal() > 0), 0.0, bends)
         return self._over_rows(dense, diagonal) if over_rows <= iterating else lambda v: v / diagonal
 
     def _over_variables(self) -> Solve:
