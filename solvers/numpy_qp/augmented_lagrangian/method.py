@@ -45,7 +45,7 @@ def by_augmented_lagrangian(problem: Problem, clock: Clock) -> Answer:
             return Answer(
                 status=Status.INFEASIBLE if change > gain + drift else Status.UNBOUNDED, iterations=count
             )
-        if left <= _NEAR * first or clock.expired or count == _MOST_STEPS:
+        if left <= _NEAR * first or not length or clock.expired or count == _MOST_STEPS:
             judge.consider(*state.evidence())
         if judge.satisfied or judge.idle == _PATIENCE or clock.expired:
             break
@@ -54,8 +54,8 @@ def by_augmented_lagrangian(problem: Problem, clock: Clock) -> Answer:
         if gain <= change + drift or inner == 20 or not change:
             factor = 1.0 if growth >= _MOST_GROWTH or inner > 8 else _GROWTH
             factor **= 2 if inner == 1 and iterations <= 2 else 1  # An exact solve minds no penalty.
-            state.update(factor)
-            growth, inner = growth * factor, 0
+            state.update(factor if change else 1.0, factor)
+            growth, inner = growth * (factor if change else 1.0), 0
         accuracy = _ACCURACY if change else min(_ACCURACY, max((gain / first) ** 0.25, 1e-3))
     status = Status.OPTIMAL if judge.passed else Status.LIMIT if clock.expired else Status.INACCURATE
     x, y, slopes = judge.best
@@ -158,6 +158,10 @@ class _State:
             return float(start + length * bend + sum(rises))
 
         length = exact_length(slope, start, longest=1e3, left=0.05)
+        for piece in self.pieces:
+            if isinstance(piece, Smooth):
+                old = piece.regularisation
+                piece.regularisation = old / 4 if length >= 0.5 else max(2 * old, -start * length / 10)
         self.x = self.x + length * direction
         self.z = {matrix: self.z[matrix] + length * move for matrix, move in moves.items()}
         self._find_forces()
@@ -168,11 +172,11 @@ class _State:
         change = sum(piece.change(own) for piece, own in zip(self.pieces, self.forces, strict=True))
         return change, float(self.proximal @ (self.x - self.centre) ** 2)
 
-    def update(self, growth: float) -> None:
-        """Centre the smoothing on the forces, and the proximal term on the point."""
+    def update(self, growth: float, fading: float) -> None:
+        """Centre the smoothing on the forces and the proximal term on the point, and change their weights."""
         for piece, own in zip(self.pieces, self.forces, strict=True):
             piece.update(own, growth)
-        self.centre, self.proximal = self.x, self.proximal / growth
+        self.centre, self.proximal = self.x, self.proximal / fading
         self._find_forces()
 
     def evidence(self) -> tuple[Floats, Floats, list[Floats | None], float]:

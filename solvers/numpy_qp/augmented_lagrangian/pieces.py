@@ -49,7 +49,9 @@ class Piece(ABC):
 
 
 class Smooth(Piece):
-    """A term that needs no smoothing."""
+    """A term that needs no smoothing. ``regularisation`` is as in Newton's method, for all rows together."""
+
+    regularisation = 0.0
 
     def __init__(self, term: Term) -> None:
         self.matrix, self._term = term.matrix, term
@@ -62,7 +64,10 @@ class Smooth(Piece):
         term = self._term
         coupling = term.loss.coupling(arguments := term.grouped(z + term.offset))
         couplings = [] if coupling is None else [(-1.0, np.sqrt(term.weights)[:, None] * coupling)]
-        return Curvature(self.matrix, term.curvatures(arguments), couplings)
+        diagonal = term.curvatures(arguments)
+        if self.regularisation and term.loss.polynomial is None:
+            diagonal = diagonal + term.weighted(self.regularisation / term.weights.sum() / (1 + arguments**2))
+        return Curvature(self.matrix, diagonal, couplings)
 
 
 class Kinked(Piece):
