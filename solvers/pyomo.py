@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Any, ClassVar
 
 import numpy as np
@@ -109,14 +110,15 @@ def backend(given: Any) -> type[Backend]:
     name = name_of(given)
     family = next((word for word in re.split("[:_]", name) if word in SOLVERS), "")
     solver = SOLVERS.get(family, Solver())
-    members = {"given": given, "name": name, "family": family, "solver": solver, "accepts": solver.accepts}
+    members = {"name": name, "family": family, "solver": solver, "accepts": solver.accepts}
+    members["given"] = staticmethod(lambda: given)  # As a member, Pyomo's UnknownSolver would raise at once.
     return type(name, (PyomoBackend,), members)
 
 
 class PyomoBackend(Backend):
     """Options go to the solver as they are. Those that a solver object has already are kept."""
 
-    given: ClassVar[Any]
+    given: ClassVar[Callable[[], Any]]
     name: ClassVar[str]
     family: ClassVar[str]
     solver: ClassVar[Solver]
@@ -133,6 +135,8 @@ class PyomoBackend(Backend):
             results = self._run(model, self.solver.settings(problem, options.tol), dict(options.extra), clock)
 
         word = str(results.solver.termination_condition)
+        if word == "userInterrupt":
+            raise KeyboardInterrupt
         status = _STATUSES.get(word, "limit" if clock.expired or word.startswith("max") else "inaccurate")
         ending: dict[str, Any] = {"message": f"{self.name}: {word}."}
         if status in ("infeasible", "unbounded") or not _load(model, results):
@@ -147,9 +151,13 @@ class PyomoBackend(Backend):
         return polished(problem, Answer(status=status, x=x, row_duals=y, **ending), clock)
 
     @classmethod
+    def version(cls) -> str:
+        return f"Pyomo {version('pyomo')}"
+
+    @classmethod
     def unavailable(cls) -> str | None:
         """Only files are looked for. Pyomo's own test may take out a licence, so it waits for a solve."""
-        if not isinstance(cls.given, str):
+        if not isinstance(cls.given(), str):
             return None
         own = cls.name.removeprefix("pyomo:")
         if own not in pyo.SolverFactory and not (own and Executable(own).available()):
@@ -166,11 +174,11 @@ class PyomoBackend(Backend):
     def _run(self, model: Any, ours: dict[str, Any], native: dict[str, Any], clock: Clock) -> Any:
         keywords: dict[str, Any] = {"tee": clock.options.verbose, "load_solutions": False}
         if clock.options.time_limit is not None and self.solver.time_limit:
-            ours = ours | {self.solver.time_limit: max(clock.seconds_left, 1e-3)}
+            native = {self.solver.time_limit: max(clock.seconds_left, 1e-3)} | native
         elif clock.options.time_limit is not None:
             keywords["timelimit"] = math.ceil(clock.seconds_left + 1e-3)
         with LoggingIntercept(module="pyomo") as log:
-            given = self.given
+            given = type(self).given()
             solver = pyo.SolverFactory(given.removeprefix("pyomo:")) if isinstance(given, str) else given
             if not solver.available(exception_flag=False):
                 raise BackendError(

@@ -107,8 +107,9 @@ SOLVERS = {
         {"max_iters": 20_000},
         lambda extras: (extras["status"], extras["iter"]),
     ),
-    "sip": Solver("sip_python"),
+    "sip": Solver("sip_qp_python"),
 }
+_WITHOUT_EXTRA = ("hpipm", "nppro", "pdhcg", "qpoases", "qpswift")  # qpsolvers cannot install these
 
 
 def backend(name: str) -> type[Backend]:
@@ -132,7 +133,12 @@ class QpsolversBackend(Backend):
         rows = picks @ sp.vstack([qp.A, sp.eye_array(len(qp.q))], format="csr")
         with _QUIET, licence_errors(self.name):
             settings = self._settings(options)
-            found = self._minimise(qp.P, qp.q, rows, sides, equations, settings, clock)
+            from qpsolvers.exceptions import QPError
+
+            try:
+                found = self._minimise(qp.P, qp.q, rows, sides, equations, settings, clock)
+            except QPError as error:  # There may be no optimum, which the core can then prove.
+                return Answer(status="failed", message=f"{self.name}: {error}.")
 
         word, iterations = self.solver.ending(found.extras) if self.solver.ending else ("", 0)
         word = str(word or ("solved" if found.found else "no solution"))
@@ -163,8 +169,11 @@ class QpsolversBackend(Backend):
     @classmethod
     def unavailable(cls) -> str | None:
         """Importing qpsolvers would import every solver that it finds, so only the files are looked for."""
-        missing = [module for module in ("qpsolvers", cls.solver.module) if not installed(module)]
-        return f"Install it with pip install {' '.join(missing)}." if missing else None
+        if installed("qpsolvers") and installed(cls.solver.module):
+            return None
+        if cls.name in _WITHOUT_EXTRA:
+            return f"Install qpsolvers with pip, and {cls.solver.module} as the manual of qpsolvers says."
+        return f'Install it with pip install "qpsolvers[{cls.name.removesuffix("_osqp")}]".'
 
     def _settings(self, options: Options) -> dict[str, Any]:
         import qpsolvers

@@ -90,7 +90,7 @@ def _advice(problem: Problem) -> str:
     if len(problem.integers):
         return (
             "With integers, solver='highs' takes linear and piecewise-linear models. Others need one of "
-            "Pyomo's solvers that takes them, such as solver='pyomo:gurobi' or 'pyomo:scip'."
+            "Pyomo's solvers, such as solver='pyomo:gurobi' for squares and norms, or 'pyomo:scip' for any."
         )
     reasons = {name: why_unavailable(name) for name in _able(problem)}
     if ready := [f"solver='{name}'" for name, reason in reasons.items() if reason is None]:

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 import pyomo.environ as pyo
 import pytest
+from pyomo.opt import UnknownSolver
 
 import pu_models as pm
 from pu_models.backend import registry
@@ -148,6 +149,7 @@ def test_a_missing_solver_or_licence_is_one_clear_error(monkeypatch, caplog):
         ("osqp", "pip install .*osqp"),
         ("pyomo:no_such_thing", "Pyomo has no solver 'no_such_thing'"),
         (absent, "no program, or no licence"),
+        (UnknownSolver(type="absent"), "no program, or no licence"),
         (unlicensed, "has no licence.*too large"),
         (3, "There is no solver 3"),
     ]:
