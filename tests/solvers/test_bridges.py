@@ -7,7 +7,6 @@ from functools import cache
 import numpy as np
 import pyomo.environ as pyo
 import pytest
-from pyomo.opt import UnknownSolver
 
 import pu_models as pm
 from pu_models.backend import registry
@@ -142,6 +141,8 @@ def test_cones_and_nonlinear_rows_reach_a_pyomo_solver(kind, multipliers):
 
 def test_a_missing_solver_or_licence_is_one_clear_error(monkeypatch, caplog):
     monkeypatch.setitem(sys.modules, "osqp", None)
+    unknown = pyo.SolverFactory("no_such_thing")
+    caplog.clear()  # of Pyomo's own warning
     absent, unlicensed = Borrowed("highs"), Borrowed("highs")
     absent.available = lambda exception_flag: False
     unlicensed.solve = lambda *_, **__: (_ for _ in ()).throw(OSError("Model too large for this license"))
@@ -149,7 +150,7 @@ def test_a_missing_solver_or_licence_is_one_clear_error(monkeypatch, caplog):
         ("osqp", "pip install .*osqp"),
         ("pyomo:no_such_thing", "Pyomo has no solver 'no_such_thing'"),
         (absent, "no program, or no licence"),
-        (UnknownSolver(type="absent"), "no program, or no licence"),
+        (unknown, "no program, or no licence"),
         (unlicensed, "has no licence.*too large"),
         (3, "There is no solver 3"),
     ]:
