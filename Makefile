@@ -1,14 +1,15 @@
 # Each target sets up what it needs in .venv, so a fresh clone needs only Python 3.11+ and make.
 PYTHON ?= python3
 BIN := .venv/bin
-OLDEST_PYOMO := 6.9.3
+# The tests' matrices are small, so processes pay and BLAS threads do not.
+ONE_THREAD := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1
 
-.PHONY: demo test lint unit oldest-pyomo installs bench
+.PHONY: demo test lint docs floors installs unit bench
 
 demo: .venv/.all
 	$(BIN)/pu-models demo
 
-test: lint oldest-pyomo installs unit
+test: lint docs floors installs unit
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -16,16 +17,18 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The tests' matrices are small, so processes pay and BLAS threads do not.
-unit: .venv/.dev
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto
+docs: .venv/.docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs --doctree-dir build/doctrees . build/site
+	@echo "The manual is at file://$(CURDIR)/build/site/index.html"
 
-oldest-pyomo: .venv/.dev .venv/pyomo-$(OLDEST_PYOMO)
-	PYTHONPATH=.venv/pyomo-$(OLDEST_PYOMO) $(BIN)/python -c "import pyomo; assert pyomo.__version__ == '$(OLDEST_PYOMO)'"
-	PYTHONPATH=.venv/pyomo-$(OLDEST_PYOMO) OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto tests/modeling tests/solving tests/formulations
+floors: .venv/.dev
+	$(ONE_THREAD) bash .ci/floors $(BIN)/python
 
 installs: .venv/.dev
-	bash .ci/installs $(BIN)/python
+	$(ONE_THREAD) bash .ci/installs $(BIN)/python
+
+unit: .venv/.dev
+	$(ONE_THREAD) $(BIN)/pytest -q -n auto
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.speed
@@ -33,14 +36,11 @@ bench: .venv/.bench
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.all .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/python
+.venv/.all .venv/.docs .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
 
 .venv/.dev: pyproject.toml $(wildcard examples/pu-piqp/*.*) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	$(BIN)/python -m pip install --quiet ./examples/pu-piqp
-	touch $@
-
-.venv/pyomo-$(OLDEST_PYOMO): | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --target $@ pyomo==$(OLDEST_PYOMO)
+	touch $@ .venv/.docs

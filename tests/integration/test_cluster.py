@@ -17,6 +17,8 @@ PHI_P, PHI_U = pu_data(n_u=3000, m=8)
 @pytest.fixture(scope="module")
 def client():
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    # Even without a dashboard, some versions serve HTTP on one fixed port of every interface.
+    settings["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with LocalCluster(silence_logs=logging.CRITICAL, **settings) as cluster, Client(cluster) as client:
         yield client
 

@@ -1,4 +1,4 @@
-"""The examples and the Python in the docs run, and the docs' links lead somewhere."""
+"""The examples and the programs in the docs run, and the docs' links lead somewhere."""
 
 import re
 import subprocess
@@ -7,33 +7,50 @@ from pathlib import Path
 
 import pytest
 
+from tests.integration.pages import BLOCK
+
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("specs/*.md"))]
-
-
-def code_of(page):
-    blocks = re.findall(r"^(<!-- not run -->\n)?```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
-    return "\n".join(block for skipped, block in blocks if not skipped)
+PAGES = sorted(page for folder in (".", "docs", "specs") for page in (ROOT / folder).glob("*.md"))
+RUNNER = Path(__file__).with_name("pages.py")
 
 
 def name(path):
     return path.relative_to(ROOT).as_posix()
 
 
-def run(script, folder):
-    done = subprocess.run([sys.executable, script], cwd=folder, capture_output=True, text=True, timeout=900)
-    assert done.returncode == 0, done.stdout + done.stderr
+def run(folder, *command):
+    return subprocess.run([sys.executable, *command], cwd=folder, capture_output=True, text=True, timeout=900)
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=name)
 def test_an_example_runs(example, tmp_path):
-    run(example, tmp_path)
+    done = run(tmp_path, example)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=name)
-def test_a_pages_python_runs(page, tmp_path):
-    (script := tmp_path / "page.py").write_text(code_of(page), "utf-8")
-    run(script, tmp_path)
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=name)
+def test_a_pages_programs_run(page, tmp_path):
+    done = run(tmp_path, RUNNER, page)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "passes"),
+    [
+        ("```python\nprint(1)\n```\n\n```text\n1\n```\n", True),
+        ("```python\nprint(1)\n```\n\n```text\n2\n```\n", False),
+        ("```console\n$ exit 1\n```\n", False),
+        ("<!-- not run -->\n```console\n$ exit 1\n```\n", True),
+    ],
+)
+def test_a_wrong_output_or_a_failing_command_fails_its_page(text, passes, tmp_path):
+    (tmp_path / "page.md").write_text(text)
+    assert (run(tmp_path, RUNNER, "page.md").returncode == 0) == passes
+
+
+def test_the_gallery_shows_every_model():
+    shown = re.findall(r"literalinclude} \.\./(.*)", (ROOT / "docs" / "gallery.md").read_text("utf-8"))
+    assert sorted(shown) == sorted(map(name, ROOT.glob("examples/gallery/*.py")))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
