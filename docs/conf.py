@@ -1,6 +1,7 @@
 """The settings of `make docs`. The source folder is the checkout, so links work on the site as in a clone."""
 
 import inspect
+import re
 
 from docutils import nodes
 from docutils.utils.math.latex2mathml import tex2mathml
@@ -61,7 +62,11 @@ def list_names(app, docname, source):
 
 def write_mathml(translator, node):
     """Browsers draw MathML themselves, so the site fetches no script and no font."""
-    translator.body.append(tex2mathml(node.astext(), as_block=isinstance(node, nodes.math_block)))
+    mathml = tex2mathml(node.astext(), as_block=isinstance(node, nodes.math_block))
+    # Left alone, a norm's first bar grows to the height of the line and its second does not.
+    translator.body.append(
+        re.sub(r"<mo[^>]*>(?=[‖|])", '<mo stretchy="false" lspace="0" rspace="0">', mathml)
+    )
     raise nodes.SkipNode
 
 
