@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from ..arrays import Floats, Indices, PerRow, RowChoice, Sparse, compact, count, pick, spread
 from ..memory import require_memory
 from .blocks import Block, DataBlock
-from .data import Entrywise, SparseData, scale_rows, slabs
+from .data import Data, DenseData, Entrywise, SparseData, scale_rows, slabs
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Matrix:
 
     def abs_matvec(self, x: Floats) -> Floats:
         """``|A|·x``."""
-        if self.entries_are_products:
+        if self._small or self.entries_are_products:
             return self._matvec(x, np.abs)
         return np.concatenate([abs(slab) @ x for _, slab in self._sparse_slabs()])
 
@@ -80,6 +80,8 @@ class Matrix:
 
     def dense_gram(self, d: PerRow = 1.0) -> Floats:
         """``A⊤·diag(d)·A`` as a dense array over `columns`."""
+        if self._small:
+            return self._small.gram(d)
         size = len(self.columns)
         require_memory(24.0 * size**2, f"The Gram matrix of {size:,} variables")
         blocks = [block for block in self.blocks if isinstance(block, DataBlock)]
@@ -125,6 +127,12 @@ class Matrix:
         total.sum_duplicates()
         return total
 
+    @cached_property
+    def _small(self) -> Data | None:
+        """A small matrix as one array, since its blocks would each cost more in calls than in arithmetic."""
+        small = self.shape[1] <= _SMALL and self.in_memory and 0 < self.shape[0] * len(self.columns) <= _SMALL
+        return DenseData(self.to_dense()) if small else None
+
     def _touches(self) -> Indices:
         touches = np.zeros(self.shape[1], dtype=np.intp)
         for block in self.blocks:
@@ -143,7 +151,7 @@ class Matrix:
         return ((rows, self.take(rows).to_sparse()) for rows in slabs((self.shape[0], width), least=64))
 
     def _entrywise_rmatvec(self, y: PerRow, entrywise: Entrywise) -> Floats:
-        if self.entries_are_products:
+        if self._small or self.entries_are_products:
             return self._rmatvec(y, entrywise)
         total = np.zeros(self.shape[1])
         for rows, slab in self._sparse_slabs():
@@ -151,6 +159,8 @@ class Matrix:
         return total
 
     def _matvec(self, x: Floats, entrywise: Entrywise | None) -> Floats:
+        if self._small:
+            return self._small.matvec(x[self.columns], entrywise)
         total = np.zeros(self.shape[0])
         for block in self.blocks:
             total += block.matvec(x[block.columns], entrywise)
@@ -159,9 +169,13 @@ class Matrix:
     def _rmatvec(self, y: PerRow, entrywise: Entrywise | None) -> Floats:
         total = np.zeros(self.shape[1])
         y = compact(spread(y, self.shape[0]))
+        if self._small:
+            total[self.columns] = self._small.rmatvec(y, entrywise)
+            return total
         for block in self.blocks:
             total[block.columns] += block.rmatvec(y, entrywise)
         return total
 
 
+_SMALL = 5000  # entries
 _STAY_FACTORED = "Use solver='numpy', which keeps a wide problem factored"

@@ -135,7 +135,7 @@ def _curved_rows(part: Curvature) -> Curvature:
     if part.couplings or not np.ndim(part.diagonal):
         return part
     rows, height = np.flatnonzero(part.diagonal), part.matrix.shape[0]
-    limit = height / 2 if _is_dense(part.matrix) else 0.9 * height
+    limit = 0 if height < 100 else height / 2 if _is_dense(part.matrix) else 0.9 * height
     if len(rows) > (limit if part.matrix.in_memory else min(limit, 20 * len(part.matrix.columns))):
         return part
     return replace(part, matrix=part.matrix.take(rows), diagonal=np.asarray(part.diagonal)[rows])
