@@ -12,25 +12,18 @@ from dataclasses import replace
 import numpy as np
 
 from ..backend import Options, Start, Status
-from ..backend.scaling import Scaling, equilibrate, power_of_two
 from ..certificate import Verdict, judge
 from ..certificate.rays import crossed_sides
-from ..problem import Floats, Node, Problem, Term
-from ..problem.arrays import concatenate
-from ..problem.operators.products import transposed_sum
+from ..problem import Node, Problem, Term
+from .correction import Correction, without_huge_sides
 from .epigraph import CONES, Lifting, graph_needs
 from .ray_search import search_for_ray
-from .solver import Outcome, Reduction
+from .solver import Outcome, Reduction, Solver
 
 _ROUNDS = 8
-_STRIDES = (1.0, 0.0, 2.0**-10, 2.0**10)  # factors on the equilibrated lengths; 0 keeps the problem's units
-_NO_SIDE = 1e19  # Users and solvers write such numbers for a side that is missing.
-_GROSS = 1e-3  # a residual beyond which there may be no optimum, and the multipliers mean little
-_HELD = 1e2  # times the error: a multiplier that no correction will bring to zero
-_FAR = 1e4  # times the error: a side that no correction will reach, and that is brought this near
-_DIGITS = (
-    1e-7  # the least error, relative to the point, that is scaled up; rounding must stay small beside it
-)
+_STRIDES = (1.0, None, 2.0**-10, 2.0**10)  # the units to try, in turn, while the point is far off
+_GROSS = 1e-3  # a residual beyond which there may be no optimum, so that a ray is looked for first
+_NEAR = 1e-2  # a violation and a gap below which the multipliers are worth keeping
 
 
 class Refinement(Reduction):
@@ -39,171 +32,111 @@ class Refinement(Reduction):
     def __call__(self, problem: Problem, options: Options) -> Outcome:
         if (proof := crossed_sides(problem)) is not None:
             return Outcome(Status.INFEASIBLE, proof=proof)
-        first = self.inner(_without_huge_sides(problem), options)
-        if first.x is not None and first.verdict(problem, options.tol).certificate.ok:
+        first, tol = self.inner(without_huge_sides(problem), options), options.tol
+        verdict = None if first.x is None else first.verdict(problem, tol)
+        if (verdict and verdict.certificate.ok) or first.status == Status.LIMIT or first.error is not None:
             return first
-        with np.errstate(
-            all="ignore"
-        ):  # A point that has run away may overflow, and then loses to any other.
-            return _Rounds(self, problem, options, first).run()
+        if verdict and verdict.certificate.primal <= tol and first.usable and not first.has_duals:
+            return first  # No further answer would have them either.
 
-    def lifts(self, term: Term) -> bool:
-        """Whether the rounds work on an atom's rows, since the backend's tolerances apply to those."""
-        needs = None if term.loss.smooth else graph_needs(term)
-        taken = not isinstance(term, Node) and term.feature in self.accepts
-        return needs is not None and not taken and not needs & CONES
+        # A point that has run away may overflow, and then loses to any other.
+        with np.errstate(all="ignore"):
+            verdict = verdict if verdict and first.usable and verdict.residual < np.inf else None
+            gross = verdict is None or verdict.residual > _GROSS
+            if gross and (proved := self._proved(problem, first, tol)):
+                return proved
+            outcome, verdict = _Rounds(self.inner, problem, options).run(first, verdict)
+            if outcome.status == Status.LIMIT or (verdict and verdict.certificate.ok):
+                return outcome
+            if first.status in (Status.INFEASIBLE, Status.UNBOUNDED) and not _is_near(verdict):
+                outcome = replace(outcome, status=first.status, message=first.message)
+            return (None if gross else self._proved(problem, outcome, tol)) or outcome
 
-
-class _Rounds:
-    def __init__(self, reduction: Refinement, problem: Problem, options: Options, first: Outcome) -> None:
-        self.reduction, self.problem, self.options, self.first = reduction, problem, options, first
-        self.iterations = first.iterations
-        # A cone cannot be zoomed into as a row can: its tip moves away.
-        self._conic = any((graph_needs(t) or set()) & CONES for t in problem.atoms if not t.loss.smooth)
-
-    def run(self) -> Outcome:
-        first, problem, tol = self.first, self.problem, self.options.tol
-        if first.status == Status.LIMIT or first.error is not None:
-            return first
-        verdict = first.verdict(problem, tol) if first.usable else None
-        if verdict and verdict.certificate.primal <= tol and not first.has_duals:
-            return first
-        gross = verdict is None or verdict.residual > _GROSS
-        if gross and (proved := self._proved(first)):
-            return proved
-        outcome = self._refined(verdict)
-        last = outcome.verdict(problem, tol) if outcome.usable else None
-        if outcome.status == Status.LIMIT or (last and last.certificate.ok):
-            return outcome
-        if first.status in (Status.INFEASIBLE, Status.UNBOUNDED) and not _is_near(last):
-            outcome = replace(outcome, status=first.status, message=first.message)
-        return (None if gross else self._proved(outcome)) or outcome
-
-    def _proved(self, outcome: Outcome) -> Outcome | None:
-        auxiliary = self.reduction.auxiliary
-        proof = auxiliary and search_for_ray(self.problem, outcome, self.options.tol, auxiliary)
+    def _proved(self, problem: Problem, outcome: Outcome, tol: float) -> Outcome | None:
+        proof = self.auxiliary and search_for_ray(problem, outcome, tol, self.auxiliary)
         if proof is None:
             return None
         status = Status.INFEASIBLE if proof.ray is None else Status.UNBOUNDED
-        return Outcome(status, iterations=self.iterations, proof=proof)
+        return Outcome(status, iterations=outcome.iterations, proof=proof)
 
-    def _refined(self, least: Verdict | None) -> Outcome:
-        problem, best, options = self.problem, self.first, self.options
-        lifting = Lifting(problem, filter(self.reduction.lifts, problem.atoms))
-        known = least is not None and least.residual < np.inf
-        x = (
-            least.x
-            if least and known
-            else np.zeros(problem.n_variables)
-            if options.start is None
-            else options.start.x
+
+class _Rounds:
+    """They work on the rows of atoms that the backend gets as rows, since its tolerances apply there."""
+
+    def __init__(self, solver: Solver, problem: Problem, options: Options) -> None:
+        self.solver, self.problem, self.options, self.strides = solver, problem, options, list(_STRIDES)
+        graphs = {term: graph_needs(term) or set() for term in problem.atoms if not term.loss.smooth}
+        self.lifting = Lifting(problem, [t for t, needs in graphs.items() if self._lifts(t, needs)])
+        self.conic = any(needs & CONES for needs in graphs.values())  # The tip of a cone moves off in a zoom.
+
+    def _lifts(self, term: Term, needs: set[str]) -> bool:
+        taken = not isinstance(term, Node) and term.feature in self.solver.accepts
+        return bool(needs) and not taken and not needs & CONES
+
+    def run(self, first: Outcome, verdict: Verdict | None) -> tuple[Outcome, Verdict | None]:
+        """The best outcome, which may be the ``first``, and its verdict."""
+        problem, lifting, best, least, iterations = (
+            self.problem,
+            self.lifting,
+            first,
+            verdict,
+            first.iterations,
         )
-        start = lifting.start(
-            Start(np.clip(x, problem.lb, problem.ub), best.y if known else np.zeros(problem.n_rows))
-        )
-        here = Outcome(Status.INACCURATE, start.x, start.row_duals, best.slopes if known else ())
-        zoom, last = _is_near(least) and lifting.problem.n_rows == problem.n_rows, least
-        strides = list(_STRIDES)
+        here = self._origin(first, verdict)
+        zoom = _is_near(verdict) and lifting.problem.n_rows == problem.n_rows
         for count in range(1, _ROUNDS + 1):
-            if last and last.lower is not None:  # a saddle, which the backend must be led away from
-                found = self.reduction.inner(
-                    lifting.problem, replace(options, start=lifting.start(Start(last.lower, last.y)))
-                )
-            elif zoom and not self._conic:
-                found = self._correction(lifting.problem, here, None)
-            elif strides:
-                zoom, found = False, self._correction(lifting.problem, here, strides.pop(0))
-            else:
+            if (found := self._solve_again(here, verdict, zoom)) is None:
                 break
-            self.iterations += found.iterations
-            last = lifting.invert(found).verdict(problem, options.tol) if found.usable else None
-            self.reduction.clock.report("refinement", count, residual=last.residual if last else np.nan)
-            better = last is not None and (least is None or self._rank(last) < self._rank(least))
-            gained = better and (least is None or last is None or last.residual < least.residual / 2)
-            if better:
-                best, least = lifting.invert(found), last
+            iterations += found.iterations
+            verdict = lifting.invert(found).verdict(problem, self.options.tol) if found.usable else None
+            self.solver.clock.report("refinement", count, residual=verdict.residual if verdict else np.nan)
+
+            halved = verdict is not None and (least is None or verdict.residual < least.residual / 2)
+            if better := verdict is not None and (least is None or self._rank(verdict) < self._rank(least)):
+                best, least = lifting.invert(found), verdict
             if found.status == Status.LIMIT:
-                return replace(best, status=Status.LIMIT, message=found.message, iterations=self.iterations)
-            if least and least.certificate.ok:
+                best = replace(best, status=Status.LIMIT, message=found.message)
+            if best.status == Status.LIMIT or (least and least.certificate.ok):
                 break
+
             # A residual that is relative to each variable's own terms can stay large while the error falls.
-            moved = last is not None and (better or found.status == Status.OPTIMAL)
-            here, zoom = found if moved else here, moved and _is_near(last) and (gained or not zoom)
-        return replace(best, iterations=self.iterations, history=self.first.history)
+            moved = verdict is not None and (better or found.status == Status.OPTIMAL)
+            here, zoom = found if moved else here, moved and _is_near(verdict) and (halved or not zoom)
+        return replace(best, iterations=iterations, history=first.history), least
+
+    def _origin(self, first: Outcome, verdict: Verdict | None) -> Outcome:
+        """The first answer as a point of the lifted problem; without one, the start."""
+        problem, start = self.problem, self.options.start
+        x, y = np.zeros(problem.n_variables) if start is None else start.x, np.zeros(problem.n_rows)
+        x, y, slopes = (verdict.x, verdict.y, first.slopes) if verdict else (x, y, ())
+        lifted = self.lifting.start(Start(np.clip(x, problem.lb, problem.ub), y))
+        return Outcome(Status.INACCURATE, lifted.x, lifted.row_duals, slopes)
+
+    def _solve_again(self, here: Outcome, last: Verdict | None, zoom: bool) -> Outcome | None:
+        """None if nothing is left to try."""
+        problem, options = self.lifting.problem, self.options
+        if last and last.lower is not None:  # a saddle, which the backend must be led away from
+            return self.solver(problem, replace(options, start=self.lifting.start(Start(last.lower, last.y))))
+        assert here.x is not None
+        x = np.clip(here.x, problem.lb, problem.ub)
+        if zoom and not self.conic:
+            correction = Correction.zoomed(problem, judge(problem, x, here.y, options.tol, here.slopes))
+        elif self.strides:
+            correction = Correction.recentred(problem, x, self.strides.pop(0))
+        else:
+            return None
+        posed, start = correction.posed(here.y)
+        return correction.invert(self.solver(posed, replace(options, start=start)))
 
     def _rank(self, verdict: Verdict) -> tuple[bool, float, float]:
         """Lower is better. Of feasible points of a non-convex problem, a clearly lower one always wins."""
-        residual = 0.0 if verdict.certificate.ok else np.nan_to_num(verdict.residual, nan=np.inf)
+        residual = 0.0 if verdict.certificate.ok else verdict.residual
         if self.problem.convex:
             return False, 0.0, residual
         feasible = verdict.certificate.primal <= self.options.tol and np.isfinite(verdict.objective)
         return not feasible, float(f"{verdict.objective:.4e}") if feasible else 0.0, residual
 
-    def _correction(self, problem: Problem, here: Outcome, stride: float | None) -> Outcome:
-        """One more solve with the origin at ``here``: zoomed in, or else with one of the `_STRIDES`."""
-        assert here.x is not None
-        x, y = np.clip(here.x, problem.lb, problem.ub), here.y
-        scaling, task, shift = equilibrate(problem, x), _without_huge_sides(problem), np.zeros(len(y))
-        if stride is None:
-            scaling, task, shift = _zoomed(
-                problem, judge(problem, x, y, self.options.tol, here.slopes), scaling
-            )
-        elif stride:
-            scaling = scaling.zoomed(stride, problem)
-        else:
-            scaling = Scaling(scaling.origin, np.ones(len(x)), np.ones(len(y)), 1.0)
-        start = Start(np.zeros(len(x)), (y - shift) * scaling.cost / scaling.rows)
-        scaled = scaling.apply(task)
-        found = self.reduction.inner(
-            scaled, replace(self.options, start=replace(start, x=scaled.with_node_values(start.x)))
-        )
-        if found.x is None:
-            return found
-        slopes = [
-            own / scaling.cost if own is not None and isinstance(term, Node) else own
-            for term, own in zip(problem.atoms, found.slopes, strict=False)
-        ]
-        y = shift + scaling.rows * found.y / scaling.cost
-        return replace(found, x=scaling.point(found.x, task), y=y, slopes=slopes, ray=None)
-
 
 def _is_near(verdict: Verdict | None) -> bool:
     """Whether the point and its multipliers are right, but for a small error or a small part."""
-    return verdict is not None and max(verdict.certificate.primal, verdict.certificate.gap) < 10 * _GROSS
-
-
-def _zoomed(problem: Problem, verdict: Verdict, scaling: Scaling) -> tuple[Scaling, Problem, Floats]:
-    """Units in which the error is one, the problem near the point, and the multipliers taken out of it."""
-    n, x = problem.n_variables, verdict.x
-    values = np.concatenate([x, *(group.values(x) for group in problem.rows)])
-    lower, upper = np.append(problem.lb, problem.lower), np.append(problem.ub, problem.upper)
-    units = np.append(scaling.columns, 1 / scaling.rows)
-    forces = scaling.cost * units * np.append(verdict.z, verdict.y)
-    # The natural residual: how far a unit step down the forces, projected onto the sides, would go.
-    error = np.abs(np.clip(-forces, (lower - values) / units, (upper - values) / units)).max()
-    size = np.abs(x / scaling.columns).max()
-    error = float(power_of_two(max(error, min(_DIGITS * size, 1.0), 1e-12)))
-
-    reach = _FAR * error * units
-    excess = np.where(lower == upper, forces, forces - np.clip(forces, -_HELD * error, _HELD * error))
-    excess /= scaling.cost * units
-    excess[n:] *= concatenate([np.full(len(group), group.function is None) for group in problem.rows])
-    pull = transposed_sum([group.matrix for group in problem.rows], problem.split_rows(excess[n:]), n)
-    lower = np.where(lower > -np.inf, np.maximum(lower, values - reach), lower)
-    upper = np.where(upper < np.inf, np.minimum(upper, values + reach), upper)
-    near = replace(problem, linear=problem.linear - pull - excess[:n], lb=lower[:n], ub=upper[:n])
-    return scaling.zoomed(1 / error, problem), near.with_sides(lower[n:], upper[n:]), excess[n:]
-
-
-def _without_huge_sides(problem: Problem) -> Problem:
-    """Without sides that most likely stand for none. If one matters, the certificate will tell."""
-
-    def opened(sides: Floats, sign: int) -> Floats:
-        huge = (sign * sides >= _NO_SIDE) & np.isfinite(sides)
-        return np.where(huge, sign * np.inf, sides) if huge.any() else sides
-
-    rows = [(group, opened(group.lower, -1), opened(group.upper, 1)) for group in problem.rows]
-    lb, ub = opened(problem.lb, -1), opened(problem.ub, 1)
-    if lb is problem.lb and ub is problem.ub and all(g.lower is low and g.upper is up for g, low, up in rows):
-        return problem
-    return replace(problem, lb=lb, ub=ub, rows=tuple(replace(g, lower=low, upper=up) for g, low, up in rows))
+    return verdict is not None and max(verdict.certificate.primal, verdict.certificate.gap) < _NEAR
