@@ -1,13 +1,22 @@
 """What a fitted ranking says, in the words of the summary and the report."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from pu_models.estimators.pu.ranker import Ranker
-from pu_models.tables.columns.labels import Labels
+import numpy as np
+
+from pu_models.estimators.pu.sample import SAMPLE_POSITIVES, SAMPLE_UNLABELLED
+from pu_models.estimators.pu.score import Ranker
+from pu_models.tables.columns.labels import UNKNOWN, Labels
+
+from .training import Training
 
 _FEW_MARKS = 50
-_ERRS_HIGH = "It errs high if some negatives look just like the marked rows."
+# A review of the part of the list in which so many marks lie gives the count to about a fifth.
+_MARKS_TO_COVER = 50
+_LEAST_REVIEW = 50
 
 
 def percent(share: float) -> str:
@@ -34,24 +43,53 @@ class Findings:
     """A fitted ``PUClassifier``, and the table that it speaks of."""
 
     model: Any
-    labels: Labels
+    training: Training
     prior_given: bool
-    fitted_rows: int
 
-    @property
+    @cached_property
     def ranker(self) -> Ranker:
         return Ranker.of(self.model)
 
     @property
-    def hidden(self) -> int:
-        return round(float(self.model.prior_) * self.labels.unmarked)
+    def labels(self) -> Labels:
+        return self.training.labels
 
     @property
-    def interval(self) -> str:
+    def listed(self) -> int:
+        """How many rows are ranked."""
+        return self.labels.sizes[UNKNOWN]
+
+    @property
+    def is_bound(self) -> bool:
+        """Whether the count rests on the marks alone, which cannot tell a positive from its look-alike."""
+        return not (self.prior_given or self.labels.reviewed)
+
+    @property
+    def hidden(self) -> int:
+        return int(self.model.n_hidden_interval_[1] if self.is_bound else self.model.n_hidden_)
+
+    @property
+    def ground(self) -> str:
+        """What the count rests on."""
         if self.prior_given:
             return "from --prior"
-        low, high = (round(share * self.labels.unmarked) for share in self.model.prior_interval_)
-        return f"interval {low:,} to {high:,}{', so no more than a guess' if self.is_vague else ''}"
+        if self.is_bound:
+            return "an upper bound"
+        return "interval {:,} to {:,}".format(*self.model.n_hidden_interval_)
+
+    @property
+    def assumed(self) -> int:
+        """The count to which the probabilities add up."""
+        return round(float(self.model.assumed_prior_) * self.labels.unmarked)
+
+    @cached_property
+    def to_review(self) -> int:
+        """How many rows to review, from the top, for a real count."""
+        scores, marked, weights = self.model.oof_scores_, self.training.marked, self.training.weights
+        cut = np.quantile(scores[marked], 1 - min(_MARKS_TO_COVER / self.labels.marked, 0.5))
+        rows = max(weights[~marked & (scores >= cut)].sum(), _LEAST_REVIEW)
+        step = 10 ** int(math.log10(rows)) // 2
+        return int(min(step * math.ceil(rows / step), self.listed))
 
     @property
     def is_vague(self) -> bool:
@@ -73,20 +111,40 @@ class Findings:
 
     @property
     def method(self) -> str:
-        basis = "a linear score" if self.model.kernel_ == "linear" else "a Gaussian basis"
-        sampled = self.fitted_rows < self.labels.marked + self.labels.unmarked
+        basis = {"linear": "a linear score", "rbf": "a Gaussian basis", "trees": "a stack with trees"}
+        count = len(self.training.rows)
+        is_large = self.labels.unmarked > SAMPLE_UNLABELLED or self.labels.marked > SAMPLE_POSITIVES
         rows = (
-            f"a random sample of {self.fitted_rows:,} rows" if sampled else f"all {self.fitted_rows:,} rows"
+            f"all {count:,} rows"
+            if self.training.weights.max() == 1
+            else f"a random sample of {count:,} rows"
         )
-        return f"{str(self.model.loss).replace('_', ' ')} on {basis}, fitted on {rows}"
+        if self.model.kernel_ == "trees" and is_large:
+            rows = "a random sample of the rows"
+        return f"logistic loss on {basis[self.model.kernel_]}, fitted on {rows}"
 
     def lines(self) -> list[str]:
-        model = self.model
         return [
-            f"Hidden positives: about {self.hidden:,} ({self.interval}), "
-            f"{percent(model.prior_)} of the {self.labels.unmarked:,} unmarked rows",
-            *([] if self.prior_given else [f"                  {_ERRS_HIGH}"]),
+            *self._count_lines(),
             f"Cross-validated:  {self.quality}",
             f"Model:            {self.method}",
-            f"Certificate:      {certificate_text(model.certificate_)}",
+            f"Certificate:      {certificate_text(self.model.certificate_)}",
+        ]
+
+    def _count_lines(self) -> list[str]:
+        labels, start = self.labels, "Hidden positives: "
+        share = f"{percent(self.hidden / self.listed)} of the {self.listed:,}"
+        if self.is_bound:
+            return [
+                f"{start}at most {self.hidden:,} of the {self.listed:,} unmarked rows, an upper bound; "
+                f"review the first {self.to_review:,} for a real count",
+                " " * len(start)
+                + "Put yes or no for each in a new column, and rank again with --reviewed COL.",
+                " " * len(start) + f"Until then the probabilities assume {self.assumed:,}.",
+            ]
+        if not labels.reviewed:
+            return [f"{start}about {self.hidden:,} ({self.ground}), {share} unmarked rows"]
+        return [
+            f"{start}about {self.hidden:,} ({self.ground}), {share} rows that are left",
+            f"Review:           {labels.confirmed:,} confirmed and {labels.rejected:,} rejected, not listed",
         ]

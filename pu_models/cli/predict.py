@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from pu_models.estimators import load
-from pu_models.estimators.pu.ranker import Ranker
+from pu_models.estimators.pu.score import Ranker
 from pu_models.tables.columns.matching import check_changes, located, restyled
 from pu_models.tables.messages import InputError, Notes, counted, listed, quoted
 from pu_models.tables.outputs import check_outputs, check_room
@@ -48,7 +48,7 @@ def run(arguments: Namespace) -> None:
             cells, rows = draw(table, preparation.sources, workers)
             preparation = restyled(preparation, cells, source.clues, notes)
             check_changes(preparation, cells, rows, ranker.probabilities, accepted, notes)
-            blocks = Scorer(ranker, preparation, id_name).blocks(table, workers)
+            blocks = Scorer(ranker, preparation, id_name, arguments.reasons).blocks(table, workers)
             write_result(shown(blocks), arguments.output, arguments.verbatim, notes)
         console.flush()
         console.say(f"Scored {counted(table.rows, 'row')} of {table.name}: {positives:,} predicted positive.")

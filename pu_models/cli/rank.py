@@ -1,13 +1,16 @@
 """``pu-models rank``: which unmarked rows are likely positives, and how many are there?"""
 
+import warnings
 from argparse import Namespace
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 import pu_models as pm
 from pu_models.backend.registry import why_unavailable
-from pu_models.estimators import PUClassifier, save
+from pu_models.estimators import PriorWarning, PUClassifier, save
 from pu_models.tables.atomic import atomic_write
 from pu_models.tables.columns.preparation import Prepared
 from pu_models.tables.messages import InputError, counted, quoted
@@ -22,6 +25,8 @@ from .scoring import Scorer, for_output, scores_of
 from .source import Source
 from .training import Training, prepare
 
+_SORTING_ROWS = 20_000  # whose scores cut the ranking into buckets
+
 
 def run(arguments: Namespace) -> None:
     """Rank the unmarked rows of ``arguments.file``."""
@@ -35,11 +40,12 @@ def run(arguments: Namespace) -> None:
             _introduce(source, training, console)
             findings = _fit(training, arguments, console)
 
-            scores, unmarked = scores_of(findings.ranker, training.features), ~training.marked
-            ranking = Ranking(
-                Path(scratch), training.labels.unmarked, scores[unmarked], training.rows[unmarked]
+            sampled = np.flatnonzero(training.listed)[:: training.listed.sum() // _SORTING_ROWS + 1]
+            scores = scores_of(findings.ranker, training.features[sampled])
+            ranking = Ranking(Path(scratch), findings.listed, scores, training.rows[sampled])
+            scorer = Scorer(
+                findings.ranker, training.preparation, source.id, arguments.reasons, training.labels
             )
-            scorer = Scorer(findings.ranker, training.preparation, source.id, training.labels)
             ranking.fill(scorer.blocks(source.table, workers))
             console.flush()
 
@@ -71,7 +77,7 @@ def _check_solver(solver: str) -> None:
     """A solver that cannot take the model says so on the smallest one, before the table is read."""
     if solver != "auto" and not why_unavailable(solver):
         try:
-            pm.solve(pm.pu_double_hinge([[1.0]], [[0.0]], prior=0.5, lam=1), solver, strict=False)
+            pm.solve(pm.pu_logistic([[1.0]], [[0.0]], prior=0.5, lam=1), solver, strict=False)
         except pm.BackendError as error:
             raise InputError(in_flags(str(error))) from error
 
@@ -95,5 +101,12 @@ def _fit(training: Training, arguments: Namespace, console: Console) -> Findings
         verbose=console.progress,
     )
     with console.collecting_warnings():
-        model.fit(Prepared(training.preparation, training.features), training.marked.astype(int))
-    return Findings(model, training.labels, arguments.prior is not None, len(training.rows))
+        warnings.simplefilter("ignore", PriorWarning)  # the summary says more
+        model.fit(
+            Prepared(training.preparation, training.features),
+            training.marked,
+            training.weights,
+            groups=training.groups,
+            reviewed=training.verdicts,
+        )
+    return Findings(model, training, arguments.prior is not None)

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from pu_models.estimators import PSVMSelector
 from pu_models.tables.columns.cells import Floats
 from pu_models.tables.columns.doubts import Doubts
-from pu_models.tables.columns.learning import learn
+from pu_models.tables.columns.leaks import Marks
+from pu_models.tables.columns.learning import learn, without_leaks
 from pu_models.tables.columns.numbers import NUMBER
 from pu_models.tables.columns.preparation import Preparation
 from pu_models.tables.columns.target import read_target
 from pu_models.tables.messages import InputError, counted, quoted
 from pu_models.tables.outputs import check_outputs
-from pu_models.tables.passes.sampling import draw
+from pu_models.tables.passes.sampling import Sample, draw, rows_that_fit
 from pu_models.tables.passes.workers import Workers
 from pu_models.tables.writing import write_result
 
@@ -69,15 +70,21 @@ def prepare(source: Source, arguments: Namespace, console: Console) -> tuple[lis
         raise InputError(
             f"{table.name} has {counted(table.rows, 'row')}, and select needs {_LEAST_ROWS}. Add more."
         )
-    preparation = learn(sample.cells.select(columns), None, table.rows, source.clues, notes)
+    preparation = learn(sample.cells.select(columns), table.rows, None, source.clues, notes)
+    if len(kept := rows_that_fit(len(preparation.features), sample.rows % 2)) < len(sample.rows):
+        sample = Sample(sample.cells.take(kept), sample.rows[kept])
+    others = _decided_number_columns(preparation)
+    target = read_target(sample.cells, name, sample.rows, arguments.positive, others, source.clues, notes)
+    if target.marked is not None:
+        marks = Marks(target.marked[target.known], None, table.rows, complete=True)
+        preparation = without_leaks(
+            preparation, sample.cells.filter(target.known), marks, source.clues, notes
+        )
     if (arguments.n_features or 0) > len(preparation.features):
         raise InputError(
             f"--n-features is {arguments.n_features}, but the columns make only "
             f"{counted(len(preparation.features), 'feature')}. Ask for fewer."
         )
-    sample = sample.thinned(len(preparation.features), sample.rows % 2 == 0)
-    others = _decided_number_columns(preparation)
-    target = read_target(sample.cells, name, sample.rows, arguments.positive, others, source.clues, notes)
     features = preparation.apply(sample.cells, sample.rows, doubts)[target.known]
 
     notes.warnings += doubts.warnings(len(sample.rows))

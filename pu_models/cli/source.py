@@ -4,11 +4,8 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-import pyarrow as pa
-
 from pu_models.backend.registry import why_unavailable
-from pu_models.tables.columns.cells import as_text, column, is_plain
+from pu_models.tables.columns.cells import is_plain
 from pu_models.tables.columns.style import Clues
 from pu_models.tables.messages import InputError, Notes, quoted
 from pu_models.tables.reading.opening import open_table
@@ -33,11 +30,12 @@ class Source:
         request = Request(wanted, arguments.sep, arguments.encoding, arguments.sheet, arguments.header_row)
         table = open_table(arguments.file, request, notes)
         types = {single_column(table, name, "--type"): kind for name, kind in arguments.types}
+        kept = [table.find(name, "--keep") for name in arguments.keep]
         return cls(
             table,
             None if arguments.id is None else single_column(table, arguments.id, "--id"),
             [name for given in arguments.drop for name in _dropped(table, given)],
-            Clues(table.form, arguments.decimal, arguments.date_order, arguments.zone, types),
+            Clues(table.form, arguments.decimal, arguments.date_order, arguments.zone, types, kept),
         )
 
     def describing(self, answer: str, flag: str) -> list[str]:
@@ -46,18 +44,6 @@ class Source:
             raise InputError(f"{quoted(answer)} is given to both {flag} and --id or --drop. Give it to one.")
         spoken_for = {answer, self.id, *self.dropped}
         return [name for name in self.table.columns if name not in spoken_for]
-
-    def check_ids(self, sample: pa.Table, notes: Notes) -> None:
-        """Warn if the ids do not tell the rows apart."""
-        if self.id is None:
-            return
-        counts = as_text(column(sample, self.id)).value_counts()
-        if len(counts) < len(sample):
-            commonest = counts[int(np.argmax(counts.field("counts")))]["values"].as_py()
-            notes.warnings.append(
-                f"The ids in {quoted(self.id)} are not unique: {quoted(commonest) if commonest else 'blank'} "
-                "stands more than once. Without --id, rows are named by their number."
-            )
 
 
 def single_column(table: Table, wanted: str, flag: str) -> str:

@@ -32,13 +32,24 @@ def _add_rank(commands: Any) -> None:
         help="the share of positives among the unmarked rows, such as 0.2 (default: estimated)",
     )
     parser.add_argument(
-        "--seed", metavar="N", type=_at_least(0), default=0, help="fixes the folds and samples (default: 0)"
+        "--reviewed", metavar="COL", help="yes or no for each row checked since; gives a real count"
+    )
+    parser.add_argument(
+        "--group", metavar="COL", help="rows that share it stay in one fold (default: a repeated --id)"
+    )
+    _add_reasons(parser)
+    parser.add_argument(
+        "--seed",
+        metavar="N",
+        type=_whole_number(0),
+        default=0,
+        help="fixes the folds and samples (default: 0)",
     )
     _add_id_and_output(parser)
     parser.add_argument("--save", metavar="MODEL", type=Path, help="save the model, for predict")
     parser.add_argument("--report", metavar="HTML", type=Path, help="write a report as one web page")
     _add_scheduler(parser)
-    _add_type(parser)
+    _add_column_choices(parser)
     _add_shared(parser)
 
 
@@ -55,6 +66,7 @@ def _add_predict(commands: Any) -> None:
         default=[],
         help="score although this column has changed grossly since the fit; may be repeated",
     )
+    _add_reasons(parser)
     _add_id_and_output(parser)
     _add_scheduler(parser)
     _add_shared(parser)
@@ -70,11 +82,11 @@ def _add_select(commands: Any) -> None:
     parser.add_argument(
         "--n-features",
         metavar="K",
-        type=_at_least(1),
-        help="how many to select (default: all that get a weight under a mild penalty)",
+        type=_whole_number(1),
+        help="how many to select (default: those that do better than noise)",
     )
     _add_id_and_output(parser)
-    _add_type(parser)
+    _add_column_choices(parser)
     _add_shared(parser)
 
 
@@ -86,7 +98,7 @@ def _command(commands: Any, name: str, job: str) -> argparse.ArgumentParser:
     parser: argparse.ArgumentParser = commands.add_parser(
         name, help=job, description=f"{job[0].upper()}{job[1:]}."
     )
-    parser.set_defaults(run=run, types=[])
+    parser.set_defaults(run=run, types=[], keep=[])
     return parser
 
 
@@ -115,11 +127,21 @@ def _add_id_and_output(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _add_reasons(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--reasons",
+        metavar="N",
+        type=_whole_number(0, 100),
+        default=0,
+        help="add the N columns that raise each row's score most, as reason_1 and so on",
+    )
+
+
 def _add_scheduler(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="read and score Parquet on this Dask cluster")
 
 
-def _add_type(parser: argparse.ArgumentParser) -> None:
+def _add_column_choices(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--type",
         dest="types",
@@ -128,6 +150,13 @@ def _add_type(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         help="take a column as a number, date or category, whatever it looks like; may be repeated",
+    )
+    parser.add_argument(
+        "--keep",
+        metavar="COL",
+        action="append",
+        default=[],
+        help="use a column although it gives the label away; may be repeated",
     )
 
 
@@ -156,7 +185,9 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
     )
     form.add_argument("--encoding", metavar="NAME", type=_encoding, help="such as utf-8, cp1252 or utf-16")
     form.add_argument("--sheet", metavar="NAME", help="a workbook's sheet, by name or by number from 1")
-    form.add_argument("--header-row", metavar="N", type=_at_least(1), help="the row of column names, from 1")
+    form.add_argument(
+        "--header-row", metavar="N", type=_whole_number(1), help="the row of column names, from 1"
+    )
 
 
 def _prior(text: str) -> float:
@@ -176,10 +207,10 @@ def _typed_column(text: str) -> tuple[str, str]:
     return name, kind.strip().lower()
 
 
-def _at_least(least: int) -> Callable[[str], int]:
+def _whole_number(least: int, most: int = 2**32 - 1) -> Callable[[str], int]:
     def whole_number(text: str) -> int:
-        if not text.isdecimal() or not least <= int(text) < 2**32:
-            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} to {2**32 - 1}")
+        if not text.isdecimal() or not least <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} to {most}")
         return int(text)
 
     return whole_number

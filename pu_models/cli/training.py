@@ -3,16 +3,20 @@
 from argparse import Namespace
 from dataclasses import dataclass, replace
 
+import numpy as np
+import pyarrow as pa
+
+from pu_models.estimators.pu.sample import group_numbers
 from pu_models.tables import limits
-from pu_models.tables.columns.cells import Floats, Indices, Mask, column
+from pu_models.tables.columns.cells import Floats, Indices, Mask, as_text, column, is_gap
 from pu_models.tables.columns.doubts import Doubts
-from pu_models.tables.columns.labels import Labels
-from pu_models.tables.columns.leaks import leak_warnings
-from pu_models.tables.columns.learning import learn
+from pu_models.tables.columns.labels import MARKED, REVIEWED, UNKNOWN, Labels
+from pu_models.tables.columns.leaks import Marks
+from pu_models.tables.columns.learning import learn_to_rank
 from pu_models.tables.columns.preparation import Preparation
-from pu_models.tables.messages import InputError, counted, quoted
+from pu_models.tables.messages import InputError, Notes, counted, quoted
 from pu_models.tables.outputs import check_room
-from pu_models.tables.passes.sampling import count_labels, draw
+from pu_models.tables.passes.sampling import count_labels, draw, rows_that_fit
 from pu_models.tables.passes.workers import Workers
 
 from .source import Source, single_column
@@ -30,31 +34,63 @@ class Training:
     features: Floats
     marked: Mask
     rows: Indices
+    weights: Floats  # how many of the table's rows each stands for
+    verdicts: Floats
+    groups: Indices | None
+
+    @property
+    def listed(self) -> Mask:
+        """The rows that are neither marked nor reviewed."""
+        return ~self.marked & np.isnan(self.verdicts)
 
 
 def prepare(source: Source, arguments: Namespace, workers: Workers) -> Training:
     """Read the labels, draw the sample and learn the preparation."""
     table, notes = source.table, workers.notes
     label = single_column(table, arguments.label, "--label")
-    columns = source.describing(label, "--label")
+    review, group = (
+        None if name is None else single_column(table, name, flag)
+        for name, flag in ((arguments.reviewed, "--reviewed"), (arguments.group, "--group"))
+    )
+    if label in (review, group):
+        raise InputError(f"{quoted(label)} is the label. Give another column to --reviewed or --group.")
+    columns = [name for name in source.describing(label, "--label") if name not in (review, group)]
     if label in source.clues.types:
         raise InputError("--type does not apply to the label. Name its mark with --positive.")
     limits.check_columns(len(columns), limits.RANK_COLUMNS, table.name)
-    labels = Labels.choose(label, count_labels(table, label, workers), arguments.positive)
+    labels = count_labels(table, label, review, arguments.positive, workers)
     _check_counts(labels)
-    check_room(arguments.output, labels.unmarked)
+    check_room(arguments.output, labels.sizes[UNKNOWN])
 
-    sample = draw(table, [*columns, label, *filter(None, [source.id])], workers, labels, arguments.seed)
-    source.check_ids(sample.cells, notes)
-    marked = labels.marks(column(sample.cells, label))
-    preparation = learn(sample.cells.select(columns), marked, table.rows, source.clues, notes)
-    limits.check_features(len(preparation.features))
-    sample = sample.thinned(len(preparation.features), marked)
-    marked = labels.marks(column(sample.cells, label))
-    features = preparation.apply(sample.cells, sample.rows, Doubts())  # the scoring pass counts them all
-    notes.warnings += leak_warnings(preparation, features, marked)
+    needed = dict.fromkeys([*columns, *labels.columns, *filter(None, [source.id, group])])
+    cells, rows = draw(table, list(needed), workers, labels, arguments.seed)
+    kinds, groups = labels.kinds(cells), _groups(cells, group or source.id, notes)
+    marks = Marks.of(kinds == MARKED, groups, labels.marked, table.rows)
+    preparation = learn_to_rank(cells.select(columns), marks, source.clues, notes)
+    if len(kept := rows_that_fit(len(preparation.features), kinds)) < len(rows):
+        cells, rows, kinds, groups = cells.take(kept), rows[kept], kinds[kept], marks.at(kept).groups
+    features = preparation.apply(cells, rows, Doubts())  # the scoring pass counts them all
+
     summaries = {**preparation.summaries, **dict.fromkeys(source.dropped, "set aside by --drop")}
-    return Training(labels, replace(preparation, id=source.id), summaries, features, marked, sample.rows)
+    summaries |= {name: role for name, role in ((review, "the review"), (group, "the groups")) if name}
+    weights = np.array(labels.sizes)[kinds] / np.bincount(kinds)[kinds]
+    verdicts = np.where(kinds == REVIEWED, labels.verdicts(cells), np.nan)
+    preparation = replace(preparation, id=source.id)
+    return Training(
+        labels, preparation, summaries, features, kinds == MARKED, rows, weights, verdicts, groups
+    )
+
+
+def _groups(sample: pa.Table, name: str | None, notes: Notes) -> Indices | None:
+    """Each row's group, if any has more than one row."""
+    if name is None:
+        return None
+    text = as_text(column(sample, name))
+    groups = group_numbers(np.where(is_gap(text), "", text.to_numpy(zero_copy_only=False)))
+    if groups.max() + 1 == len(groups):
+        return None
+    notes.remarks.append(f"Rows that share their {quoted(name)} stay in one fold.")
+    return groups
 
 
 def _check_counts(labels: Labels) -> None:
@@ -68,4 +104,9 @@ def _check_counts(labels: Labels) -> None:
         raise InputError(
             f"{found} and {labels.unmarked} unmarked, and ranking needs {_LEAST_UNMARKED} unmarked. "
             "Add the rows that you want ranked."
+        )
+    if not labels.sizes[UNKNOWN]:
+        raise InputError(
+            f"Every unmarked row has a verdict in {quoted(labels.review or '')}, so none is left to rank. "
+            "Leave it blank for the rows that were not checked."
         )

@@ -94,8 +94,12 @@ class Basis:
         columns = block if self.centers is None else self._gaussians(block)
         return np.asarray(columns @ coefficients.T + intercepts)
 
+    def evened(self, X: Table) -> Table:
+        """The rows as the Gaussians measure distances between them."""
+        return _divide(compress_tails(X, self.tails), self.scale)
+
     def _gaussians(self, block: Table) -> Floats:
-        rows, centers = (_divide(compress_tails(X, self.tails), self.scale) for X in (block, self.centers))
+        rows, centers = self.evened(block), self.evened(self.centers)
         gaussians: Floats = pm.gaussian_basis(rows, centers, cast(float, self.gamma))
         return gaussians
 

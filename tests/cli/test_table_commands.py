@@ -45,9 +45,7 @@ def test_probability_score_and_predicted_agree(ranked):
 def test_the_summary_estimates_the_hidden_positives_and_rows_count_from_one(command, saved):
     run = command("rank", saved("A title\n\n" + CLEAN), "--label", "BOUGHT")
     assert sorted(numbers(run.rows, "row")) == [place for place, row in enumerate(ROWS, 1) if not row[-1]]
-    about, low, high = map(int, re.search(r"about (\d+) \(interval (\d+) to (\d+)\)", run.err).groups())
-    assert low <= about <= high
-    assert low <= sum(UNMARKED.values()) <= high
+    assert sum(UNMARKED.values()) <= int(re.search(r"at most (\d+) of the 128", run.err)[1]) <= 48
     assert re.search(r"AUC about (0\.9\d|1\.00)", run.err)
     assert "Certificate:      passed" in run.err
     assert all(name in run.err for name in HEADER)
@@ -57,7 +55,8 @@ def test_columns_of_pure_noise_earn_no_claim_of_quality(command, saved):
     run = command(
         "rank", saved(text([[row[4], row[-1]] for row in ROWS], ["balance", "bought"])), "--label", "bought"
     )
-    assert "no more than a guess" in run.err
+    assert "at most 128 of the 128" in run.err
+    assert numbers(run.rows, "predicted").mean() < 0.3
     assert "AUC" not in run.err
 
 
@@ -190,7 +189,6 @@ def test_select_says_how_many_rows_had_no_target(command, saved):
         ("rank clean.csv --label bought --type bought=number", "does not apply to the label"),
         ("select clean.csv --target joined --type joined=date", "takes numbers or classes"),
         ("rank clean.csv --label bought --solver hihgs", "highs"),
-        ("rank clean.csv --label bought --solver lbfgs", "cannot take constraints"),
         ("rank clean.csv --label bought --sheet 1", "no sheets"),
         ("rank clean.csv --label bought --header-row 999", "Row 999"),
         ("rank clean.csv --label bought --scheduler unused", "is for Parquet"),

@@ -32,6 +32,7 @@ def exceptions(estimator):
 
 
 @pytest.mark.filterwarnings("ignore::pu_models.estimators.PriorWarning")
+@pytest.mark.filterwarnings("ignore:No features were selected")  # some checks pass pure noise
 @parametrize_with_checks(
     [
         PUClassifier(),

@@ -31,6 +31,7 @@ def write_estimators(folder):
     fixed, earlier = {"prior": 0.25, "lam": 0.1, "kernel": "linear"}, est.WarmStartSVC().fit(X, classes)
     cases = {
         "PUClassifier-tuned": (est.PUClassifier(kernel="rbf", n_centers=12, random_state=0), uneven, marked),
+        "PUClassifier-trees": (est.PUClassifier(kernel="trees", random_state=0), X[:60], marked[:60]),
         "PUClassifier-piecewise": (est.PUClassifier(pm.losses.double_hinge, **fixed), frame, marked),
         "PUClassifier-quadratic": (
             est.PUClassifier(pm.losses.squared, pos_label="known", **fixed),
@@ -51,11 +52,11 @@ def write_estimators(folder):
     expected = {}
     for name, (model, table, y) in cases.items():
         est.save(model.fit(table, y), folder / f"{name}.pum")
-        rows = table[:6]
+        rows, saved = table[:6], est.load(folder / f"{name}.pum")
         expected[name] = {
             "rows": np.asarray(rows.toarray() if sp.issparse(rows) else rows).tolist(),
             "parameters": sorted(model.get_params(deep=False)),
-            "attributes": sorted(key for key in vars(model) if key.endswith("_") and key[0] != "_"),
+            "attributes": sorted(key for key in vars(saved) if key.endswith("_") and key[0] != "_"),
             "outputs": {
                 each: getattr(model, each)(rows).tolist() for each in METHODS if hasattr(model, each)
             },

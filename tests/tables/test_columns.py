@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pu_models.tables.columns.dates import DATE
+from pu_models.tables.columns.leaks import Marks, leaks
 from pu_models.tables.columns.numbers import NUMBER
 from pu_models.tables.columns.style import Style
 from pu_models.tables.messages import InputError
@@ -197,8 +198,14 @@ def test_text_and_dates_become_what_their_features_are_named(prepared):
     result, days = prepared(CLEAN), [datetime.date.fromisoformat(row[7]) for row in ROWS]
     assert result.feature("region = east, upper").tolist() == [row[5] == "East, upper" for row in ROWS]
     assert result.feature("joined: weekend").tolist() == [day.weekday() >= 5 for day in days]
-    steps = np.diff(result.feature("joined")[sorted(PLACES, key=days.__getitem__)])
-    np.testing.assert_array_equal(np.sign(steps)[4:-4], (np.diff(sorted(days)) > datetime.timedelta())[4:-4])
+
+
+def test_recency_is_used_only_where_it_sets_the_marked_rows_apart(prepared):
+    days = np.datetime64("2024-01-01") + np.array(PLACES) + 90 * BUYS
+    result = prepared(with_column("seen", days))
+    steps = np.diff(result.feature("seen")[np.argsort(days)])
+    np.testing.assert_array_equal(np.sign(steps)[4:-4], np.sign(np.diff(np.sort(days)).astype(int))[4:-4])
+    assert "joined" not in result.training.preparation.features
 
 
 def test_free_text_is_encoded_by_its_words(prepared):
@@ -215,17 +222,31 @@ def test_free_text_is_encoded_by_its_words(prepared):
         lambda place: ["paid", "sent"][place % 2] if MARKED[place] else "open",
         lambda place: f"2024-03-{place % 28 + 1:02d}" if MARKED[place] else "",
         lambda place: place * 1.5 + 3 if MARKED[place] else 0,
+        lambda place: 20 + place if place % 10 == 0 else "",
+        lambda place: place % 7 + 100 * MARKED[place],
     ],
-    ids=["status", "date", "amount"],
+    ids=["status", "date", "amount", "half of the marks", "shifted"],
 )
-def test_a_column_that_gives_the_label_away_draws_a_warning(prepared, cell):
-    (warning,) = prepared(with_column("order", map(cell, PLACES))).notes.warnings
+def test_a_column_that_gives_the_label_away_is_set_aside_until_it_is_kept(prepared, cell):
+    content = with_column("order", map(cell, PLACES))
+    result = prepared(content)
+    (warning,) = result.notes.warnings
     assert "'order' gives the label away" in warning
-    assert "--drop 'order'" in warning
+    assert "--keep 'order'" in warning
+    np.testing.assert_array_equal(result.training.features, prepared(CLEAN).training.features)
+    assert "order" in prepared(content, "--keep", "order").training.preparation.sources
 
 
-def test_a_column_that_tells_the_truth_perfectly_is_no_leak(prepared):
-    assert prepared(with_column("keen", BUYS)).notes.warnings == []
+@pytest.mark.parametrize("rate", [0.1, 0.5, 0.8])
+@pytest.mark.parametrize("thinning", [1, 30])
+def test_a_strong_honest_column_is_no_leak_at_any_rate_of_marking_or_sampling(rate, thinning):
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        truth = random.random(3000) < 0.3
+        marked = truth & (random.random(3000) < rate)
+        features = np.c_[truth, random.normal(4 * truth), truth & (random.random(3000) < 0.03)]
+        drawn = marked | (random.random(3000) < 1 / thinning)
+        assert not leaks(features[drawn], Marks.of(marked[drawn], None, marked.sum(), 3000)).any()
 
 
 def test_unusual_labels_are_listed_and_positive_settles_them(prepared):

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pu_models.estimators.pu.ranker import Ranker
+from pu_models.estimators.pu.score import Ranker
 from pu_models.tables.columns.cells import Floats, Indices
 from pu_models.tables.columns.encoders import Category, Date, Encoder, Flag, Number, Words
+from pu_models.tables.passes.sampling import evenly_spaced
 
 from ..training import Training
 
+_ROWS = 1000  # of each kind
 _ENDS = {Number: ("lower", "higher"), Flag: ("no", "yes"), Date: ("earlier", "later")}
 
 
@@ -48,28 +50,22 @@ class Influence(NamedTuple):
 
 
 def influences(ranker: Ranker, training: Training) -> list[Influence]:
-    """Each column's mean effect on the score when its values are shuffled among the rows, greatest first."""
-    generator, preparation = np.random.default_rng(0), training.preparation
-    most = int(np.clip(30_000 // len(preparation.sources), 20, 1000))  # rows of each kind
-    kinds = [np.flatnonzero(training.marked), np.flatnonzero(~training.marked)]
-    features = training.features[np.concatenate([generator.permutation(kind)[:most] for kind in kinds])]
-    scores, shuffle = ranker.scores(features), generator.permutation(len(features))
-    result = []
-    for encoder, (name, span) in zip(preparation.encoders, preparation.spans.items(), strict=True):
-        own = features[:, span].copy()
-        features[:, span] = own[shuffle]
-        change = scores - ranker.scores(features)
-        features[:, span] = own
-        result.append(
-            Influence(name, float(np.abs(change).mean()), _direction(encoder, own - own[shuffle], change))
-        )
+    """The mean size of each column's contribution to the score, greatest first."""
+    preparation = training.preparation
+    features = training.features[evenly_spaced(training.marked, _ROWS)]
+    parts = preparation.by_column(ranker.contributions(features))
+    result = [
+        Influence(encoder.name, float(np.abs(part).mean()), _direction(encoder, features[:, span], part))
+        for encoder, span, part in zip(preparation.encoders, preparation.spans.values(), parts.T, strict=True)
+    ]
     return sorted(result, key=lambda influence: -influence.size)
 
 
-def _direction(encoder: Encoder, moved: Floats, change: Floats) -> str:
-    """The values that raise the score, from the correlation of each feature's change with the score's."""
-    sizes = np.linalg.norm(moved, axis=0) * np.linalg.norm(change)
-    correlations = change @ moved / np.where(sizes > 0, sizes, 1)
+def _direction(encoder: Encoder, features: Floats, part: Floats) -> str:
+    """The values that raise the score, by each feature's correlation with the column's contribution."""
+    features, part = features - features.mean(axis=0), part - part.mean()
+    sizes = np.linalg.norm(features, axis=0) * np.linalg.norm(part)
+    correlations = part @ features / np.where(sizes > 0, sizes, 1)
     if isinstance(encoder, Words):
         return f"the word “{encoder.words[int(np.argmax(correlations))]}”"
     if isinstance(encoder, Category):

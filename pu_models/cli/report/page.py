@@ -1,17 +1,17 @@
 """Filling the report's template."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 
 from pu_models.tables.atomic import atomic_write
-from pu_models.tables.columns.cells import as_text, column
-from pu_models.tables.columns.numbers import NUMBER
-from pu_models.tables.columns.style import Style
+from pu_models.tables.columns import reasons
+from pu_models.tables.columns.cells import column
+from pu_models.tables.columns.doubts import Doubts, without_example
+from pu_models.tables.columns.encoders import Category, Number, Words
 from pu_models.tables.passes.ordering import Ranking
 from pu_models.tables.passes.sampling import fetch
 from pu_models.tables.passes.workers import Workers
@@ -23,7 +23,7 @@ from ..training import Training
 from . import charts
 from .measures import Gains, influences
 
-_TOP_ROWS, _TOP_COLUMNS, _SHOWN_COLUMNS = 20, 10, 5
+_TOP_ROWS, _TOP_COLUMNS, _SHOWN_COLUMNS, _REASONS = 20, 10, 4, 3
 
 
 def write_report(
@@ -37,10 +37,11 @@ def write_report(
 ) -> None:
     """Write the page for one run of ``rank``."""
     model = findings.model
-    scores, marked = findings.ranker.scores(training.features), training.marked
-    gains = Gains.of(ranking, findings.labels.unmarked)
+    scores, marked = model.oof_scores_, training.marked
+    gains = Gains.of(ranking, findings.listed)
     ranked_columns = influences(findings.ranker, training)[:_TOP_COLUMNS]
-    shown = [influence.name for influence in ranked_columns[:_SHOWN_COLUMNS]]
+    encoders = {each.name: each for each in training.preparation.encoders if not isinstance(each, Words)}
+    shown = [encoders[each.name] for each in ranked_columns if each.name in encoders][:_SHOWN_COLUMNS]
 
     # Autoescaping is what keeps a cell's text from becoming markup.
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
@@ -50,14 +51,14 @@ def write_report(
         file=Path(source.table.name).name or source.table.name,
         findings=findings,
         certificate=certificate_text(model.certificate_),
-        warnings=warnings,
+        warnings=list(map(without_example, warnings)),
         distributions=charts.distributions(scores[marked], scores[~marked]),
         finds=charts.finds(gains),
         gains=gains,
         influences=ranked_columns,
         id_name=source.id or "row",
-        shown=shown,
-        top=_top_rows(source, shown, ranking, workers),
+        shown=[each.name for each in shown],
+        top=_top_rows(source, shown, findings, ranking, workers),
         treatments=by_treatment(training.summaries),
         width=charts.WIDTH,
         height=charts.HEIGHT,
@@ -67,24 +68,24 @@ def write_report(
 
 
 def _top_rows(
-    source: Source, shown: Sequence[str], ranking: Ranking, workers: Workers
+    source: Source, shown: Sequence[Number | Category], findings: Findings, ranking: Ranking, workers: Workers
 ) -> list[dict[str, Any]]:
-    top = next(iter(ranking)).slice(0, _TOP_ROWS)
-    cells = fetch(source.table, shown, top["row"].to_numpy() - 1, workers)
-    columns = [as_text(column(cells, name)).to_pylist() for name in shown]
+    top, preparation = next(iter(ranking)).slice(0, _TOP_ROWS), findings.training.preparation
+    rows = top["row"].to_numpy() - 1
+    cells = fetch(source.table, preparation.sources, rows, workers)
+    features = preparation.apply(cells, rows, Doubts())
+    why = reasons.reasons(preparation, cells, features, findings.ranker.contributions(features), _REASONS)
+    columns = [reasons.shown(preparation, each, column(cells, each.name)).to_pylist() for each in shown]
     return [
-        {"id": row["row"], **row, "cells": [_shortened(text) for text in texts]}
-        for row, *texts in zip(top.to_pylist(), *columns, strict=True)
+        {
+            "id": row["row"],
+            **row,
+            "cells": _shortened(texts),
+            "reasons": _shortened(filter(None, said.values())),
+        }
+        for row, said, *texts in zip(top.to_pylist(), why.to_pylist(), *columns, strict=True)
     ]
 
 
-def _shortened(text: str) -> str:
-    """A cell for a narrow table; the 17 digits of a computed number are cut to 6."""
-    if (
-        len(text) > 12
-        and "." in text
-        and np.isfinite(value := NUMBER.parse(text, Style()))
-        and abs(value) < 1e6
-    ):
-        return f"{value:.6g}"
-    return text if len(text) <= 80 else text[:79] + "…"
+def _shortened(texts: Iterable[str]) -> list[str]:
+    return [text if len(text) <= 80 else text[:79] + "…" for text in texts]

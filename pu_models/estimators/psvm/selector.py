@@ -21,11 +21,14 @@ from ..rows import Mask, take
 from ..workers import Progress, Workers
 from .dual import Columns
 
-DEFAULT_EPSILON = 0.1  # times the value that selects nothing, as are the next two
+LEAST_EPSILON = 0.1  # by default, times the value that selects nothing, as is the next
 DESCENT = 0.6 ** np.arange(1, 19)  # down to 1e-4
 BISECTIONS = 12
 NEGLIGIBLE = 1e-6  # times the target's standard deviation: interior-point backends return no exact zeros
 MOST_CLASSES = 10
+SHUFFLES = 100
+SILENCE = 0.9  # the share of tables of pure noise from which the default selects nothing
+RESCALINGS = 10
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,27 @@ class _Path:
         weights = np.array(list(map(self.columns.weights, scores)))
         weights[np.abs(weights) <= NEGLIGIBLE * self.targets.std(axis=1, keepdims=True)] = 0.0
         return _Point(float(epsilon), weights, scores)
+
+    def above_noise(self) -> _Point:
+        """The point at which noise as large as its residuals would seldom give any column a weight.
+
+        The noise is the shuffled target (Sabourin, Valdar and Nobel, 2015), scaled down to the residuals
+        until they settle (Sun and Zhang, 2012).
+        """
+        K, centred = self.columns.K, self.targets - self.targets.mean(axis=1, keepdims=True)
+        random, batch = np.random.default_rng(0), max(10 // len(centred), 1)
+        pulls = [
+            np.abs(random.permuted(np.tile(centred, (batch, 1)), axis=1) @ K).reshape(batch, -1).max(axis=1)
+            for _ in range(SHUFFLES // batch)
+        ]
+        noise = np.quantile(pulls, SILENCE)
+        point = self.at(max(noise, LEAST_EPSILON * self.top))
+        for _ in range(RESCALINGS):
+            left = (centred - point.weights @ K.T).std(axis=1).max() / centred.std(axis=1).max()
+            if (epsilon := max(left * noise, LEAST_EPSILON * self.top)) > 0.97 * point.epsilon:
+                break
+            point = self.at(epsilon)
+        return point
 
     def first_with(self, count: int, workers: Workers) -> _Point:
         """A point with `count` columns; failing that the nearest with more, or else the end of the path."""
@@ -100,7 +124,7 @@ class PSVMSelector(SelectorMixin, Estimator):
         The larger it is, the fewer columns remain.
     n_features_to_select : int, optional
         How many columns to select; ``epsilon`` is then found along its path. With neither parameter,
-        ``epsilon`` is a tenth of the value that selects nothing.
+        ``epsilon`` is so large that columns of pure noise seldom get any weight.
     C : float, optional
         Bounds each weight, which spreads it over columns that are alike.
     target : {"auto", "classes", "numbers"}
@@ -155,7 +179,7 @@ class PSVMSelector(SelectorMixin, Estimator):
             self.n_features_to_select,
         )
         if count is None:
-            point = path.at(DEFAULT_EPSILON * path.top if self.epsilon is None else self.epsilon)
+            point = path.above_noise() if self.epsilon is None else path.at(self.epsilon)
             self.support_ = point.support
         else:
             point = path.first_with(count, Workers(verbose=self.verbose))

@@ -12,39 +12,39 @@ from sklearn.utils.validation import check_is_fitted
 import pu_models as pm
 
 from ...problem import Atom
-from ...problem.arrays import Floats
-from ...problem.inputs import is_dask
-from ..base import ScoreModel, all_or_nothing
+from ...problem.arrays import Floats, Indices
+from ..base import Estimator, all_or_nothing
 from ..basis import Basis, linear_basis
 from ..checks import (
     check_choice,
     check_count,
+    check_groups,
     check_number,
+    check_table,
     check_weights,
     generator,
     is_auto,
     pu_labels,
 )
-from ..fitting import Constraints, LinearScore, Posed, Solver
-from ..rows import Mask, Table, map_rows, take
+from ..fitting import Constraints
+from ..rows import map_rows, take
 from ..workers import Progress, Workers
-from .basis_selection import select_basis
-from .calibration import even_odds, fit_slopes, probabilities
-from .columns import column_names, feature_blocks, is_plain, is_read, prepared, training_rows
+from .calibration import probabilities
+from .columns import apply_to_table, column_names, explained_table, is_plain, is_read, prepared, training_rows
 from .crossfit import CrossFitter
-from .final import final_basis, final_features, nearest_allowed, without_repeats
-from .penalty_selection import choose_lam
-from .prior import PriorEstimate, prior_from_scores, warn_if_loose
-from .prior_posterior import PriorPosterior
-from .ranker import Ranker
-from .sample import MODELS, Sample, Sides, builder, draw_sample, share_below, split_sides
+from .final_fit import FinalFit, Fit
+from .prior import PriorEstimate, warn_if_loose
+from .review import Totals, check_reviewed
+from .sample import MODELS, builder, draw_sample, group_numbers, split_sides, true_auc
+from .score import Ranker, Score
 from .scoring import pu_risk, zero_one_risk
-from .self_training import PseudoLabels
+from .tuning import Recipe, Tuned, tune
 
+FEW_GROUPS = 20
 TUNED_SAMPLES = 100_000
 
 
-class PUClassifier(ClassifierMixin, ScoreModel):
+class PUClassifier(ClassifierMixin, Estimator):
     """A classifier that learns from some labelled positives and many unlabelled rows.
 
     It minimises ``π·mean_P[ℓ(g) − ℓ(−g)] + mean_U ℓ(−g) + lam/2·‖α‖²`` over scores ``g = α⊤φ(x) + b``, where
@@ -52,7 +52,8 @@ class PUClassifier(ClassifierMixin, ScoreModel):
 
     Parameters
     ----------
-    loss : {"double_hinge", "squared", "logistic", "hinge", "ramp"} or a loss object
+    loss : {"auto", "double_hinge", "squared", "logistic", "hinge", "ramp"} or a loss object
+        "auto" is the logistic loss, whose scores are graded, or with a given `lam` the double hinge.
         The hinge and the ramp are fitted as weighted problems; the hinge's risk is biased.
     prior : float in (0, 1) or "auto"
     lam : float or "auto"
@@ -60,16 +61,19 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         by their cross-validated chance of being so, which removes much of the noise of a few labels.
     nonnegative : bool
         Minimise the non-negative risk, which a flexible model with a small `lam` cannot drive below zero.
-    kernel : {"auto", "linear", "rbf"}
-        "auto" compares both. With `lam` and `gamma` at "auto", standardised columns are tried as well.
+    kernel : {"auto", "linear", "rbf", "trees"}
+        With "trees" the basis functions are the out-of-fold scores of tree ensembles. "auto" compares all
+        three, and combines them where trees help; with a given `loss`, `lam` or `constraints`, the first two.
     gamma : float or "auto"
         The kernel is ``exp(−gamma·‖x − c‖²)``.
     n_centers : int
-        The most training rows that serve as the kernel's centres.
+        The most centres of the kernel. Each is the mean of five training rows.
     max_samples : int, None or "auto"
         The most rows of each kind that are used. "auto" is 100,000 with ``lam="auto"``, else all.
     pos_label : optional
         The value of ``y`` that marks the positives. Of numbers and booleans it is the greater.
+    keep : list of str, optional
+        Columns of a table that are used although they give the label away.
     accept : list of str, optional
         Columns of a table that are scored although they have changed grossly since the fit.
     solver : str
@@ -87,6 +91,12 @@ class PUClassifier(ClassifierMixin, ScoreModel):
     ----------
     prior_, prior_interval_
         The prior, and an approximate 95% interval. A given prior is both its ends.
+    n_hidden_, n_hidden_interval_
+        The same as a number of rows, less those confirmed. With no prior and no review it is an upper bound.
+    assumed_prior_ : float
+        The prior behind predictions and probabilities: ``prior_``, or less where the columns say little.
+    oof_scores_ : ndarray
+        Each training row's score from models that did not see it. It exists when anything was tuned.
     kernel_, gamma_, lam_
         The settings in use.
     coef_, intercept_
@@ -118,7 +128,7 @@ class PUClassifier(ClassifierMixin, ScoreModel):
 
     def __init__(
         self,
-        loss: Any = "double_hinge",
+        loss: Any = "auto",
         *,
         prior: float | str = "auto",
         lam: float | str = "auto",
@@ -128,6 +138,7 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         n_centers: int = 500,
         max_samples: int | str | None = "auto",
         pos_label: Any = None,
+        keep: Sequence[str] | None = None,
         accept: Sequence[str] | None = None,
         solver: str = "auto",
         constraints: Constraints | None = None,
@@ -144,6 +155,7 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         self.n_centers = n_centers
         self.max_samples = max_samples
         self.pos_label = pos_label
+        self.keep = keep
         self.accept = accept
         self.solver = solver
         self.constraints = constraints
@@ -152,153 +164,129 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, reviewed: Any = None
+    ) -> Self:
         """Fit to rows `X`, of which `y` marks the labelled positives.
 
-        `X` may be a pandas, polars or Arrow table with text, dates and gaps, a sparse matrix or a Dask array.
-        With nothing left at "auto", a whole `sample_weight` equals repeating the row.
+        Parameters
+        ----------
+        X : array, sparse matrix, Dask array, or a pandas, polars or Arrow table with text, dates and gaps
+        sample_weight : array-like, optional
+            With nothing left at "auto", a whole weight equals repeating the row.
+        groups : array-like, optional
+            Such as each row's customer. A group stays within one fold.
+        reviewed : array-like, optional
+            1 or 0 for each unlabelled row that was checked since, else NaN. `y` keeps the original marks.
         """
         self._check_parameters()
         X = training_rows(self, X)
         self.classes_, which, labelled = pu_labels(y, X.shape[0], self.pos_label)
         self.pos_label_ = self.classes_.tolist()[which]
         weights = check_weights(sample_weight, len(labelled))
+        verdicts = check_reviewed(reviewed, labelled, weights)
+        owners = self._owners(check_groups(groups, len(labelled)))
         random, workers = generator(self.random_state), Workers(self.n_jobs, self.verbose)
 
-        self.preparation_, X = prepared(self, X, labelled)
+        self.preparation_, X = prepared(self, X, labelled, owners)
         solver = self._solver(X, groups)
         if self.preparation_ is not None and not is_plain(self.preparation_):
             solver = replace(solver, names=tuple(self.preparation_.features))
         sides = split_sides(labelled, weights, self._row_limit(), random)
-        if self._tunes():
-            sample = draw_sample(X, sides, weights, random)
-            self._fit_tuned(X, sides, CrossFitter(sample, solver, workers, self.pos_label_))
+        totals = Totals.of(labelled, weights, verdicts)
+        final = FinalFit(X, sides, owners, solver, workers, self.pos_label_, self._recipe())
+        if self._tunes() or verdicts is not None:
+            sample = draw_sample(X, sides, weights, random, owners, verdicts)
+            tuned = tune(CrossFitter(sample, solver, workers, self.pos_label_), final.recipe, totals)
+            fit = final.after(tuned)
+            scores = np.array(fit.score(X))
+            self._keep_fit(
+                fit, final, tuned.estimate, final.slopes(scores.take, tuned.pseudo.prior, tuned.pseudo)
+            )
+            self._keep_held_out(tuned, scores)
         else:
-            self._keep_prior(None)
-            linear = self.kernel == "linear"
+            linear, prior = self.kernel == "linear", float(self.prior)
             shape = linear_basis(X, weights > 0) if linear else Basis(gamma=float(self.gamma))
-            self._fit_plain(X, sides, shape, solver, workers)
+            fit = final.plain(shape, prior)
+            slopes = final.slopes(lambda rows: np.asarray(fit.score(take(X, rows))), prior, None)
+            self._keep_fit(fit, final, PriorEstimate(prior, (prior, prior)), slopes)
+        self.n_hidden_ = totals.hidden(self.prior_)
+        low, high = map(totals.hidden, self.prior_interval_)
+        # Marks alone set no lower bound: all the rows that resemble them may be negatives.
+        self.n_hidden_interval_ = (0 if is_auto(self.prior) and verdicts is None else low, high)
         if is_auto(self.prior):
             warn_if_loose(PriorEstimate(self.prior_, self.prior_interval_), stacklevel=4)
         return self
 
     def _check_parameters(self) -> None:
         if not isinstance(self.loss, Atom):
-            check_choice("loss", self.loss, *MODELS)
+            check_choice("loss", self.loss, "auto", *MODELS)
         if self.nonnegative not in (False, True):
             raise pm.ModelError(f"nonnegative={self.nonnegative!r} is not allowed. Pass True or False.")
-        if self.nonnegative and builder(self.loss) in (pm.pu_hinge, pm.pu_ramp):
+        if self.nonnegative and not is_auto(self.loss) and builder(self.loss) in (pm.pu_hinge, pm.pu_ramp):
             raise pm.ModelError(
                 "The hinge and the ramp have no non-negative risk. Pass another loss, or nonnegative=False."
             )
         check_number("prior", self.prior, "auto", below=1)
         check_number("lam", self.lam, "auto", zero=True)
-        check_choice("kernel", self.kernel, "auto", "linear", "rbf")
+        check_choice("kernel", self.kernel, "auto", "linear", "rbf", "trees")
         check_number("gamma", self.gamma, "auto")
+        column_names("keep", self.keep)
         column_names("accept", self.accept)
         check_count("n_centers", self.n_centers)
         check_count("max_samples", self.max_samples, "auto", None)
 
     def _tunes(self) -> bool:
         width_unknown = self.kernel == "rbf" and is_auto(self.gamma)
-        return width_unknown or any(map(is_auto, (self.prior, self.lam, self.kernel)))
+        return (
+            width_unknown or self.kernel == "trees" or any(map(is_auto, (self.prior, self.lam, self.kernel)))
+        )
 
     def _row_limit(self) -> int | None:
         if is_auto(self.max_samples):
             return TUNED_SAMPLES if is_auto(self.lam) else None
         return None if self.max_samples is None else int(self.max_samples)
 
-    def _keep_prior(self, estimate: PriorEstimate | None) -> None:
-        self.prior_ = estimate.value if estimate else float(self.prior)
-        self.prior_interval_ = estimate.interval if estimate else (self.prior_, self.prior_)
+    def _recipe(self) -> Recipe:
+        prior, lam = (None if is_auto(each) else float(each) for each in (self.prior, self.lam))
+        loss = (
+            ("logistic" if lam is None or self.kernel == "trees" else "double_hinge")
+            if is_auto(self.loss)
+            else self.loss
+        )
+        # A stack has too few variables to meet a constraint well, and none for the user's loss to shape.
+        trees = self.kernel == "auto" and is_auto(self.loss) and lam is None and self.constraints is None
+        return Recipe(loss, prior, lam, self.kernel, self.gamma, self.n_centers, self.nonnegative, trees)
 
-    def _fit_tuned(self, X: Table, sides: Sides, fitter: CrossFitter) -> None:
-        """Settle the basis and the prior, then the penalty, and fit."""
-        sample = fitter.sample
-        rescale = is_auto(self.lam) and is_auto(self.gamma)  # A given one is in the units of the raw columns.
-        selection = select_basis(fitter, self.kernel, self.gamma, self.n_centers, rescale=rescale)
-        self._keep_prior(prior_from_scores(selection.scores, sample) if is_auto(self.prior) else None)
-        posteriors = PriorPosterior(selection.scores, sample).posteriors(self.prior_)
-        self._keep_quality(selection.scores, posteriors > 0.5, sample)
-        pseudo = PseudoLabels(sample, np.where(sample.labelled, 1.0, posteriors), self.prior_)
-        if is_auto(self.lam):
-            self.lam_ = choose_lam(fitter, selection.best, self.loss, pseudo, pseudo.size(sides))
-            self._fit_self_trained(X, sides, selection.best.basis, fitter.solver, fitter.workers, pseudo)
-        else:
-            self._fit_plain(X, sides, selection.best.basis, fitter.solver, fitter.workers, pseudo)
+    def _owners(self, groups: Any) -> Indices | None:
+        """Each row's group as a number. A few groups beside constraints are the constraints' own."""
+        if groups is None:
+            return None
+        owners = group_numbers(groups)
+        return None if self.constraints is not None and owners.max() < FEW_GROUPS else owners
 
-    def _keep_quality(self, scores: Floats, called: Mask, sample: Sample) -> None:
-        prior, weights_p, weights_u = self.prior_, sample.positive_weights, sample.unlabelled_weights
-        self.cv_risk_ = float(np.clip(zero_one_risk(called, weights_p, weights_u, prior), 0, 1))
-        # A labelled positive outranks a hidden one half of the time.
-        rank = np.average(share_below(scores, weights_u), weights=weights_p)
-        self.cv_auc_ = float(np.clip((rank - prior / 2) / (1 - prior), 0, 1))
-
-    def _fit_plain(
-        self,
-        X: Table,
-        sides: Sides,
-        shape: Basis,
-        solver: Solver,
-        workers: Workers,
-        pseudo: PseudoLabels | None = None,
-    ) -> None:
-        """Minimise the PU risk of the rows as they are labelled."""
-        self.lam_ = float(self.lam)
-        sides = replace(sides, prior=self.prior_)
-        if self.constraints is None and not is_dask(X):
-            sides = without_repeats(X, sides)
-        basis = final_basis(X, sides, shape, self.n_centers)
-        _, solution = self._solve(X, sides, basis, solver, workers)
-        self._finish(X, sides, basis, solution, pseudo)
-
-    def _fit_self_trained(
-        self, X: Table, sides: Sides, shape: Basis, solver: Solver, workers: Workers, pseudo: PseudoLabels
-    ) -> None:
-        """Minimise the risk of the rows under their pseudo-labels, then put zero where the odds are even."""
-        basis = final_basis(X, sides, shape, self.n_centers)
-        posed, solution = self._solve(X, pseudo.sides(sides), basis, solver, workers)
-        sample = pseudo.sample
-        scores = basis.scores(sample.X, *basis.unmix(solution.alpha[None], np.array([solution.b])))[:, 0]
-        threshold = even_odds(scores, pseudo.posteriors, sample.unlabelled_weights)
-        if self.constraints is None:
-            solution = solution._replace(b=solution.b - threshold)
-        else:
-            moved = nearest_allowed(solver, posed, basis.features(sample.X), scores - threshold)
-            solution = moved._replace(multipliers=solution.multipliers)  # Only these are prices in risk.
-        self._finish(X, sides, basis, solution, pseudo)
-
-    def _solve(
-        self, X: Table, sides: Sides, basis: Basis, solver: Solver, workers: Workers
-    ) -> tuple[Posed, LinearScore]:
-        workers.report("fitting", 0, 1)
-        risk = {"nonnegative": True} if self.nonnegative else {}
-        phi, scale = final_features(X, sides, basis), basis.penalty_scale(self.lam_)
-        model = sides.model(phi, self.loss, self.lam_, scale=scale, **risk)
-        if self.constraints is not None:
-            solver = solver.on(np.unique(sides.stacked))
-        posed = solver.pose(model, self.pos_label_, basis)
-        solution = solver.solve(posed)
-        workers.report("fitting", 1, 1)
-        return posed, solution
-
-    def _finish(
-        self, X: Table, sides: Sides, basis: Basis, solution: LinearScore, pseudo: PseudoLabels | None
-    ) -> None:
-        """Keep the score, and calibrate it on the unlabelled rows."""
-        self._keep(basis, [solution._replace(alpha=self._sign * solution.alpha, b=self._sign * solution.b)])
-
-        def scores(table: Table) -> Floats:
-            return np.asarray(self._sign * self._checked_scores(table)[:, 0])
-
-        if pseudo is None:
-            missed = np.average(scores(take(X, sides.positive)) <= 0, weights=sides.positive_weights)
-        else:  # Training flatters the labelled rows, so count the misses among the likely hidden positives.
-            hidden = pseudo.posteriors * pseudo.sample.unlabelled_weights
-            missed = np.average(scores(pseudo.sample.X) <= 0, weights=hidden)
-        unlabelled = scores(take(X, sides.unlabelled))
-        slopes = fit_slopes(unlabelled, sides.unlabelled_weights, self.prior_, float(missed))
+    def _keep_fit(self, fit: Fit, final: FinalFit, estimate: PriorEstimate, slopes: Floats) -> None:
+        for name, value in Score.weighted([self._sign], [fit.score], 0).attributes().items():
+            setattr(self, name, value)
+        self.lam_, self.certificate_, self.multipliers_ = (
+            fit.lam,
+            fit.solution.certificate,
+            fit.solution.multipliers,
+        )
+        self.prior_, self.prior_interval_ = estimate.value, estimate.interval
+        self.assumed_prior_ = estimate.value
         self.probability_slopes_ = slopes[:: self._sign].copy()
+        self.feature_means_ = None if fit.score.linear is None else final.means()
+
+    def _keep_held_out(self, tuned: Tuned, final_scores: Floats) -> None:
+        sample, scores, prior = tuned.pseudo.sample, tuned.held_out, tuned.pseudo.prior
+        self.assumed_prior_ = prior
+        weights_p, weights_u = sample.positive_weights, sample.unlabelled_weights
+        self.cv_risk_ = float(np.clip(zero_one_risk(scores > 0, weights_p, weights_u, prior), 0, 1))
+        self.cv_auc_ = true_auc(scores, sample, prior)
+        rows, records = sample.copies
+        self.oof_scores_ = self._sign * final_scores
+        self.oof_scores_[rows] = self._sign * scores[records]
 
     @property
     def _sign(self) -> int:
@@ -309,10 +297,19 @@ class PUClassifier(ClassifierMixin, ScoreModel):
         """Each row's score, above 0 for ``classes_[1]``. A Dask array gives a lazy Dask array."""
         check_is_fitted(self)
         if not is_read(self, X):
-            return self._scores(X)[:, 0]
+            return Score.of(self)(check_table(self, X, reset=False, lazy=True))
+        return np.concatenate(apply_to_table(self, X, lambda _, features: Score.of(self)(features)))
+
+    def explain(self, X: Any) -> Any:
+        """Each column's contribution to each row's score, as an array or a table like `X`.
+
+        A row's contributions add up to its `decision_function`, less a constant that all rows share.
+        """
+        check_is_fitted(self)
         ranker = Ranker.of(self)
-        blocks = feature_blocks(self, X, ranker.probabilities)
-        return self._sign * np.concatenate(list(map(ranker.scores, blocks)))
+        if not is_read(self, X):
+            return self._sign * ranker.contributions(check_table(self, X, reset=False, lazy=True))
+        return explained_table(self, X, lambda features: self._sign * ranker.contributions(features))
 
     def predict_proba(self, X: Any) -> Any:
         """Each row's probability of truly belonging to each of ``classes_``."""

@@ -1,19 +1,22 @@
 """From what a user passes as ``X`` to features: a table is prepared as ``pu-models rank`` prepares a file."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from sklearn.utils.validation import validate_data
 
 import pu_models as pm
 
 from ...problem import require_memory
-from ...problem.arrays import Floats
+from ...problem.arrays import Floats, Indices
 from ...tables import limits
 from ...tables.columns.doubts import Doubts
 from ...tables.columns.encoders import Plain
-from ...tables.columns.learning import as_they_stand, learn
+from ...tables.columns.leaks import Marks
+from ...tables.columns.learning import as_they_stand, learn_to_rank
 from ...tables.columns.matching import check_changes, located, restyled
 from ...tables.columns.preparation import Preparation, Prepared
 from ...tables.frames import Frame, is_frame, is_pandas
@@ -21,6 +24,7 @@ from ...tables.messages import python_notes
 from ...tables.passes.sampling import evenly_spaced, most_rows
 from ..checks import check_table
 from ..rows import Mask, Table
+from .score import Ranker
 
 
 def training_rows(model: Any, X: Any) -> Any:
@@ -42,7 +46,9 @@ def _keep_names(model: Any, names: list[str]) -> None:
     model.n_features_in_, model.feature_names_in_ = len(names), np.array(names, dtype=object)
 
 
-def prepared(model: Any, rows: Any, labelled: Mask) -> tuple[Preparation | None, Table]:
+def prepared(
+    model: Any, rows: Any, labelled: Mask, groups: Indices | None
+) -> tuple[Preparation | None, Table]:
     """The preparation that is learnt from `training_rows`, and their features."""
     if isinstance(rows, Prepared):
         return rows.preparation, rows.features
@@ -59,8 +65,11 @@ def prepared(model: Any, rows: Any, labelled: Mask) -> tuple[Preparation | None,
     with python_notes(stacklevel=4) as notes:
         limits.check_columns(cells.num_columns, limits.RANK_COLUMNS, "X")
         sample = evenly_spaced(labelled, most_rows(cells.num_columns))
-        preparation = learn(cells.take(sample), labelled[sample], len(cells), rows.clues, notes)
-        limits.check_features(len(preparation.features))
+        kept = [rows.table.find(name, "keep") for name in column_names("keep", model.keep)]
+        marks = Marks.of(
+            labelled[sample], None if groups is None else groups[sample], labelled.sum(), len(cells)
+        )
+        preparation = learn_to_rank(cells.take(sample), marks, replace(rows.clues, kept=kept), notes)
         features, doubts = _room_for(len(cells), len(preparation.features)), Doubts()
         for places, block in preparation.blocks(cells, 0, doubts):
             features[places] = block
@@ -90,8 +99,8 @@ def is_read(model: Any, X: Any) -> bool:
     return True
 
 
-def feature_blocks(model: Any, X: Any, probabilities: Callable[[Floats], Floats]) -> Iterator[Floats]:
-    """The features of a new table, in blocks, once it has passed the checks of ``pu-models predict``."""
+def apply_to_table(model: Any, X: Any, function: Callable[[Preparation, Floats], Floats]) -> list[Floats]:
+    """`function` of each block of a new table's features, once it has passed the checks of ``predict``."""
     frame, plain = Frame.of(X), is_plain(model.preparation_)
     if plain and is_pandas(X):
         validate_data(model, X, reset=False, skip_check_array=True)
@@ -104,9 +113,27 @@ def feature_blocks(model: Any, X: Any, probabilities: Callable[[Floats], Floats]
         rows = evenly_spaced(np.ones(len(cells), dtype=bool), most_rows(cells.num_columns))
         sample, doubts = cells.take(rows), Doubts()
         preparation = restyled(preparation, sample, frame.clues, notes)
-        check_changes(preparation, sample, rows, probabilities, accepted, notes)
-        yield from (features for _, features in preparation.blocks(cells, 0, doubts))
+        check_changes(preparation, sample, rows, Ranker.of(model).probabilities, accepted, notes)
+        results = [function(preparation, features) for _, features in preparation.blocks(cells, 0, doubts)]
         notes.warnings += doubts.warnings(len(cells))
+    return results
+
+
+def explained_table(model: Any, X: Any, contributions: Callable[[Floats], Floats]) -> Any:
+    """A table like `X`, in which each cell is the sum of its features' `contributions`."""
+    frame = Frame.of(X)
+
+    def by_column(preparation: Preparation, features: Floats) -> Floats:
+        sums = np.zeros((len(features), frame.shape[1]))
+        places = list(map(frame.cells.schema.get_field_index, preparation.sources))
+        sums[:, places] = preparation.by_column(contributions(features))
+        return sums
+
+    sums = np.concatenate(apply_to_table(model, X, by_column))
+    if is_pandas(X):
+        return type(X)(sums, index=X.index, columns=X.columns)
+    table = pa.table(list(sums.T), names=frame.names)
+    return table if isinstance(X, pa.Table | pa.RecordBatch) else type(X)(table)
 
 
 def column_names(parameter: str, value: Any) -> list[str]:

@@ -4,11 +4,12 @@ import numpy as np
 
 import pu_models as pm
 
-from ...problem.arrays import Floats
+from ...problem.arrays import Floats, Indices
 from ...problem.inputs import is_dask
-from ..basis import Basis, kernel_basis
+from ..basis import Basis
 from ..fitting import LinearScore, Posed, Solver
 from ..rows import Table, distinct_rows, gather, merge_repeats, take
+from .centers import ROWS, private_basis
 from .sample import Sides
 
 CENTER_CANDIDATES = 100_000  # of each kind, in a Dask array
@@ -26,21 +27,29 @@ def without_repeats(X: Table, sides: Sides) -> Sides:
     )
 
 
-def final_basis(X: Table, sides: Sides, shape: Basis, n_centers: int) -> Basis:
-    """A basis of the same `shape`, of whose centres up to a third are labelled positives.
+def final_basis(X: Table, sides: Sides, shape: Basis, n_centers: int, groups: Indices | None) -> Basis:
+    """A basis of the same `shape`, of whose centres up to a third are made of labelled positives.
 
-    Rare positives would otherwise have few centres near them.
+    Rare positives would otherwise have few centres near them. No two rows of a group are used.
     """
     if shape.gamma is None:
         return shape
+    most = ROWS * n_centers
     positive, unlabelled = (
-        distinct_rows(X, rows[:: len(rows) // CENTER_CANDIDATES + 1] if is_dask(X) else rows, n_centers)
-        for rows in (sides.positive, sides.unlabelled)
+        distinct_rows(X, rows[:: len(rows) // CENTER_CANDIDATES + 1] if is_dask(X) else rows, most)
+        for rows in (_one_a_group(side, groups) for side in (sides.positive, sides.unlabelled))
     )
-    positive = positive[: max(n_centers // 3, n_centers - len(unlabelled))]
-    centers = np.concatenate([positive, unlabelled[: n_centers - len(positive)]])
-    ascending, place = np.unique(centers, return_inverse=True)  # Dask reads sorted rows in one pass.
-    return kernel_basis(gather(take(X, ascending))[place], shape)
+    positive = positive[: max(most // 3, most - len(unlabelled))]
+    rows = _one_a_group(np.concatenate([positive, unlabelled[: most - len(positive)]]), groups)
+    ascending, place = np.unique(rows, return_inverse=True)  # Dask reads sorted rows in one pass.
+    table = gather(take(X, ascending))[place]
+    return private_basis(
+        take(table, np.sort(distinct_rows(table, np.arange(len(rows)), most))), shape, n_centers
+    )
+
+
+def _one_a_group(rows: Indices, groups: Indices | None) -> Indices:
+    return rows if groups is None else rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
 
 
 def final_features(X: Table, sides: Sides, basis: Basis) -> Table:

@@ -12,15 +12,19 @@ from ...problem.inputs import is_dask
 from ..checks import TABLE, check_dask, check_weights, generator, pu_labels, without_repeated_entries
 from ..fitting import Solver
 from ..workers import Workers
-from .basis_selection import CENTERS, select_basis
+from .basis_selection import CENTERS, smooth_blend, with_trees
 from .crossfit import CrossFitter
-from .prior_posterior import PriorPosterior
+from .prior_posterior import LEAST_EVIDENCE, PriorPosterior
 from .sample import Sample, draw_sample, share_below, split_sides
 
 WINDOWS = np.geomspace(1, 0.02, 41)  # the share of the positives, from the top, that a window reaches
 STANDARD_ERRORS = 2.5  # more than 1.96, because the ranking and the window are chosen on the same rows
 MANY_LABELS = 200
 WIDEST_USEFUL_INTERVAL = 0.3
+HIDDEN_PER_MARKED, MOST_USUAL = 2, 0.4  # in the usual table a third of the positives are marked
+MAJORITY_EVIDENCE = 10.0  # the log-likelihood that it takes to call most rows positive
+CLEAR = 0.7  # the log-likelihood of each labelled row at which they stand out, however few they are
+SURE = 0.9  # the belief that the curve levels off
 
 
 class PriorWarning(UserWarning):
@@ -69,7 +73,8 @@ def estimate_prior(X: Any, y: Any, *, pos_label: Any = None, random_state: Any =
     weights, random = check_weights(None, len(labelled)), generator(random_state)
     sample = draw_sample(X, split_sides(labelled, weights, None, random), weights, random)
     fitter = CrossFitter(sample, Solver("auto"), Workers(), None)
-    estimate = prior_from_scores(select_basis(fitter, "auto", "auto", CENTERS).scores, sample)
+    smooth = smooth_blend(fitter, "auto", "auto", CENTERS)
+    estimate = prior_from_scores((with_trees(fitter, smooth) or smooth).held_out, sample)
     warn_if_loose(estimate, stacklevel=3)
     return estimate
 
@@ -85,8 +90,26 @@ def prior_from_scores(scores: Floats, sample: Sample) -> PriorEstimate:
     gap, weight = windowed - curved, 1 / (1 + MANY_LABELS / sample.positive_weights.sum())
     floor = min(0.5 / sample.unlabelled_weights.sum(), 0.25)
     value = float(np.clip(curved + weight * gap**3 / (gap**2 + (2 * margin) ** 2), floor, 1 - floor))
-    low, high = min(low, value - weight * margin), max(high, value + weight * margin)
+    low, high = (
+        min(low, value - weight * margin),
+        max(high, max(value, curved + weight * gap) + weight * margin),
+    )
     return PriorEstimate(value, (float(max(low, 0)), float(min(high, 1))))
+
+
+def cautious_prior(posterior: PriorPosterior, estimate: PriorEstimate, marked: float) -> float:
+    """The prior to act on, where there are `marked` labelled rows for each unlabelled one.
+
+    The estimate takes the top of the ranking for purely positive. Where the ranks do not bear that out, it
+    may be many times too high, and a usual rate of marking stands in for it, unless the data show more.
+    """
+    evidence, telling = posterior.support()
+    if evidence > CLEAR * posterior.labelled.sum():
+        return estimate.value
+    usual = min(HIDDEN_PER_MARKED * marked, MOST_USUAL)
+    if evidence < (MAJORITY_EVIDENCE if estimate.value > 0.5 else LEAST_EVIDENCE):
+        return min(estimate.value, usual)
+    return estimate.value if telling > SURE else min(estimate.value, max(usual, estimate.interval[0]))
 
 
 def _best_bin(scores: Floats, sample: Sample) -> tuple[float, float]:
@@ -124,8 +147,8 @@ def warn_if_loose(estimate: PriorEstimate, stacklevel: int) -> None:
     if high - low > WIDEST_USEFUL_INTERVAL:
         warnings.warn(
             f"The data cannot pin the prior down: the estimate is {estimate.value:.2f}, but anything from "
-            f"{low:.2f} to {high:.2f} fits. Label more positives, add columns that set them apart, or give "
-            "the prior if you know it.",
+            f"{low:.2f} to {high:.2f} fits. Review some rows, label more positives, add columns that set "
+            "them apart, or give the prior if you know it.",
             PriorWarning,
             stacklevel=stacklevel,
         )

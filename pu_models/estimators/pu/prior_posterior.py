@@ -5,6 +5,8 @@ If a row with normal score z is positive with chance ``c(z) = σ(slope·(z − m
 That gives each curve a likelihood, without a single known negative.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from scipy.optimize import brentq
@@ -51,8 +53,7 @@ class PriorPosterior:
 
         The mean trusts that the top rows, or the top cluster, are purely positive. The lower end does not.
         """
-        middles = np.linspace(self.bins[0] - 1, self.bins[-1] + 1, MIDDLES)
-        priors, fit = self._fit(SLOPES[:, None], middles)
+        middles, priors, fit = self._grid
         belief = _posterior_mass(priors, fit - self._reward(SLOPES[:, None], middles))
         telling = SLOPES >= LEAST_TELLING_SLOPE
         trusting = _posterior_mass(priors[telling], fit[telling])
@@ -62,6 +63,17 @@ class PriorPosterior:
         low = np.quantile(priors.ravel(), TAIL, weights=belief.ravel(), method="inverted_cdf")
         high = np.quantile(priors[telling].ravel(), 1 - TAIL, weights=trusting.ravel(), method="inverted_cdf")
         return mean, float(low), float(high)
+
+    def support(self) -> tuple[float, float]:
+        """The best curve's log-likelihood, and the belief in curves steep enough to tell the prior."""
+        _, priors, fit = self._grid
+        belief = _posterior_mass(priors, fit)
+        return float(fit.max()), float(belief[SLOPES >= LEAST_TELLING_SLOPE].sum() / belief.sum())
+
+    @cached_property
+    def _grid(self) -> tuple[Floats, Floats, Floats]:
+        middles = np.linspace(self.bins[0] - 1, self.bins[-1] + 1, MIDDLES)
+        return middles, *self._fit(SLOPES[:, None], middles)
 
     def posteriors(self, prior: float) -> Floats:
         """Each row's chance of being positive. Over the unlabelled rows they average to `prior`."""

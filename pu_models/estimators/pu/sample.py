@@ -22,7 +22,8 @@ MODELS: dict[str, Callable[..., Model]] = {
     "ramp": pm.pu_ramp,
 }
 
-SAMPLE_POSITIVES = 3_000
+FOLDS = 5
+SAMPLE_POSITIVES = 5_000
 SAMPLE_UNLABELLED = 20_000
 MOST_COPIES = 20  # of one record
 
@@ -72,13 +73,22 @@ def builder(loss: Any) -> Callable[..., Model]:
 class Sample:
     """Rows in memory, in a random order, with their positions in the whole table.
 
-    The weights of the labelled rows add up to their effective number, and so do those of the others.
+    The `weights` of the labelled rows add up to their effective number, and so do those of the others.
+    `positives` and `negatives` are the weights with which models learn a row as the one or the other.
     """
 
     X: Table
     rows: Indices
     labelled: Mask
     weights: Floats
+    positives: Floats
+    negatives: Floats
+    verdicts: Floats  # 1 if confirmed, 0 if rejected, NaN if not reviewed
+    groups: Indices
+    folds: Indices
+    copies: tuple[
+        Indices, Indices
+    ]  # the table's rows that were drawn, and the place here of each one's record
 
     @property
     def positive_weights(self) -> Floats:
@@ -88,11 +98,14 @@ class Sample:
     def unlabelled_weights(self) -> Floats:
         return self.weights * ~self.labelled
 
-    def folds(self, count: int) -> Indices:
-        """Each row's fold. Every fold has rows of both kinds, so there may be fewer than `count`."""
-        count = min(count, int(self.labelled.sum()), int((~self.labelled).sum()))
-        place = np.where(self.labelled, np.cumsum(self.labelled), np.cumsum(~self.labelled))
-        return place % count
+    @property
+    def reviewed(self) -> Mask:
+        return ~np.isnan(self.verdicts)
+
+    @property
+    def evidence(self) -> float:
+        """The effective number of known positives."""
+        return float(self.positive_weights.sum() + np.nansum(self.verdicts))
 
 
 def split_sides(labelled: Mask, weights: Floats, limit: int | None, random: np.random.Generator) -> Sides:
@@ -105,24 +118,90 @@ def split_sides(labelled: Mask, weights: Floats, limit: int | None, random: np.r
     return Sides(positive, weights[positive], unlabelled, weights[unlabelled])
 
 
-def draw_sample(X: Table, sides: Sides, weights: Floats, random: np.random.Generator) -> Sample:
+def draw_sample(
+    X: Table,
+    sides: Sides,
+    weights: Floats,
+    random: np.random.Generator,
+    groups: Indices | None = None,
+    verdicts: Floats | None = None,
+) -> Sample:
+    """Some rows of each side, and all that were reviewed."""
     positive, unlabelled = sides.positive, sides.unlabelled
     if min(len(positive), len(unlabelled)) < 2:
         raise pm.ModelError(
             f"y has {len(positive)} labelled and {len(unlabelled)} unlabelled rows. Tuning cannot "
             "work with 1 sample of a kind. Pass more, or give prior, lam, kernel and gamma."
         )
+    verdicts = np.broadcast_to(np.nan, len(weights)) if verdicts is None else verdicts
+    reviewed = np.flatnonzero(~np.isnan(verdicts) & (weights > 0))
     drawn = thin(positive, SAMPLE_POSITIVES, random), thin(unlabelled, SAMPLE_UNLABELLED, random)
-    rows = np.sort(np.concatenate(drawn))  # Dask reads sorted rows in one pass.
+    rows = np.union1d(np.concatenate(drawn), reviewed)  # Dask reads sorted rows in one pass.
     order = random.permutation(len(rows))
     table, rows = gather(take(X, rows))[order], rows[order]
     assert_all_finite(table, input_name="X")
-    labelled = np.isin(rows, drawn[0])
-    kept, record = np.unique(_originals(table, labelled), return_inverse=True)
-    totals, labelled = np.bincount(record, weights[rows]).astype(np.float64), labelled[kept]
+    labelled, checked, shares = np.isin(rows, drawn[0]), np.isin(rows, reviewed), weights[rows]
+    if checked.any():  # They keep their share of the side, though all were drawn.
+        thinning = len(drawn[1]) / (np.count_nonzero(weights) - len(positive))
+        shares = np.where(checked, thinning * shares, shares)
+
+    originals = _originals(table, labelled)
+    kept, record = np.unique(
+        np.where(checked | checked[originals], np.arange(len(rows)), originals), return_inverse=True
+    )
+    totals, labelled = np.bincount(record, shares).astype(np.float64), labelled[kept]
+    group = _renumbered((originals if groups is None else groups[rows])[kept])
     for side in (labelled, ~labelled):
-        totals[side] = as_counts(totals[side])
-    return Sample(take(table, kept), rows[kept], labelled, totals)
+        totals[side] = as_counts(totals[side]) / _design_effect(labelled, group)
+    classes, folds = (totals * labelled, totals * ~labelled), _folds(labelled, group)
+    return Sample(
+        take(table, kept),
+        rows[kept],
+        labelled,
+        totals,
+        *classes,
+        verdicts[rows[kept]],
+        group,
+        folds,
+        (rows, record),
+    )
+
+
+def group_numbers(groups: Any) -> Indices:
+    """A number for each row's group. A row whose group is missing is one of its own."""
+    keys = map(tuple, groups.tolist()) if groups.ndim > 1 else groups.tolist()
+    numbers: dict[Any, int] = {}
+    # NaN and NaT differ from themselves, and pandas's NA is not even unequal.
+    keys = (key if key is not None and str(key == key) == "True" and key != "" else object() for key in keys)
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+
+def _renumbered(groups: Indices) -> Indices:
+    """Counted from 0, in the order of their first rows."""
+    _, first, place = np.unique(groups, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[place]
+
+
+def _folds(labelled: Mask, groups: Indices) -> Indices:
+    """Each row's fold. Every model must train on rows of both kinds, so there may be fewer than `FOLDS`."""
+    marked, unmarked = (np.bincount(groups, side) > 0 for side in (labelled, ~labelled))
+    count = min(FOLDS, marked.sum(), unmarked.sum())
+    if count < 2:
+        raise pm.ModelError(
+            f"All {'labelled' if marked.sum() < 2 else 'unlabelled'} rows are in one group, so none can be "
+            "held out. Pass finer groups, or none."
+        )
+    # Dealt in turn: first the groups with both kinds, and from there on those of each kind alone.
+    both = marked & unmarked
+    alone = np.where(marked, np.cumsum(marked & ~both), np.cumsum(unmarked & ~both))
+    return np.asarray(np.where(both, np.cumsum(both), both.sum() + alone)[groups] % count)
+
+
+def _design_effect(labelled: Mask, groups: Indices) -> float:
+    """How many rows are worth one, where a group's rows are labelled together (Kish, 1965)."""
+    residuals = labelled - labelled.mean()
+    effect = np.sum(np.bincount(groups, residuals) ** 2) / np.sum(residuals**2)
+    return float(np.clip(effect, 1, labelled.sum() / len(np.unique(groups[labelled]))))
 
 
 def _originals(X: Table, labelled: Mask) -> Indices:
@@ -155,3 +234,9 @@ def share_below(scores: Floats, weights: Floats) -> Floats:
     mass = np.bincount(level, weights) / weights.sum()
     shares: Floats = (np.cumsum(mass) - mass / 2)[level]
     return shares
+
+
+def true_auc(scores: Floats, sample: Sample, prior: float) -> float:
+    """The AUC against the true classes. A labelled positive outranks a hidden one half of the time."""
+    rank = np.average(share_below(scores, sample.unlabelled_weights), weights=sample.positive_weights)
+    return float(np.clip((rank - prior / 2) / max(1 - prior, 1e-12), 0, 1))

@@ -5,29 +5,45 @@ noise. With a posterior for each row the risk is a supervised one, and the hidde
 boundary. The posteriors have errors of their own, so the plain PU risk takes over as labels become plentiful.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
 
 from ...problem.arrays import Floats, Indices
+from ..basis import Basis
+from .basis_selection import PENALTIES
+from .crossfit import TRAINING_UNLABELLED, CrossFitter, Path
 from .sample import Sample, Sides, as_counts
+from .stacking import Blend
 
 PLENTY = 2_000  # labelled rows, at which the pseudo-labels and the plain risk count the same
+# The penalty at one row, over the basis's total variance and the smaller class's share, which a margin's loss
+# scales with. The noise that it holds back shrinks with the root of the number of rows.
+TYPICAL_PENALTY = 0.06
+LOGISTIC_PENALTY = 0.5  # times that, since the logistic loss wants larger scores
+LEAST_CHANCE = 1e-4  # A smaller one changes no fit, and adds a row to the model that is hard to certify.
 NEGLIGIBLE = 1e-6  # A row is never taken to be surer than this, so that each class has weight in each fold.
 
 
 @dataclass(frozen=True)
 class PseudoLabels:
-    """A sample, each row's chance of being positive (1 if it is labelled), and the prior."""
+    """A sample, each row's chance of being positive by its scores, and the prior."""
 
     sample: Sample
-    posteriors: Floats
+    chances: Floats
     prior: float
 
     @property
+    def posteriors(self) -> Floats:
+        """The chances, but for the rows whose class is known."""
+        sample = self.sample
+        return np.where(sample.labelled, 1.0, np.where(sample.reviewed, sample.verdicts, self.chances))
+
+    @property
     def positives(self) -> Floats:
-        return self.sample.weights * self.posteriors
+        return self.sample.weights * np.where(self.posteriors < LEAST_CHANCE, 0, self.posteriors)
 
     @property
     def negatives(self) -> Floats:
@@ -66,6 +82,32 @@ class PseudoLabels:
             (plain.unlabelled, (1 - share) * (1 - mixed) * unlabelled),
         )
         return Sides(*positive, *mixture, float(positive[1].sum()))
+
+
+def typical_penalty(teacher: Blend, loss: Any, pseudo: PseudoLabels) -> float:
+    """The penalty at one row, for the teacher's heaviest basis. The risk is flat far around it."""
+    best, sample, prior = teacher.heaviest(), pseudo.sample, pseudo.even_prior
+    basis = best.basis or Basis()
+    variance = basis.total_variance(basis.variances(basis.features(sample.X), sample.weights))
+    # Among raw columns in many units, only those count that the teacher's penalty let through.
+    typical = TYPICAL_PENALTY * min(variance, best.lam / PENALTIES[-1]) * min(prior, 1 - prior)
+    return typical * (LOGISTIC_PENALTY if loss == "logistic" else 1)
+
+
+def held_out_scores(
+    fitter: CrossFitter, teacher: Blend, loss: Any, pseudo: PseudoLabels, penalty: float
+) -> Floats:
+    """Those of the self-trained model, whose teachers have not seen the held-out fold either."""
+    sample, basis, order = fitter.sample, teacher.heaviest().basis or Basis(), np.argsort(teacher.held_out)
+    curve = teacher.held_out[order], pseudo.chances[order]
+    lessons = [replace(pseudo, chances=np.interp(scores, *curve)) for scores in teacher.by_fold.T]
+    size = min(sample.weights.sum(), TRAINING_UNLABELLED + sample.positive_weights.sum())
+    path = Path(basis, loss, np.array([penalty / np.sqrt(size)]), pseudo.even_prior)
+    classes = [(each.positives, each.negatives) for each in lessons]
+    members, failure = fitter.members("cross-validating", path, basis.features(sample.X), classes)
+    if failure:
+        raise failure
+    return members[0].held_out
 
 
 def _pseudo_share(plain: Sides) -> float:

@@ -63,13 +63,15 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
         raise TypeError(f"A {type(estimator).__name__} cannot be saved. Pass one of {', '.join(KINDS)}.")
     check_is_fitted(estimator)
     parameters = {name: _savable(name, value) for name, value in estimator.get_params(False).items()}
+    fitted = fitted_attributes(estimator)
+    fitted.pop("oof_scores_", None)  # They speak of the training rows one by one.
     arrays: list[NDArray[Any]] = []
     manifest = {
         "format": FORMAT,
         "version": VERSION,
         "estimator": type(estimator).__name__,
         "parameters": encode_fields(parameters, arrays),
-        "fitted": encode_fields(fitted_attributes(estimator), arrays),
+        "fitted": encode_fields(fitted, arrays),
         "arrays": len(arrays),
     }
     # A bare ZipInfo has a fixed date, so the same model gives the same bytes.

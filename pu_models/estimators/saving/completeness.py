@@ -11,6 +11,7 @@ import pu_models as pm
 from ..psvm.predictors import PSVMRegressor
 from ..psvm.selector import PSVMSelector
 from ..pu.classifier import PUClassifier
+from ..pu.forest import Forest
 from ..svm.weighted import WeightedSVC
 
 
@@ -57,17 +58,23 @@ def _shapes(estimator: Any, fitted: dict[str, Any]) -> dict[str, tuple[int, ...]
     shapes["intercept_"] = scores
     if fitted["kernel_"] == "linear" and fitted["gamma_"] is None:
         shapes["coef_"] = (*scores, columns)
-    elif fitted["kernel_"] == "rbf":
+    elif fitted["kernel_"] == "trees" and isinstance(estimator, PUClassifier):
+        Forest(**fitted["trees_"]).check(columns)
+        shapes |= {} if fitted["linear_coef_"] is None else {"linear_coef_": (1, columns)}
+    elif fitted["kernel_"] != "rbf" or fitted["gamma_"] is None:
+        raise ValueError(f"its kernel_ is {fitted['kernel_']!r} with gamma_ {fitted['gamma_']!r}")
+    if fitted["gamma_"] is not None:
         centers = np.shape(fitted["centers_"])[0]
         shapes |= {"centers_": (centers, columns), "dual_coef_": (*scores, centers), "gamma_": ()}
         optional = {"column_scale_": (columns,), "column_tails_": (2, columns)}
         shapes |= {name: shape for name, shape in optional.items() if fitted[name] is not None}
-    else:
-        raise ValueError(f"its kernel_ is {fitted['kernel_']!r} with gamma_ {fitted['gamma_']!r}")
     if isinstance(estimator, PUClassifier | WeightedSVC):
         shapes["lam_"] = ()
     if isinstance(estimator, PUClassifier):
         shapes |= {"pos_label_": (), "prior_": (), "prior_interval_": (2,), "probability_slopes_": (2,)}
+        optional = {"feature_means_": (columns,), "n_hidden_": (), "n_hidden_interval_": (2,)}
+        shapes |= {name: shape for name, shape in optional.items() if fitted[name] is not None}
+        shapes["assumed_prior_"] = ()
         if "cv_risk_" in fitted or "cv_auc_" in fitted:
             shapes |= {"cv_risk_": (), "cv_auc_": ()}
     return shapes

@@ -17,8 +17,9 @@ def from_version_1(kind: str, parameters: dict[str, Any], fitted: dict[str, Any]
     fitted.setdefault("multipliers_", {})
     if kind != "PUClassifier":
         return
-    parameters |= {"accept": None, "nonnegative": False}
-    fitted["preparation_"] = None
+    parameters |= {"accept": None, "keep": None, "nonnegative": False}
+    fitted |= dict.fromkeys(["preparation_", "feature_means_", "n_hidden_", "n_hidden_interval_"])
+    fitted["assumed_prior_"] = fitted["prior_"]
     if attachment is not None:
         columns, conventions = attachment["columns"], attachment["conventions"]
         names = [each["name"] for each in columns]

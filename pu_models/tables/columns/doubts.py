@@ -1,5 +1,6 @@
 """Cells that could not be taken at face value, counted over all blocks for one warning a column."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -18,6 +19,12 @@ _FATE: dict[Trouble, str] = {
     "blank": "had no value, and got the median of the fitted table",
     "far": "lay far outside the values that the model was fitted on, as if in another unit",
 }
+
+
+def without_example(warning: str) -> str:
+    """A warning less the cell that it quotes, which may be anybody's words."""
+    warning = re.sub(r"; the first is .* (in data row [\d,]+\.)$", r"; the first is \1", warning)
+    return re.sub(r", which gives .*\. If that looks", ". If a word looks", warning)
 
 
 class _Tally(NamedTuple):

@@ -20,8 +20,20 @@ _CYCLES = {"season": YEAR, "time of day": DAY}
 
 
 def least_count(rows: int) -> int:
-    """How often a value must occur to be given a feature of its own."""
+    """How often a gap must occur to be given a feature of its own."""
     return 2 if rows < 100 else 3 if rows < 5000 else 10
+
+
+def _least_owners(rows: int) -> int:
+    """How many rows, or groups, must share a text for a model to hold it. A rarer one may name a person."""
+    return 5 if rows < 200 else 10
+
+
+def _owners(rows: Indices, groups: Indices | None) -> list[int]:
+    """For each value, how many rows have it or, with ``groups``, how many of those."""
+    if groups is not None:
+        rows = np.unique(rows * (groups.max() + 1) + groups) // (groups.max() + 1)
+    return list(np.bincount(rows).tolist())
 
 
 @dataclass(frozen=True)
@@ -135,7 +147,8 @@ class Date(Number):
     def summary(self) -> str:
         if 0 <= self.center < YEAR and not self.cycles and not self.marks_weekends:
             return "time or duration, scaled"
-        return "date, used for " + ", ".join(["recency", *self.cycles] + ["weekend"] * self.marks_weekends)
+        uses = ["recency"] * (self.spread > 0) + self.cycles + ["weekend"] * self.marks_weekends
+        return "date, used for " + ", ".join(uses or ["whether it is blank"])
 
     def encode(self, values: Floats) -> list[Floats]:
         angles = [2 * np.pi * (values / _CYCLES[cycle] % 1) for cycle in self.cycles]
@@ -163,8 +176,8 @@ class Category:
     rare: int  # how many other values there were
 
     @classmethod
-    def learn(cls, name: str, values: list[str], rows: Indices) -> Self:
-        counts = Counter(dict(zip(values, np.bincount(rows).tolist(), strict=True)))
+    def learn(cls, name: str, values: list[str], rows: Indices, groups: Indices | None) -> Self:
+        counts = Counter(dict(zip(values, _owners(rows, groups), strict=True)))
         # NA is North America or Namibia only among other such codes.
         is_code = (
             len(counts) > 2
@@ -172,9 +185,9 @@ class Category:
             and any(len(value) == 2 and value.isalpha() and value not in ("na", "no") for value in values)
         )
         for word in GAPS.intersection(values) - {""}:
-            if counts[word] < least_count(len(rows)) or (word == "na" and not is_code):
+            if counts[word] < _least_owners(len(rows)) or (word == "na" and not is_code):
                 counts[""] += counts.pop(word)
-        levels = _commonest(counts, least_count(len(rows)))
+        levels = _commonest(counts, _least_owners(len(rows)))
         return cls(name, levels, len(counts) - len(levels))
 
     @property
@@ -215,12 +228,12 @@ class Words:
     words: list[str]
 
     @classmethod
-    def learn(cls, name: str, values: list[str], rows: Indices) -> Self:
+    def learn(cls, name: str, values: list[str], rows: Indices, groups: Indices | None) -> Self:
         counts = Counter[str]()
-        for value, count in zip(values, np.bincount(rows).tolist(), strict=True):
+        for value, count in zip(values, _owners(rows, groups), strict=True):
             counts.update(dict.fromkeys(_words(value), count))
         telling = {word: count for word, count in counts.items() if count <= 0.7 * len(rows)}
-        return cls(name, _commonest(telling, 2 * least_count(len(rows))))
+        return cls(name, _commonest(telling, _least_owners(len(rows))))
 
     @property
     def features(self) -> list[str]:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from ..messages import quoted
 from .cells import GAPS, Floats, Indices, as_mask, as_text, is_gap, is_numeric
 from .dates import DATE, DAY, SERIAL_1970, YEAR, has_short_years
+from .encoders import MOST_LEVELS
 from .notation import Notation
 from .numbers import NUMBER
 
@@ -37,7 +38,7 @@ def notation_of(name: str, cells: pa.Array) -> Notation | None:
         return None  # such as 1, 2, 3, "4+"
     if _is_packed_date(name, probe):
         return DATE
-    return None if _is_code(name, probe) else NUMBER
+    return None if _is_code(name, probe) and not _are_many_codes(filled) else NUMBER
 
 
 def _share(notation: Notation, probe: pa.Array) -> float:
@@ -64,6 +65,13 @@ def _is_code(name: str, text: pa.Array) -> bool:
     if _share_matching(text, r"^\+?\d[\d ]*(\.0)?$") < 0.98:
         return False
     return _words(name)[-1] in _CODE_WORDS or _share_matching(text, r"^0\d{3}") > 0.02
+
+
+def _are_many_codes(text: pa.Array) -> bool:
+    """Too many for a feature each, yet shared by rows. Their order may tell of time or place."""
+    counts = np.sort(text.value_counts().field("counts").to_numpy())
+    common, shared = counts[-MOST_LEVELS:].sum() / len(text), counts[counts > 2].sum() / len(text)
+    return bool(common < 0.3 < shared) and not _share_matching(text, r"^[0+]| ")
 
 
 def counts_rows(name: str, values: Floats, table_rows: int) -> bool:

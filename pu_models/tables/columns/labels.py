@@ -10,13 +10,17 @@ import pyarrow as pa
 
 from ..messages import InputError, listed, quoted
 from ..names import tidy
-from .cells import GAPS, Mask, coded, folded
+from .cells import GAPS, Floats, Indices, Mask, coded, column, folded
 
 # In the spelling of `folded`, which makes "yes" of TRUE and "1" of 1.0.
 _MARKS = {"1", "yes", "y", "t", "x", "×", "+", "✓", "✔", "✅", "positive", "pos"}
 _MARKS |= {"ja", "wahr", "oui", "vrai", "si", "sí", "sim", "verdadero"}
 _BLANKS = {"0", "-1", "no", "n", "f", "negative", "neg", "unknown", "unlabelled", "unlabeled", *GAPS}
 _BLANKS |= {"nein", "falsch", "non", "faux", "não", "falso"}
+_UNSURE = {"unknown", "unlabelled", "unlabeled", "unsure", "pending", *GAPS}
+_VERDICTS = dict.fromkeys(_MARKS | {"confirmed"}, 1.0) | dict.fromkeys(_BLANKS | {"rejected"}, 0.0)
+_VERDICTS |= dict.fromkeys(_UNSURE, np.nan)
+UNKNOWN, MARKED, REVIEWED = range(3)  # the kinds of row
 
 
 def count_values(cells: pa.Array) -> Counter[str]:
@@ -47,6 +51,9 @@ class Labels:
     column: str
     counts: Mapping[str, int]
     positive: frozenset[str]
+    review: str | None = None  # the column of verdicts on unmarked rows
+    confirmed: int = 0
+    rejected: int = 0
 
     @classmethod
     def choose(cls, column: str, counts: Mapping[str, int], given: Sequence[str]) -> "Labels":
@@ -70,6 +77,35 @@ class Labels:
     @property
     def unmarked(self) -> int:
         return sum(self.counts.values()) - self.marked
+
+    @property
+    def reviewed(self) -> int:
+        return self.confirmed + self.rejected
+
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        """How many rows there are of each kind."""
+        return self.unmarked - self.reviewed, self.marked, self.reviewed
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column, *filter(None, [self.review])]
+
+    def kinds(self, block: pa.Table) -> Indices:
+        others = np.where(np.isnan(self.verdicts(block)), UNKNOWN, REVIEWED)
+        return np.where(self.marks(column(block, self.column)), MARKED, others)
+
+    def verdicts(self, block: pa.Table) -> Floats:
+        """1 for a confirmed row, 0 for a rejected one, and NaN for the rest."""
+        if self.review is None:
+            return np.full(len(block), np.nan)
+        values, rows = coded(column(block, self.review), folded)
+        if odd := [value for value in values if value not in _VERDICTS]:
+            raise InputError(
+                f"{quoted(self.review)} holds {quoted(odd[0])}, but --reviewed takes yes or 1 for a "
+                "confirmed row, no or 0 for a rejected one, and a blank for the rest."
+            )
+        return np.array([_VERDICTS[value] for value in values])[rows]
 
     @property
     def summary(self) -> str:

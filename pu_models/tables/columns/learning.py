@@ -1,25 +1,33 @@
 """Learning a preparation from a sample of a table's rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from scipy.stats import ks_2samp
 
+from .. import limits
 from ..messages import InputError, Notes, listed, quoted
 from ..names import key
+from ..passes.sampling import evenly_spaced
 from . import kinds
-from .cells import GAPS, Floats, Mask, coded, column, is_plain
+from .cells import GAPS, Floats, Indices, Mask, coded, column, is_plain
 from .conventions import remark, settle
 from .dates import DATE, century_around, commonest_zone, has_short_years
+from .doubts import Doubts
 from .encoders import Category, Date, Encoder, Flag, Number, Plain, Words
+from .leaks import Marks, leaks
 from .notation import Notation
 from .numbers import NUMBER
 from .preparation import Preparation, read_column
 from .profiles import Profile
 from .style import Clues, Style
 from .units import unit_of, without_units
+
+_JUDGED_CELLS = 4_000_000  # features of each kind of row in which leaks are sought
+_PROFILED_ROWS = 10_000
 
 
 class Quantity(NamedTuple):
@@ -70,15 +78,17 @@ def _placed(name: str, cells: pa.Array, style: Style) -> Style:
     return replace(style, century=century_around(probe, has_short_years(cells)))
 
 
-def learn(sample: pa.Table, marked: Mask | None, table_rows: int, clues: Clues, notes: Notes) -> Preparation:
-    """The preparation of the sample's columns. With ``marked``, it can tell if a later table differs."""
-    found, verdicts, profiles = quantities(sample, clues, notes), {}, {}
+def learn(
+    sample: pa.Table, table_rows: int, groups: Indices | None, clues: Clues, notes: Notes
+) -> Preparation:
+    """The preparation of the sample's columns."""
+    found, verdicts = quantities(sample, clues, notes), {}
     for name in sample.column_names:
         cells, declared, quantity = column(sample, name), name in clues.types, found.get(name)
         if not is_plain(cells.type):
             verdicts[name] = _aside("lists, records or bytes")
         elif quantity is None:
-            verdicts[name] = _judge_text(name, cells, declared)
+            verdicts[name] = _judge_text(name, cells, declared, groups)
         elif (
             quantity.notation is NUMBER
             and not (declared or quantity.unit)
@@ -89,9 +99,10 @@ def learn(sample: pa.Table, marked: Mask | None, table_rows: int, clues: Clues, 
             if (quantity.notation is DATE or not declared) and name not in clues.origins:
                 notes.warnings += kinds.cautions(name, cells, quantity.values, quantity.notation)
             verdicts[name] = _judge_values(name, quantity)
-        if marked is not None and (encoder := verdicts[name].encoder):
-            profiles[name] = Profile.learn(encoder, quantity.values if quantity else cells, marked)
+    return _from_verdicts(verdicts, {name: each.style for name, each in found.items()})
 
+
+def _from_verdicts(verdicts: Mapping[str, Verdict], styles: Mapping[str, Style]) -> Preparation:
     # In the order of their names, so that the order of a file's columns changes nothing.
     encoders = [verdict.encoder for verdict in verdicts.values() if verdict.encoder]
     encoders.sort(key=lambda encoder: (key(encoder.name), encoder.name))
@@ -100,8 +111,56 @@ def learn(sample: pa.Table, marked: Mask | None, table_rows: int, clues: Clues, 
         raise InputError(
             f"No column is left to learn from{reasons and ': '}{reasons}. Add columns that describe the rows."
         )
-    styles = {each.name: found[each.name].style for each in encoders if each.name in found}
-    return Preparation(encoders, styles, profiles, {name: each.summary for name, each in verdicts.items()})
+    styles = {each.name: styles[each.name] for each in encoders if each.name in styles}
+    return Preparation(encoders, styles, {}, {name: each.summary for name, each in verdicts.items()})
+
+
+def without_leaks(
+    preparation: Preparation, sample: pa.Table, marks: Marks, clues: Clues, notes: Notes
+) -> Preparation:
+    """The preparation less the columns that give the label away, but for those that the user keeps."""
+    rows = evenly_spaced(marks.marked, max(_JUDGED_CELLS // len(preparation.features), 2000))
+    if len(rows) < len(sample):
+        sample, marks = sample.take(rows), marks.at(rows)
+    shares = leaks(preparation.apply(sample, rows, Doubts()), marks)
+    verdicts = {name: Verdict(None, summary) for name, summary in preparation.summaries.items()}
+    for encoder in preparation.encoders:
+        name, share = encoder.name, shares[preparation.spans[encoder.name]].max()
+        verdicts[name] = Verdict(encoder, preparation.summaries[name])
+        if share and name not in clues.kept:
+            verdicts[name] = _aside(f"gives the label away, until --keep {quoted(name, 200)}")
+            notes.warnings.append(
+                f"{quoted(name)} gives the label away, and was set aside: {share:.0%} of the marked rows "
+                "have values there that hardly any other row has, as if it were filled in after marking. "
+                f"If it was known beforehand, pass --keep {quoted(name, 200)}."
+            )
+    return _from_verdicts(verdicts, preparation.styles)
+
+
+def learn_to_rank(sample: pa.Table, marks: Marks, clues: Clues, notes: Notes) -> Preparation:
+    """The preparation for ``rank`` and ``PUClassifier``, which can tell if a later table differs."""
+    preparation = learn(sample, marks.table_rows, marks.groups, clues, notes)
+    limits.check_features(len(preparation.features))
+    preparation = without_leaks(preparation, sample, marks, clues, notes)
+    rows, profiles = evenly_spaced(marks.marked, _PROFILED_ROWS), {}
+    encoders, summaries = [], dict(preparation.summaries)
+    for encoder in preparation.encoders:
+        cells = column(sample, encoder.name).take(rows)
+        values = preparation.read(encoder, cells).values if isinstance(encoder, Number) else cells
+        profiles[encoder.name] = Profile.learn(encoder, values, marks.marked[rows])
+        if isinstance(encoder, Date) and _is_timeless(encoder, values, marks.marked[rows]):
+            encoder = replace(encoder, spread=0.0)
+            summaries[encoder.name] = encoder.summary + remark(preparation.styles[encoder.name].convention)
+        encoders.append(encoder)
+    return replace(preparation, encoders=encoders, profiles=profiles, summaries=summaries)
+
+
+def _is_timeless(encoder: Date, values: Floats, marked: Mask) -> bool:
+    """Whether marked rows are no earlier or later than others. Recency would then only age the model."""
+    sides = [values[side & ~np.isnan(values)] for side in (marked, ~marked)]
+    if not (encoder.cycles or encoder.marks_weekends) or min(map(len, sides)) < 5:
+        return False
+    return bool(ks_2samp(*sides, method="asymp").pvalue > 0.05)
 
 
 def as_they_stand(names: Sequence[str], numbers: Floats, marked: Mask) -> Preparation:
@@ -136,15 +195,15 @@ def _judge_values(name: str, quantity: Quantity) -> Verdict:
     return Verdict(encoder, encoder.summary + remark(style.convention) + filled)
 
 
-def _judge_text(name: str, cells: pa.Array, declared: bool) -> Verdict:
+def _judge_text(name: str, cells: pa.Array, declared: bool, groups: Indices | None) -> Verdict:
     values, rows = coded(cells)
     if len(values) == 1 or GAPS.issuperset(values):
         return _aside("empty" if values[0] in GAPS else "constant")
     encoder: Encoder
     if declared or not kinds.seldom_repeats(values, rows):
-        encoder = Category.learn(name, values, rows)
+        encoder = Category.learn(name, values, rows, groups)
     elif kinds.is_prose(values):
-        encoder = Words.learn(name, values, rows)
+        encoder = Words.learn(name, values, rows, groups)
     else:
         return _aside("looks like an id or a name")
     return Verdict(encoder, encoder.summary) if encoder.features else _aside("no value is common enough")

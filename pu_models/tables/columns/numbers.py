@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -58,6 +59,11 @@ def parse_number(cell: str, style: Style) -> float:
 
 def _parse_common(text: pa.Array, style: Style) -> Floats:
     decimal = style.convention
+    if decimal == ".":
+        with suppress(
+            pa.ArrowInvalid
+        ):  # A clean column is spared the pattern, which costs more than the cast.
+            return np.array(pc.if_else(pc.equal(text, ""), "nan", text).cast(pa.float64()))
     plain = pc.match_substring_regex(text, rf"^-?[0-9]+([{decimal}][0-9]+)?([eE][+-]?[0-9]{{1,2}})?$")
     text = pc.if_else(plain, text, "nan")
     return np.array((text if decimal == "." else pc.replace_substring(text, ",", ".")).cast(pa.float64()))

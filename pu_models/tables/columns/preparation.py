@@ -46,6 +46,10 @@ class Preparation:
         ends = np.cumsum([len(encoder.features) for encoder in self.encoders]).tolist()
         return dict(zip(self.sources, map(slice, [0, *ends], ends), strict=False))
 
+    def by_column(self, parts: Floats) -> Floats:
+        """For each row and column, the sum of its features' ``parts``."""
+        return np.add.reduceat(parts, [span.start for span in self.spans.values()], axis=1)
+
     def blocks(self, cells: pa.Table, start: int, doubts: Doubts) -> Iterator[tuple[Indices, Floats]]:
         """The places and the features of consecutive rows, a few at a time."""
         step = max(_FEATURE_CELLS // len(self.features), 500)

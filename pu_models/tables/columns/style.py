@@ -1,6 +1,6 @@
 """How a column is written, and what the user says of that."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -37,4 +37,5 @@ class Clues:
     date_order: str | None = None
     zone: str = ""
     types: Mapping[str, str] = field(default_factory=dict)  # by column, from --type
+    kept: Collection[str] = ()  # from --keep
     origins: Mapping[str, Origin] = field(default_factory=dict)

@@ -25,6 +25,7 @@ class Target(NamedTuple):
     values: NDArray[Any]
     known: Mask  # the rows that have one
     summary: str
+    marked: Mask | None = None  # of two classes, the marked one or else the rarer
 
 
 def read_target(
@@ -54,7 +55,7 @@ def read_target(
         # Beside marks alone a blank means "no"; beside a written "no" it means "not known".
         known = (classes != "") | (set(spellings) <= labels.positive)
         signs = np.where(labels.marks(cells), 1.0, -1.0)
-        target = Target(signs, known, f"{value_list(labels.mark_counts)} against the rest")
+        target = Target(signs, known, f"{value_list(labels.mark_counts)} against the rest", signs > 0)
     elif declared == "number" or (not declared and NUMBER.share(cells) >= 0.8):
         styles = settle(sample, dict.fromkeys([name, *others], Style()), NUMBER, clues, notes)
         reading, doubts = NUMBER.read(cells, styles[name]), Doubts()
@@ -75,7 +76,8 @@ def read_target(
         summary = (
             f"{quoted(spellings[mark])} against {quoted(spellings[other]) if other != mark else 'blank'}"
         )
-        target = Target(np.where(classes == mark, 1.0, -1.0), (classes != "") | (len(filled) == 1), summary)
+        signs, known = np.where(classes == mark, 1.0, -1.0), (classes != "") | (len(filled) == 1)
+        target = Target(signs, known, summary, (signs > 0) == (signs[known].mean() <= 0))
     else:
         target = Target(classes, classes != "", f"classes {value_list(filled)}")
     if len(np.unique(target.values[target.known])) < 2:

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ..columns.cells import Indices, Mask, column
-from ..columns.labels import Labels, count_values
+from ..columns.cells import Floats, Indices, Mask, column
+from ..columns.labels import MARKED, Labels, count_values
 from ..messages import InputError, quoted
 from ..table import Part, Table
 from .workers import Workers
@@ -27,15 +28,15 @@ class Sample(NamedTuple):
     cells: pa.Table
     rows: Indices  # their places in the table, from 0
 
-    def thinned(self, features: int, kinds: Mask) -> "Sample":
-        """Evenly spaced rows of each of two kinds, few enough for their features to be held at once."""
-        kept = evenly_spaced(kinds, max(_MOST_FEATURE_CELLS // (2 * features), _LEAST_ROWS))
-        return self if len(kept) == len(kinds) else Sample(self.cells.take(kept), self.rows[kept])
+
+def rows_that_fit(features: int, kinds: Mask | Indices) -> Indices:
+    """Rows of each kind, few enough for their features to be held at once."""
+    return evenly_spaced(kinds, max(_MOST_FEATURE_CELLS // (2 * features), _LEAST_ROWS))
 
 
-def evenly_spaced(kinds: Mask, most: int) -> Indices:
-    """The places of at most so many rows of each of two kinds."""
-    strata = [np.flatnonzero(kinds), np.flatnonzero(~kinds)]
+def evenly_spaced(kinds: Mask | Indices, most: int) -> Indices:
+    """The places of at most so many rows of each kind."""
+    strata = [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
     spaced = [
         each[np.linspace(0, len(each) - 1, min(most, len(each))).round().astype(int)] for each in strata
     ]
@@ -47,8 +48,10 @@ def most_rows(columns: int) -> int:
     return min(MOST_ROWS, max(_MOST_CELLS // max(columns, 1), _LEAST_ROWS))
 
 
-def count_labels(table: Table, name: str, workers: Workers) -> Counter[str]:
-    """How often each value stands in the label column."""
+def count_labels(
+    table: Table, name: str, review: str | None, positive: Sequence[str], workers: Workers
+) -> Labels:
+    """The marks in the column ``name``, and the verdicts in the column ``review``."""
     counts = Counter[str]()
     for more in workers.map("Counting labels", partial(_count_part, name), table.parts):
         counts += more
@@ -57,6 +60,36 @@ def count_labels(table: Table, name: str, workers: Workers) -> Counter[str]:
                 f"{quoted(name)} has over {_MOST_LABELS:,} different values. --label takes the column that "
                 "marks the known positives."
             )
+    labels = replace(Labels.choose(name, counts, positive), review=review)
+    if review is None:
+        return labels
+    confirmed, rejected, twice = sum(
+        workers.map("Counting verdicts", partial(_count_verdicts, labels), table.parts),
+        np.zeros(3, dtype=int),
+    ).tolist()
+    if twice and not confirmed:
+        raise InputError(
+            f"Every row that {quoted(review)} confirms is also marked in {quoted(name)}. The count needs the "
+            "marks as they were before the review."
+        )
+    if not confirmed + rejected:
+        raise InputError(
+            f"No unmarked row has a verdict in {quoted(review)}. Enter some, or leave out --reviewed."
+        )
+    return replace(labels, confirmed=confirmed, rejected=rejected)
+
+
+def _count_verdicts(labels: Labels, part: Part) -> Indices:
+    """The unmarked rows that are confirmed and rejected, and the marked ones that are confirmed."""
+    counts = np.zeros(3, dtype=int)
+    for start, block in part.blocks(labels.columns):
+        marked, verdicts = labels.kinds(block) == MARKED, labels.verdicts(block)
+        if (both := marked & (verdicts == 0)).any():
+            raise InputError(
+                f"Data row {start + both.argmax() + 1:,} is marked in {quoted(labels.column)}, but rejected "
+                f"in {quoted(labels.review or '')}. Correct one, and leave unchecked rows blank."
+            )
+        counts += np.sum([~marked & (verdicts == 1), verdicts == 0, marked & (verdicts == 1)], axis=1)
     return counts
 
 
@@ -69,8 +102,7 @@ def draw(
 ) -> Sample:
     """All the rows or, of a long table, a random sample; with ``labels``, one of each kind."""
     most = most_rows(len(columns))
-    sizes = (labels.unmarked, labels.marked) if labels else (table.rows, table.rows)
-    rates = (most / sizes[0], most / sizes[1])
+    rates = most / np.maximum(labels.sizes if labels else [table.rows], 1)
     drawn = workers.map("Sampling", partial(_draw_part, columns, labels, rates, seed), table.parts)
     pieces = [piece for pieces in drawn for piece in pieces]
     cells = pa.concat_tables(piece.cells for piece in pieces).combine_chunks()
@@ -78,14 +110,13 @@ def draw(
 
 
 def _draw_part(
-    columns: Sequence[str], labels: Labels | None, rates: tuple[float, float], seed: int, part: Part
+    columns: Sequence[str], labels: Labels | None, rates: Floats, seed: int, part: Part
 ) -> list[Sample]:
     pieces = []
     for start, block in part.blocks(columns):
         # Row i gets the stream's i-th number, so the sample does not depend on how the table is split.
         lots = np.random.Generator(np.random.PCG64(seed).advance(start)).random(len(block))
-        marked = labels.marks(column(block, labels.column)) if labels else False
-        kept = np.flatnonzero(lots < np.where(marked, rates[1], rates[0]))
+        kept = np.flatnonzero(lots < rates[labels.kinds(block) if labels else 0])
         pieces.append(Sample(block if len(kept) == len(block) else block.take(kept), start + kept))
     return pieces
 

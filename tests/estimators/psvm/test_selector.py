@@ -45,3 +45,22 @@ def test_asking_for_more_columns_than_can_gain_weight_is_said(planted):
     X, y = planted
     with pytest.warns(UserWarning, match="columns gain weight"):
         assert PSVMSelector(n_features_to_select=15).fit(X[:8], y[:8]).get_support().sum() == 15
+
+
+@pytest.mark.parametrize("target", ["numbers", "rare class", "three classes"])
+def test_pure_noise_gives_next_to_nothing(target):
+    counts = []
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        X = np.c_[random.normal(size=(200, 20)), random.random((200, 20)) < 0.03]
+        y = {"numbers": random.normal(size=200), "rare class": np.arange(200) < 12}.get(
+            target, np.arange(200) % 3
+        )
+        counts.append(PSVMSelector().fit(X, y).support_.sum())
+    assert sum(counts) <= 4
+
+
+def test_the_default_finds_the_planted_columns_and_few_others(planted):
+    chosen = set(PSVMSelector().fit(*planted).get_support(indices=True))
+    assert {5, 17, 90} <= chosen
+    assert len(chosen) <= 4

@@ -198,9 +198,9 @@ def test_progress_names_each_stage_and_counts_to_its_total(capsys):
     calls = []
     model = PUClassifier(kernel="linear", verbose=lambda *call: calls.append(call), random_state=0).fit(X, y)
     finished = [stage for stage, done, total in calls if done == total]
-    assert finished == ["trying a linear basis", "choosing lam", "fitting"]
+    assert finished == ["trying a linear basis", "cross-validating", "fitting"]
     model.set_params(verbose=True).fit(X, y)
-    assert "choosing lam: 3/3" in capsys.readouterr().err
+    assert "cross-validating: 5/5" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
