@@ -13,7 +13,7 @@ from ..backend.clock import Clock
 from ..backend.interface import FEATURES
 from ..backend.refusals import explicit_entries
 from ..backend.registry import backend_class, name_of, plugins, suggestion, why_unavailable
-from ..problem import BackendError, Problem
+from ..problem import Atom, BackendError, Problem
 from ..reductions import Outcome, Solve, missing_feature, solver_for
 
 _SIMPLEX_ENTRIES = 200_000  # up to which a vertex is worth a copy of the matrices
@@ -95,4 +95,9 @@ def _advice(problem: Problem) -> str:
     reasons = {name: why_unavailable(name) for name in _able(problem)}
     if ready := [f"solver='{name}'" for name, reason in reasons.items() if reason is None]:
         return f"Use {' or '.join(ready)}."
-    return " ".join(f"'{name}' could. {reason}" for name, reason in reasons.items()) or "No known solver can."
+    if reasons:
+        return " ".join(f"'{name}' could. {reason}" for name, reason in reasons.items())
+    for atom in (term.loss for term in problem.atoms):
+        if not (atom.smooth or atom.kinks) and type(atom).graph is Atom.graph:
+            return f"Give '{atom.name}' a graph(); or, if it has no kinks, a curvature() and smooth = True."
+    return "No known solver can."

@@ -174,6 +174,15 @@ class _Trial:
                 if self.expected(moved := x + move * np.sign(move @ outwards)) is not None:
                     x = moved
             yield middle + INSIDE * (x - middle)
+        # An equation that only the model has is left by a small step in any variable that it holds.
+        x = middle
+        for j in np.flatnonzero(~self.function.fixed):
+            moved = x.copy()
+            moved[j] += (1 - INSIDE) * (1 + abs(x[j])) * random.uniform(0.5, 1) * random.choice((-1, 1))
+            if self.expected(moved) is not None:
+                x = moved
+        if x is not middle:
+            yield x
         # Among many bounds a search would seldom meet the one that is wrong, so each is crossed alone.
         for limits in (self.function.lower, self.function.upper):
             for j in np.flatnonzero(np.isfinite(limits) & ~self.function.fixed):

@@ -25,3 +25,24 @@ def test_a_path_that_fails_names_the_value_and_keeps_the_earlier_results():
     assert raised.value.result.status == "unbounded"
     assert [result.status for result in raised.value.results] == ["optimal"] * 2
     assert model.lam.value == 1
+
+
+@pytest.mark.parametrize("solver", ["auto", "numpy"])
+def test_an_atom_that_no_solver_can_take_is_told_what_it_lacks(solver):
+    class Quartic(pm.Atom):
+        def value(self, z):
+            return z**4
+
+        def derivative(self, z):
+            return 4 * z**3
+
+        def curvature(self, z):
+            return 12 * z**2
+
+    model = pyo.ConcreteModel()
+    model.x = pm.variables(2, bounds=(1, 2))
+    model.objective = pm.Objective(expr=Quartic()(pm.vector(model.x)).sum())
+    with pytest.raises(pm.BackendError, match=r"Give 'Quartic' a graph\(\).*smooth = True"):
+        pm.solve(model, solver)
+    Quartic.smooth = True
+    assert pm.solve(model, solver).objective == pytest.approx(2)

@@ -118,6 +118,17 @@ def test_a_mistake_that_leaves_the_solution_alone_is_caught_within_an_equation(m
         assert_matches(*portfolio(**mistake))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_equation_too_many_is_caught_from_a_vertex(seed):
+    model, costs = pyo.ConcreteModel(), np.arange(1.0, 13.0)
+    model.x = pm.variables(12)
+    x = pm.vector(model.x)
+    model.long, model.budget = pm.VectorConstraint(x >= 0), pyo.Constraint(expr=x.sum() == 1)
+    model.objective = pm.Objective(expr=costs @ x)
+    with pytest.raises(AssertionError, match="the model is infeasible"):
+        assert_matches(model, lambda x: costs @ x, [model.x], lambda x: x >= 0, seed=seed)
+
+
 def test_one_wrong_bound_among_many_is_caught():
     lower = np.r_[np.full(59, -1.0), -0.9]
     model = pm.quadratic_program(np.eye(60), np.zeros(60), lb=lower, ub=1)
