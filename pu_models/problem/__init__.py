@@ -13,8 +13,6 @@ from .term import Node, Term
 from .views.smooth import SmoothProgram
 from .views.sparse import ConicProgram, SparseQP
 
-Loss = Atom
-
 __all__ = [
     "Atom",
     "BackendError",
@@ -27,7 +25,6 @@ __all__ = [
     "Floats",
     "Function",
     "Indices",
-    "Loss",
     "Mask",
     "Matrix",
     "ModelError",

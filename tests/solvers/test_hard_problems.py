@@ -106,12 +106,13 @@ def nonlinear_model(size):
     return model
 
 
-def test_a_norm_bound_over_thousands_of_variables_gives_the_projection():
+@pytest.mark.parametrize("solver", ["auto", "ipopt"])
+def test_a_norm_bound_over_thousands_of_variables_gives_the_projection(solver):
     model, target = nonlinear_model(3000), np.random.default_rng(0).normal(size=3000)
     model.objective = pm.Objective(expr=pm.sum_squares(pm.vector(model.x) - target))
     model.ball = pyo.Constraint(expr=sum(x**2 for x in model.x.values()) <= 4)
-    result = pm.solve(model)
-    assert (result.solver, result.status) == ("ipopt", "locally_optimal")
+    result = pm.solve(model, solver)
+    assert result.status == "optimal"
     assert result.value(model.x) == pytest.approx(2 * target / np.linalg.norm(target), abs=1e-7)
     assert result.dual(model.ball) == pytest.approx(1 - np.linalg.norm(target) / 2)
 

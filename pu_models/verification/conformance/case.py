@@ -12,12 +12,12 @@ import scipy.sparse as sp
 from scipy.special import expit
 
 from ...problem import (
+    Atom,
     DataBlock,
     DenseData,
     Floats,
     Function,
     Indices,
-    Loss,
     Matrix,
     PiecewiseLinear,
     Problem,
@@ -28,7 +28,7 @@ from ...problem import (
     Term,
 )
 
-LOSSES: dict[str, Loss] = {
+LOSSES: dict[str, Atom] = {
     "square": QuadraticLoss(0.5, -1, 2),
     "softplus": SmoothLoss(lambda z: np.logaddexp(0, z), expit, lambda z: expit(z) * expit(-z)),
     "kinked": PiecewiseLinear(slopes=[-1, 0.5], offsets=[0, 0]),

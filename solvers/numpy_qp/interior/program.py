@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from pu_models import Problem, QuadraticLoss
+from pu_models import Problem
 from pu_models.problem import Floats, Indices, Matrix, Sparse, Term, compact
 
 Operator = Any  # a NumPy array, a SciPy sparse array or `Factored`: each has `@`, `.T` and `abs`
@@ -33,11 +33,11 @@ class Presolved:
     @classmethod
     def of(cls, problem: Problem) -> Presolved:
         """Read each quadratic term as rows that give way."""
-        terms = [term for term in problem.terms if quadratic_loss(term).a > 0]
+        terms = [term for term in problem.terms if coefficients(term)[0] > 0]
         targets = [-term.offset for term in terms]
         lower, upper = np.concatenate([problem.lower, *targets]), np.concatenate([problem.upper, *targets])
         stiffness = np.concatenate(
-            [np.full(problem.n_rows, np.inf), *(2 * quadratic_loss(t).a * t.weights for t in terms)]
+            [np.full(problem.n_rows, np.inf), *(2 * coefficients(t)[0] * t.weights for t in terms)]
         )
         rows = np.flatnonzero((np.isfinite(lower) | np.isfinite(upper)) & (stiffness > 1e-300))
         matrices = [group.matrix for group in problem.rows] + [term.matrix for term in terms]
@@ -164,19 +164,19 @@ def sums(places: Indices, values: Floats, size: int) -> Floats:
     return np.bincount(places, values, size).astype(np.float64, copy=False)
 
 
-def quadratic_loss(term: Term) -> QuadraticLoss:
-    """The loss of a term of a QP."""
-    assert isinstance(term.loss, QuadraticLoss)
-    return term.loss
+def coefficients(term: Term) -> tuple[float, float, float]:
+    """``(a, b, c)`` of the loss ``az² + bz + c`` of a term of a QP."""
+    assert term.loss.polynomial is not None
+    return term.loss.polynomial
 
 
 def linear_part(problem: Problem) -> tuple[Floats, float]:
     """The objective's slope and constant, without the squares of its terms."""
     linear, constant = problem.linear, problem.constant
     for term in problem.terms:
-        loss = quadratic_loss(term)
-        if loss.b:
-            linear = linear + term.matrix.rmatvec(loss.b * compact(term.weights))
-        if loss.b or loss.c:
-            constant += float(term.weights @ (loss.b * term.offset + loss.c))
+        _, b, c = coefficients(term)
+        if b:
+            linear = linear + term.matrix.rmatvec(b * compact(term.weights))
+        if b or c:
+            constant += float(term.weights @ (b * term.offset + c))
     return linear, constant
