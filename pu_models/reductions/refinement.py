@@ -82,9 +82,13 @@ class _Rounds:
             verdict,
             first.iterations,
         )
-        here = self._origin(first, verdict)
+        here, asked = self._origin(first, verdict), self.options.extra
         zoom = _is_near(verdict) and lifting.problem.n_rows == problem.n_rows
         for count in range(1, _ROUNDS + 1):
+            if (most := asked.get("max_iterations")) is not None:  # It holds for all rounds together.
+                self.options = replace(
+                    self.options, extra={**asked, "max_iterations": max(most - iterations, 0)}
+                )
             if (found := self._solve_again(here, verdict, zoom)) is None:
                 break
             iterations += found.iterations
