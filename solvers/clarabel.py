@@ -18,7 +18,7 @@ from pu_models.backend.refusals import (
     require_accepted,
     require_room,
 )
-from pu_models.problem import ConicProgram, DataBlock, Floats, Sparse, SparseData, Term
+from pu_models.problem import Atom, ConicProgram, DataBlock, Floats, Sparse, SparseData, Term
 
 _BYTES_PER_ENTRY = 250  # at the peak, over our copies of a matrix and those of Clarabel
 _FEW_ENTRIES = 20_000  # up to which its cones beat the `numpy` backend's Newton steps on dense data too
@@ -79,6 +79,8 @@ class ClarabelBackend(Backend):
         if not problem.in_memory or "nonlinear" in problem.needs:
             return None
         entries, size = explicit_entries(problem), problem.n_variables + problem.n_rows
+        if any(term.loss.domain != Atom.domain for term in problem.atoms):  # Newton steps creep to its ends.
+            return 110 if entries <= 50 * _FEW_ENTRIES else 45
         if {"atom", "norm"} & set(problem.needs):
             return (
                 110 if entries <= _FEW_ENTRIES or (_is_sparse(problem) and entries <= _SHORT * size) else 45

@@ -83,7 +83,7 @@ class HighsBackend(Backend):
     @classmethod
     def priority(cls, problem: Problem) -> float | None:
         """Below ``numpy``, which works on the arrays where they are."""
-        return 50 if problem.in_memory else None
+        return 50 if problem.in_memory and "nonlinear" not in problem.needs else None
 
 
 def require_valid(backend: str, native: Mapping[str, Any]) -> None:

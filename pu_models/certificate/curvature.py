@@ -9,11 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..problem import Floats, Sparse
+from ..problem import Floats, Problem, Sparse
 from .lagrangian import Lagrangian
 
 _DENSE = 1500  # variables, up to which every eigenvector is computed
@@ -22,14 +23,20 @@ _STEPS = (1e-3, 1e-2)  # in units of the variables; longer ones could leave the 
 _HELD = 1e-4  # of a variable's terms: a smaller multiplier may be an interior-point method's zero
 
 
+def may_bend_down(problem: Problem) -> bool:
+    """A subtracted piecewise-linear term does so only on its kinks, whose other sides CCCP tries."""
+    curved = (term.concave and term.loss.feature != "piecewise_loss" for term in problem.atoms)
+    return "nonlinear" in problem.needs or any(curved)
+
+
 def way_down(point: Lagrangian, tol: float) -> Floats | None:
     """A point nearby that respects the active constraints and has a lower Lagrangian, or None."""
     problem, x, y = point.problem, point.x, point.y
-    smooth = tuple(
-        term for term in problem.terms if term.feature in ("quadratic", "smooth_loss", "nonlinear")
-    )
-    program = replace(problem, terms=smooth, nodes=()).smooth()
+    program = replace(problem, terms=(), nodes=()).smooth()
     hessian, jacobian, bodies = program.hessian(x, y), program.jacobian(x), program.constraints(x)
+    for term in (*problem.terms, *(replace(node, weights=own) for node, own in point.node_weights.items())):
+        if term.feature != "piecewise_loss":
+            hessian = hessian + term.hessian(term.arguments(x))
     if not np.isfinite(hessian.data).all():
         return None
     lengths = np.minimum(problem.ub - problem.lb, np.maximum(1.0, 1e-6 * np.abs(x)))
@@ -48,7 +55,10 @@ def way_down(point: Lagrangian, tol: float) -> Floats | None:
         return problem.objective(at) - float(y[held] @ program.constraints(at)[held])
 
     here, scale = lagrangian(x), sp.diags_array(lengths, format="csc")[:, np.flatnonzero(free)]
-    for direction in _flat_or_falling(scale.T @ hessian @ scale, normals @ scale):
+    # Beside a subtracted kink the curvature may be any lower, so the Hessian on this side rules out nothing.
+    kinked = any(term.concave and not term.loss.smooth for term in problem.atoms)
+    bends = [share * (scale.T @ hessian @ scale) for share in ((1, 0) if kinked else (1,))]
+    for direction in chain.from_iterable(_flat_or_falling(own, normals @ scale) for own in bends):
         for step in (sign * length for length in _STEPS for sign in (1, -1)):
             trial = problem.with_node_values(np.clip(x + step * (scale @ direction), problem.lb, problem.ub))
             move, values = trial - x, program.constraints(trial)

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..problem import Floats, Problem, Term
-from .curvature import way_down
+from .curvature import may_bend_down, way_down
 from .lagrangian import Lagrangian, Slopes, in_units
 from .units import EPSILON, Units
 
@@ -116,7 +116,7 @@ def _judge(problem: Problem, x: Floats, y: Floats, tol: float, slopes: Slopes, t
         other = Lagrangian(problem, x, np.where(point.distances > _INACTIVE, 0.0, y), slopes, point.units)
         if (second := _certificate(other, tol)).ok:
             point, certificate = other, second
-    lower = way_down(point, tol) if certificate.ok and "nonlinear" in problem.needs else None
+    lower = way_down(point, tol) if certificate.ok and may_bend_down(problem) else None
     if lower is not None:
         worst = problem.variable_name(int(np.argmax(np.abs(lower - x))))
         certificate = Certificate(False, certificate.primal, certificate.dual, certificate.gap, worst)

@@ -114,7 +114,8 @@ def unboundedness(problem: Problem, x: Floats, ray: Floats, tol: float) -> Proof
     terms = np.abs(far.linear) @ sizes + sum(abs(term.value(ray)) for term in far.terms)
     if not far.objective(ray) < -(1e3 if far.nodes else 1) * _DESCENT * terms:
         return None
-    feasible = judge(problem, x, np.zeros(problem.n_rows), tol).certificate.primal <= tol
+    start = judge(problem, x, np.zeros(problem.n_rows), tol)
+    feasible = start.certificate.primal <= tol and np.isfinite(start.objective)
     return Proof({}, ray / np.abs(ray).max()) if feasible else None
 
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..problem import (
+    Atom,
     DataBlock,
     DiagonalBlock,
     Floats,
@@ -142,8 +143,14 @@ def _data_sizes(problem: Problem) -> Floats:
     """The largest length in each part of the data. An atom that bends has 1, and so has a function."""
     sizes = [_own_sizes(problem), *(_finite_size(group.lower, group.upper) for group in problem.rows)]
     sizes += [np.abs(compact(term.offset)) for term in problem.atoms]
-    bends = "nonlinear" in problem.needs or any(term.loss.polynomial is None for term in problem.atoms)
+    bends = "nonlinear" in problem.needs or not all(_is_sizeless(term.loss) for term in problem.atoms)
     return np.array([float(bends), *(np.max(part, initial=0.0) for part in sizes)])
+
+
+def _is_sizeless(atom: Atom) -> bool:
+    """Whether it looks the same in any unit, as a square, a norm and a kink at zero do."""
+    at_zero = bool(atom.kinks) and not any(np.any(kink.position) for kink in atom.kinks)
+    return atom.polynomial is not None or atom.horizon is atom or at_zero
 
 
 def _finite_size(lower: Floats, upper: Floats) -> Floats:

@@ -41,7 +41,7 @@ class Term:
     @property
     def feature(self) -> str:
         """What a backend must accept to be given this term."""
-        subtracted_curve = self.concave and self.loss.smooth and self.loss.polynomial is None
+        subtracted_curve = self.concave and self.loss.feature == "smooth_loss"
         return "nonlinear" if subtracted_curve else self.loss.feature
 
     @property

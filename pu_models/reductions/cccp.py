@@ -11,6 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ..backend import Options, Start, Status
+from ..certificate.curvature import may_bend_down
 from ..problem import Floats, Node, Problem, Term
 from .solver import Outcome, Reduction, Solver
 
@@ -28,12 +29,10 @@ class Cccp(Reduction):
         return term.concave and term.loss.convex
 
     def __call__(self, problem: Problem, options: Options) -> Outcome:
-        concave = list(filter(self.removes, problem.atoms))
-        return (
-            _Procedure(self.inner, problem, concave, options).run()
-            if concave
-            else self.inner(problem, options)
-        )
+        if not any(map(self.removes, problem.atoms)):
+            return self.inner(problem, options)
+        # All go together, since one may stand inside another.
+        return _Procedure(self.inner, problem, list(filter(self.can_remove, problem.atoms)), options).run()
 
 
 class _Procedure:
@@ -78,10 +77,10 @@ class _Procedure:
         x, start, tol = outcome.x, Start(outcome.x, outcome.y), self.options.tol
         left = self._tangents(x)
         # No step raises the objective, so slopes that come round again differ only by ties at a kink.
-        curved = any(term.feature != "piecewise_loss" for term in self.concave)
-        if _digest(left) not in self.seen and not (
-            curved and outcome.verdict(self.problem, tol).certificate.ok
-        ):
+        verdict = outcome.verdict(self.problem, tol) if may_bend_down(self.problem) else None
+        if verdict and verdict.lower is not None:  # a maximum or a saddle, where every tangent is level
+            left = self._tangents(verdict.lower)
+        if _digest(left) not in self.seen and not (verdict and verdict.certificate.ok):
             return self._step(left, x, start)
         for other in _other_sides(left, self._tangents(x, side=1)):
             if _digest(other) not in self.seen:

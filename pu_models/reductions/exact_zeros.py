@@ -1,6 +1,6 @@
 """Make exactly zero what a norm or an absolute value has brought to zero but for a solver's tolerance.
 
-That is done for a variable, and for the difference of two. The new point stands only if it is certified too.
+That is done for a variable, and for the difference of two. The new point stands only if it is certified.
 """
 
 from __future__ import annotations
@@ -22,17 +22,14 @@ _NEGLIGIBLE = (
 
 
 class ExactZeros(Reduction):
-    """Snaps a certified point onto the kinks at zero that it lies beside."""
+    """Snaps a point onto the kinks at zero that it lies beside."""
 
     def __call__(self, problem: Problem, options: Options) -> Outcome:
         outcome = self.inner(problem, options)
         atoms = list(filter(_has_kink_at_zero, problem.atoms))
-        if (
-            not atoms
-            or outcome.x is None
-            or not (verdict := outcome.verdict(problem, options.tol)).certificate.ok
-        ):
+        if not atoms or not outcome.usable:
             return outcome
+        verdict = outcome.verdict(problem, options.tol)
         for negligible in _NEGLIGIBLE:
             rows = sp.vstack([_vanishing(term, verdict.x, negligible) for term in atoms], format="csr")
             x = _snapped(problem, verdict.x, rows)

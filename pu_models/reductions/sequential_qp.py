@@ -31,8 +31,11 @@ class SequentialQP(Reduction):
     """Lets a QP solver take smooth atoms."""
 
     def can_remove(self, term: Term) -> bool:
-        return term.loss.smooth and self.accepts >= (
-            {"quadratic"} if _is_plain(term) else {"quadratic", "rows"}
+        subtracted = term.concave and term.loss.convex  # CCCP keeps more of such a term
+        return (
+            term.loss.smooth
+            and not subtracted
+            and self.accepts >= ({"quadratic"} if _is_plain(term) else {"quadratic", "rows"})
         )
 
     def __call__(self, problem: Problem, options: Options) -> Outcome:

@@ -112,9 +112,7 @@ class Call(Solver):
         self.backend, self.recover_multipliers = self, backend.recover_multipliers
 
     def takes(self, term: Term) -> bool:
-        plain = not isinstance(term, Node) and (
-            not term.concave or term.feature in ("quadratic", "nonlinear")
-        )
+        plain = not isinstance(term, Node) and (not term.concave or term.feature == "nonlinear")
         return plain and term.feature in self.accepts
 
     def __call__(self, problem: Problem, options: Options) -> Outcome:

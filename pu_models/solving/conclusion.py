@@ -32,7 +32,7 @@ def conclusion(
         )
     if outcome.proof is not None:
         return _proved(outcome.proof, problem)
-    cause = _faulty_loss(problem)
+    cause = _faulty_loss(problem) or _runaway(outcome, problem)
     if outcome.status == Status.LIMIT:
         return (
             Status.LIMIT,
@@ -97,6 +97,19 @@ def _proved(proof: Proof, problem: Problem) -> tuple[Status, str]:
 def _listed(names: list[str], count: int) -> str:
     *others, last = [f"'{name}'" for name in names[:_SHOWN]] + [f"{count - _SHOWN:,} more"] * (count > _SHOWN)
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def _runaway(outcome: Outcome, problem: Problem) -> str | None:
+    """An objective that improves ever more slowly has no optimum, and no ray either."""
+    sizes = (
+        np.abs(np.nan_to_num(outcome.x)) * np.isinf(problem.ub - problem.lb)
+        if outcome.x is not None
+        else np.zeros(1)
+    )
+    if sizes.max() < 1e11:
+        return None
+    name = problem.variable_name(int(np.argmax(sizes)))
+    return f"'{name}' has reached {sizes.max():.0e}. If no optimum is attained, add a bound or a penalty."
 
 
 def _faulty_loss(problem: Problem) -> str | None:

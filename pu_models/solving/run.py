@@ -11,6 +11,7 @@ import numpy as np
 
 from ..backend import Backend, Options, Start, Status
 from ..backend.clock import Clock
+from ..backend.refusals import explicit_entries
 from ..backend.registry import backend_class, name_of
 from ..certificate import Verdict, rejected
 from ..modeling.compiler import Layout, Solution, compile_model, held_by_model
@@ -21,6 +22,8 @@ from ..reductions.multipliers import judge_with_recovery
 from .choice import automatic_choices, auxiliary, require_able, require_runnable
 from .conclusion import conclusion
 from .result import NotSolvedError, Result
+
+_SMALL = 10**6  # entries, up to which a second backend is worth its copies and its time
 
 
 @dataclass(frozen=True)
@@ -108,8 +111,11 @@ def final_verdict(problem: Problem, outcome: Outcome, backend: type[Backend], cl
 
 
 def _attempt(asked: Any, problem: Problem, options: Options, clock: Clock) -> tuple[Any, Outcome, str]:
-    """The backend that ran, its outcome, and a note. If ``auto`` meets a crash, the next has a turn."""
-    crashes: list[tuple[Any, Outcome]] = []
+    """The backend that ran, its outcome, and a note.
+
+    On ``auto``, the next has a turn after a crash, and once after any other failure on a small problem.
+    """
+    failures: list[tuple[Any, Outcome]] = []
     for solver in automatic_choices(problem) if asked == "auto" else [asked]:
         require_runnable(solver, options.extra)
         require_able(solver, problem)
@@ -117,16 +123,25 @@ def _attempt(asked: Any, problem: Problem, options: Options, clock: Clock) -> tu
             size = f"{problem.n_variables:,} variables and {problem.n_rows:,} rows"
             print(f"Solving {size} with '{name_of(solver)}'.")
         outcome = solver_for(backend_class(solver), clock, auxiliary(clock))(problem, options)
-        if outcome.error is None:
+        settled = outcome.proof is not None or outcome.status == Status.LIMIT or len(problem.integers)
+        if outcome.error is None and (
+            settled or (outcome.x is not None and outcome.verdict(problem, options.tol).certificate.ok)
+        ):
+            notes = (
+                f"had raised {lost.message}" if lost.error else "had found no certified answer"
+                for _, lost in failures
+            )
             return (
                 solver,
                 outcome,
-                "".join(f" '{name}' had raised {crash.message}." for name, crash in crashes),
+                "".join(f" '{name}' {note}." for (name, _), note in zip(failures, notes, strict=True)),
             )
-        crashes.append((solver, outcome))
+        failures.append((solver, outcome))
         if options.extra or not problem.in_memory or isinstance(outcome.error, MemoryError):
             break  # The next would refuse, and hide the cause.
-    return *crashes[0], ""
+        if outcome.error is None and (len(failures) > 1 or explicit_entries(problem) > _SMALL):
+            break
+    return *min(failures, key=lambda failure: failure[1].error is not None), ""
 
 
 def _start(start: Result | str | None, problem: Problem, layout: Layout) -> Start | None:

@@ -55,3 +55,22 @@ def test_cccp_does_not_end_above_its_start(kind):
         <= good.objective + 1e-6
         < cold
     )
+
+
+SUBTRACTED = {
+    "huber": (lambda x: pm.sum_squares(x) - 4 * pm.huber(x).sum(), (None, None), -4),
+    "huber in a box": (lambda x: -pm.huber(x).sum(), (-1, 1), -1),
+    "one-sided square": (lambda x: pm.sum_squares(x) - 3 * (pm.pos(x) ** 2).sum(), (None, 1), -4),
+    "one-sided square alone": (lambda x: -(pm.pos(x) ** 2).sum(), (-1, 1), -2),
+    "logsumexp": (lambda x: -pm.logsumexp(pm.concatenate([x, -x])), (-1, 1), -np.log(4 * np.cosh(1))),
+}
+
+
+@pytest.mark.parametrize("kind", SUBTRACTED)
+def test_cccp_does_not_stop_on_a_smooth_maximum(kind):
+    objective, bounds, least = SUBTRACTED[kind]
+    model = pyo.ConcreteModel()
+    model.x = pyo.Var(range(2), bounds=bounds, initialize=0)
+    model.objective = pm.Objective(expr=objective(pm.vector(model.x)))
+    assert not pm.certify(model).ok
+    assert pm.solve(model, "numpy").objective == pytest.approx(least, abs=1e-5)

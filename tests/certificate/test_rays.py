@@ -117,3 +117,28 @@ FEASIBLE = {
 def test_extreme_numbers_are_not_taken_for_a_contradiction(solver, kind):
     lp, optimum = FEASIBLE[kind]
     assert pm.solve(pm.quadratic_program(None, **lp), solver).objective == pytest.approx(optimum)
+
+
+def test_no_ray_starts_where_the_objective_is_infinite():
+    model = declared(2, lambda x: -x[0] - pm.log(x[1]), lambda x: x[1] <= 0)
+    assert not pm.solve(model, strict=False).certified
+
+
+AWKWARD = {
+    "the tip of a cone": ((lambda x: 10 * pm.norm(x) - x[0],), 0),
+    "a weight of zero on a logarithm": (
+        (lambda x: -np.array([0, 1, 1]) @ pm.log(x), lambda x: x.sum() <= 1),
+        np.log(4),
+    ),
+    "a huge ball": ((lambda x: x[0], lambda x: pm.sum_squares(x) <= 1e12), -1e6),
+    "a steep exponential": (
+        (lambda x: x[0] + x[2] ** 2, lambda x: pm.exp(x[1]) <= x[0], lambda x: x[1] >= 20),
+        np.exp(20),
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_auto_certifies_an_awkward_optimum(kind):
+    parts, optimum = AWKWARD[kind]
+    assert pm.solve(declared(3, *parts)).objective == pytest.approx(optimum, rel=1e-5, abs=1e-9)

@@ -175,7 +175,10 @@ class _Total:
             self._diagonal[block.columns] += block.rmatvec(2 * atom.polynomial[0] * weights, np.square)
             return
         weights = spread(weights, size if atom.entrywise else source.size)
-        self._terms.append(term := Term(atom, z.matrix, spread(z.offset, size), weights, self._owner.name))
+        term = Term(atom, z.matrix, spread(z.offset, size), weights, self._owner.name)
+        if atom.entrywise and atom.domain != Atom.domain and not weights.all():
+            term = term.take(np.flatnonzero(weights))  # Such rows go to the end of the domain, as 0·log 0.
+        self._terms.append(term)
         self._assembler.origins[term] = source
 
     def _add_quadratic_form(self, source: QuadraticForm, factor: float) -> None:
