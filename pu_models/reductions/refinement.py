@@ -109,8 +109,8 @@ class _Rounds:
         return replace(best, iterations=iterations, history=first.history), least
 
     def _origin(self, first: Outcome, verdict: Verdict | None) -> Outcome:
-        """The first answer as a point of the lifted problem; without one, the start."""
-        problem, start = self.problem, self.options.start
+        """The first answer as a point of the lifted problem; without one, zero, or a local method's start."""
+        problem, start = self.problem, None if self.problem.convex else self.options.start
         x, y = np.zeros(problem.n_variables) if start is None else start.x, np.zeros(problem.n_rows)
         x, y, slopes = (verdict.x, verdict.y, first.slopes) if verdict else (x, y, ())
         lifted = self.lifting.start(Start(np.clip(x, problem.lb, problem.ub), y))

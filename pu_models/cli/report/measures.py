@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from pu_models.estimators.pu.score import Ranker
-from pu_models.tables.columns.cells import Floats, Indices
+from pu_models.tables.columns.cells import Floats, Indices, evenly_spaced
 from pu_models.tables.columns.encoders import Category, Date, Encoder, Flag, Number, Words
-from pu_models.tables.passes.sampling import evenly_spaced
 
 from ..training import Training
 

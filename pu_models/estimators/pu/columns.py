@@ -13,6 +13,7 @@ import pu_models as pm
 from ...problem import require_memory
 from ...problem.arrays import Floats, Indices
 from ...tables import limits
+from ...tables.columns.cells import evenly_spaced
 from ...tables.columns.doubts import Doubts
 from ...tables.columns.encoders import Plain
 from ...tables.columns.leaks import Marks
@@ -21,7 +22,7 @@ from ...tables.columns.matching import check_changes, located, restyled
 from ...tables.columns.preparation import Preparation, Prepared
 from ...tables.frames import Frame, is_frame, is_pandas
 from ...tables.messages import python_notes
-from ...tables.passes.sampling import evenly_spaced, most_rows
+from ...tables.passes.sampling import most_rows
 from ..checks import check_table
 from ..rows import Mask, Table
 from .score import Ranker

@@ -82,3 +82,12 @@ def coded(cells: pa.Array, spell: Callable[[str], str] = level) -> tuple[list[st
     places: dict[str, int] = {}
     merged = [places.setdefault(spell(text), len(places)) for text in encoded.dictionary.to_pylist()]
     return list(places), np.array(merged, dtype=np.int64)[encoded.indices.to_numpy()]
+
+
+def evenly_spaced(kinds: Mask | Indices, most: int) -> Indices:
+    """The places of at most so many rows of each kind."""
+    strata = [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
+    spaced = [
+        each[np.linspace(0, len(each) - 1, min(most, len(each))).round().astype(int)] for each in strata
+    ]
+    return np.sort(np.concatenate(spaced))

@@ -11,9 +11,8 @@ from scipy.stats import ks_2samp
 from .. import limits
 from ..messages import InputError, Notes, listed, quoted
 from ..names import key
-from ..passes.sampling import evenly_spaced
 from . import kinds
-from .cells import GAPS, Floats, Indices, Mask, coded, column, is_plain
+from .cells import GAPS, Floats, Indices, Mask, coded, column, evenly_spaced, is_plain
 from .conventions import remark, settle
 from .dates import DATE, century_around, commonest_zone, has_short_years
 from .doubts import Doubts

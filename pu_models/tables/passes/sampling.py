@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..columns.cells import Floats, Indices, Mask, column
+from ..columns.cells import Floats, Indices, Mask, column, evenly_spaced
 from ..columns.labels import MARKED, Labels, count_values
 from ..messages import InputError, quoted
 from ..table import Part, Table
@@ -32,15 +32,6 @@ class Sample(NamedTuple):
 def rows_that_fit(features: int, kinds: Mask | Indices) -> Indices:
     """Rows of each kind, few enough for their features to be held at once."""
     return evenly_spaced(kinds, max(_MOST_FEATURE_CELLS // (2 * features), _LEAST_ROWS))
-
-
-def evenly_spaced(kinds: Mask | Indices, most: int) -> Indices:
-    """The places of at most so many rows of each kind."""
-    strata = [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
-    spaced = [
-        each[np.linspace(0, len(each) - 1, min(most, len(each))).round().astype(int)] for each in strata
-    ]
-    return np.sort(np.concatenate(spaced))
 
 
 def most_rows(columns: int) -> int:
