@@ -27,7 +27,9 @@ for other in (9, 3):
 print(f"{'batch':22}", *(f"{size:6}" for size in SIZES))
 for name, model in starts.items():
     batches = (StratifiedShuffleSplit(REPEATS, train_size=size, random_state=0) for size in SIZES)
-    accuracy = np.array([cross_val_score(model, X[new], eight[new], cv=batch) for batch in batches])
+    accuracy = np.array(
+        [cross_val_score(model, X[new], eight[new], cv=b, error_score="raise") for b in batches]
+    )
     print(f"{name:22}", *(f"{each:6.1%}" for each in accuracy.mean(axis=1)))
     spread = accuracy.std(axis=1, ddof=1) / np.sqrt(REPEATS)
     plt.errorbar(SIZES, accuracy.mean(axis=1), spread, marker="o", capsize=3, label=name)
