@@ -18,6 +18,7 @@ from .lagrangian import Lagrangian, Slopes, in_units
 from .units import EPSILON, Units
 
 _IDLE = 1e-3  # of the force that a variable could carry, which stands in where its own terms vanish
+_NEGLIGIBLE = 0.1  # of the force that its neighbours could put on a slack; the tolerance applies on top of it
 _INACTIVE = 1e-4  # of a row's unit: the slack beyond which its multiplier may be an interior point's zero
 _CANCELLING = 1e3  # times the objective's forces: the most that those of the rows count for in the gap
 
@@ -130,11 +131,13 @@ def _certificate(point: Lagrangian, tol: float) -> Certificate:
 
     slopes = np.maximum(np.abs(point.z) - point.rounding, 0.0)
     room = np.maximum(np.abs(np.where(point.z > 0, x - problem.lb, problem.ub - x)) - last_digits, 0.0)
-    forces = point.terms + _idle_forces(point)
-    unexplained = slopes * np.minimum(in_units(room, lengths), 1.0) + point.doubt
-    unexplained = in_units(np.where(problem.lb == problem.ub, 0.0 * unexplained, unexplained), forces)
-
     size, reach = _objective_size(point), np.minimum(room, lengths + np.abs(x))
+    possible = _possible_forces(point)
+    forces = point.terms + _idle_forces(point, possible)
+    unexplained = slopes * np.minimum(in_units(room, lengths), 1.0) + point.doubt
+    unexplained[problem.lb == problem.ub] *= 0.0
+    unexplained = in_units(unexplained, forces + _negligible_forces(point, possible, room))
+
     # Dependent rows can carry any multipliers that cancel. Those must excuse nothing, and they cost digits.
     from_rows = np.minimum(point.row_terms, point.terms)
     share = min(1.0, _CANCELLING * ((forces - from_rows) @ lengths) / (from_rows @ lengths or 1.0))
@@ -156,13 +159,9 @@ def _certificate(point: Lagrangian, tol: float) -> Certificate:
     return Certificate(max(primal, dual, gap) <= tol, primal, dual, gap, worst)
 
 
-def _idle_forces(point: Lagrangian) -> Floats:
-    """What a slope is compared with where its own terms vanish, as in an exact fit or an idle subnetwork.
-
-    That is the force which the variable's curvature and its neighbours could put on it. Since a large
-    neighbour would inflate it, it is at most 1, and at most the variable's own cost if it has one.
-    """
-    lengths, costs = point.units.lengths, np.abs(point.problem.linear)
+def _possible_forces(point: Lagrangian) -> Floats:
+    """The force that a variable's curvature, and its neighbours in its rows, could put on it."""
+    lengths = point.units.lengths
     possible = point.response
     if not point.units.quick:
         energies = (point.terms + point.response) * lengths
@@ -170,10 +169,38 @@ def _idle_forces(point: Lagrangian) -> Floats:
         for matrix in point.jacobians:
             prices = in_units(matrix.abs_matvec(energies * lengths), matrix.abs_matvec(lengths) ** 2)
             possible = possible + matrix.abs_rmatvec(prices)
-    idle = _IDLE * np.minimum(possible, 1.0)
+    return possible
+
+
+def _idle_forces(point: Lagrangian, possible: Floats) -> Floats:
+    """What a slope is compared with where its own terms vanish, as in an exact fit or an idle subnetwork.
+
+    Since a large neighbour would inflate it, it is at most 1, and at most any cost of its own.
+    """
+    costs, idle = np.abs(point.problem.linear), _IDLE * np.minimum(possible, 1.0)
     return np.asarray(
         np.where(costs == 0, idle, np.minimum(costs, np.maximum(idle, np.minimum(point.response, 1.0))))
     )
+
+
+def _negligible_forces(point: Lagrangian, possible: Floats, room: Floats) -> Floats | float:
+    """For a variable whose range is worth little to its neighbours, as the slack of a row of weight 1e-30.
+
+    That range is unknown where its own cost drives it to no bound, or where it enters an atom.
+    """
+    if point.units.quick:
+        return 0.0
+    problem = point.problem
+    spans = np.maximum(np.maximum(point.units.sizes, 1.0), np.where(room < np.inf, room, 0.0))
+    spans[(room == np.inf) & (point.z * problem.linear > 0)] = np.inf
+    for part in (
+        *(term.matrix for term in problem.atoms),
+        problem.function,
+        *(g.function for g in problem.rows),
+    ):
+        if part is not None:
+            spans[part.columns] = np.inf
+    return _NEGLIGIBLE * np.minimum(possible, 1 / spans)
 
 
 def _objective_size(point: Lagrangian) -> float:

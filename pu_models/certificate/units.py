@@ -35,7 +35,7 @@ _FARTHEST = 1e10  # a size beyond which rounding is allowed for only if the data
 
 
 class Units:
-    """``lengths`` has each variable's unit, and ``magnitudes`` the size that sets its rounding error.
+    """``sizes`` has each variable's scale, ``lengths`` its unit, and ``magnitudes`` sets its rounding error.
 
     If ``quick``, all that this class gives is a lower bound that needs no pass over a large array. Residuals
     are then upper bounds, so a quick pass is a pass.
@@ -46,7 +46,7 @@ class Units:
         self.spared = quick and any(
             _is_large(block) for part in problem.parts for block in part.matrix.blocks
         )
-        sizes = _least_sizes(problem, x) if quick else _sizes(problem, x)
+        self.sizes = sizes = _least_sizes(problem, x) if quick else _sizes(problem, x)
         self.lengths = np.minimum(sizes, np.where(problem.lb < problem.ub, problem.ub - problem.lb, 1.0))
         np.minimum(self.lengths, 1.0, out=self.lengths)
         self.magnitudes = np.abs(x)

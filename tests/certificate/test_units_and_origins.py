@@ -151,3 +151,22 @@ def test_a_loss_in_other_units_has_the_same_minimiser(solver, loss, shift, unit,
         return pm.solve(model, solver).value(w)
 
     assert minimiser(shift, unit, pad) == pytest.approx(minimiser(0, 1, 0), abs=2e-3)
+
+
+@each_solver
+@pytest.mark.parametrize("decades", [16, 30])
+def test_rows_of_next_to_no_weight_hold_up_no_certificate(solver, decades):
+    X, y, _ = labelled_data(n=60)
+    weights = 10 ** np.random.default_rng(0).uniform(-decades, 0, 60)
+    ours, heavy = (
+        pm.weighted_hinge(X, y, lam=0.01, weights=w) for w in (weights, weights * (weights > 1e-10))
+    )
+    assert pm.solve(ours, solver).objective == pytest.approx(pm.solve(heavy).objective, rel=1e-5)
+
+
+@pytest.mark.parametrize("bound", [None, 1e15])
+def test_a_tiny_slope_over_a_huge_range_fails(bound):
+    model = pm.quadratic_program(None, [1, -1e-14], A=[[1, 1]], lower=1, lb=[1, 0], ub=[2, bound])
+    model.x.set_values({0: 1, 1: 0})
+    model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
+    assert not pm.certify(model).ok

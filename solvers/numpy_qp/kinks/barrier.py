@@ -49,7 +49,9 @@ def solve_exactly(problem: Kinked, w: Floats, goal: float, clock: Clock) -> Iter
         method.step(refinements := 2 if gap < min(error / 10, 1e-4) else 0)
     u = np.empty(len(kinks))
     u[order] = best.u
-    return replace(best, u=np.clip(u, kinks.low, kinks.high), iterations=count)
+    u, r = np.clip(u, kinks.low, kinks.high), problem.residuals(best.w)
+    error = problem.error(best.w, r, u, problem.pull(u))  # The method's own ``r`` may have drifted.
+    return replace(best, u=u, error=error, iterations=count)
 
 
 class _Barrier:
