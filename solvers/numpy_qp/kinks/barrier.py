@@ -49,9 +49,26 @@ def solve_exactly(problem: Kinked, w: Floats, goal: float, clock: Clock) -> Iter
         method.step(refinements := 2 if gap < min(error / 10, 1e-4) else 0)
     u = np.empty(len(kinks))
     u[order] = best.u
-    u, r = np.clip(u, kinks.low, kinks.high), problem.residuals(best.w)
-    error = problem.error(best.w, r, u, problem.pull(u))  # The method's own ``r`` may have drifted.
-    return replace(best, u=u, error=error, iterations=count)
+    w, u = best.w, np.clip(u, kinks.low, kinks.high)
+    if len(kinks.soft) == len(kinks):
+        exact = _on_its_piece(problem, w)
+        slopes = kinks.slopes(r := problem.residuals(exact))
+        if problem.error(exact, r, slopes, problem.pull(slopes)) <= max(best.error, goal):
+            w, u = exact, slopes
+    pull = problem.pull(u)
+    error = problem.error(w, problem.residuals(w), u, pull)  # The method's own ``r`` may have drifted.
+    return Iterate(w, u, problem.linear + problem.quadratic @ w + pull, error, count)
+
+
+def _on_its_piece(problem: Kinked, w: Floats) -> Floats:
+    """Without sharp kinks the objective is quadratic near ``w``, and a Newton step is exact."""
+    for _ in range(3):
+        u = problem.kinks.slopes(problem.residuals(w))
+        hessian = problem.quadratic + problem.stack.gram(problem.by_row((u != 0) / problem.kinks.softness))
+        w = w - problem.subspace.solver(hessian)(problem.linear + problem.quadratic @ w + problem.pull(u))
+        if np.array_equal(problem.kinks.slopes(problem.residuals(w)) != 0, u != 0):
+            break
+    return w
 
 
 class _Barrier:

@@ -82,7 +82,7 @@ class _Search:
         return replace(solution, iterations=self.iterations)
 
     def _solve(self, problem: Kinked, w: Floats) -> Iterate:
-        solution = solve_exactly(problem, w, self.tol / (1e7 if len(problem.kinks.soft) else 1e4), self.clock)
+        solution = solve_exactly(problem, w, self.tol / 1e4, self.clock)
         self.iterations += solution.iterations
         return solution
 
