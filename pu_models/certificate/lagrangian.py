@@ -26,6 +26,7 @@ Slopes: TypeAlias = Sequence[Floats | None]
 
 _ROW_ROUNDING = 16 * EPSILON  # of a row's terms: what a backward stable solve leaves of its residual
 _SLOPE_ROUNDING = 4 * EPSILON  # less, since it may hide a slope along a direction without curvature
+_CANCELLED = 1e6  # the ratio of a quadratic's absolute terms to their sum, from which digits are missed
 _ON_SIDE = 1e-10  # of a row's unit; a nearer row is not worth a pass to see what its multiplier holds
 
 
@@ -64,8 +65,12 @@ class Lagrangian:
         self.objective = problem.constant + float(x @ (problem.linear + pull / 2))
         self.z = problem.linear + pull
         self.terms, self.doubt, self.response = np.abs(self.z), np.zeros(len(x)), bends @ units.lengths
-        self.rounding = _SLOPE_ROUNDING * (np.abs(problem.linear) + bends @ units.magnitudes)
+        self.rounding = _SLOPE_ROUNDING * (np.abs(problem.linear) + (pulls := bends @ units.magnitudes))
         self.atom_gaps: list[tuple[float, str]] = []
+        if pulls @ units.magnitudes > _CANCELLED * abs(x @ pull):
+            # Far along a valley of the quadratic, rounding hides whether the valley is level.
+            adrift = units.adrift()
+            self.atom_gaps.append((EPSILON * float(adrift @ (bends @ adrift)), "objective"))
         self.node_weights: dict[Term, Floats] = {}
 
         given = list(zip_longest(problem.atoms, slopes))

@@ -162,7 +162,7 @@ def _certificate(point: Lagrangian, tol: float) -> Certificate:
 def _possible_forces(point: Lagrangian) -> Floats:
     """The force that a variable's curvature, and its neighbours in its rows, could put on it."""
     lengths = point.units.lengths
-    possible = point.response
+    possible: Floats = point.response
     if not point.units.quick:
         energies = (point.terms + point.response) * lengths
         possible = possible + 1e-6 * np.max(point.row_terms * lengths, initial=0) / (1 + np.abs(point.x))

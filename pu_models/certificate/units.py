@@ -52,7 +52,7 @@ class Units:
         self.magnitudes = np.abs(x)
         if self.magnitudes.max(initial=0) > _FARTHEST:  # A runaway point must not excuse its own errors.
             np.minimum(self.magnitudes, max(_FARTHEST, 10 * _data_sizes(problem).max()), out=self.magnitudes)
-        self._x = x
+        self._problem, self._x = problem, x
         for node in problem.nodes:
             product = node.matrix.matvec(x)
             slopes = np.abs(node.loss.derivative(node.arguments(x)))
@@ -64,6 +64,10 @@ class Units:
                 passed = np.nan_to_num(slopes * node.grouped(entries)).reshape(len(node.columns), -1)
                 own[node.columns] = np.maximum(own[node.columns], passed.sum(axis=1))
             self.lengths[node.columns] = np.minimum(self.lengths[node.columns], 1.0)
+
+    def adrift(self) -> Floats:
+        """By how much each variable is larger than anything in the data would make it."""
+        return np.maximum(np.abs(self._x) - 10 * float(_data_sizes(self._problem).max()), 0.0)
 
     def of_rows(self, matrix: Matrix, product: Floats) -> tuple[Floats, Floats]:
         """Each row's unit ``min(1, |A|·lengths)`` and its magnitude ``|A||x|``. ``product`` is ``Ax``."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..backend import Start
 from ..backend.scaling import Scaling, equilibrate, power_of_two
@@ -17,6 +18,7 @@ from .solver import Outcome
 _NO_SIDE = 1e19  # Users and solvers write such numbers for a side that is missing.
 _HELD = 1e2  # times the error: a multiplier that no correction will bring to zero
 _FAR = 1e4  # times the error: a side that no correction will reach, and that is brought this near
+_ANCHOR = 1e-6  # the curvature of the pull toward zero, in equilibrated units
 _DIGITS = 1e-7  # of the point: the least error that is scaled up, so that rounding stays small beside it
 
 
@@ -37,8 +39,20 @@ class Correction:
         return cls(without_huge_sides(problem), scaling, np.zeros(problem.n_rows))
 
     @classmethod
-    def zoomed(cls, problem: Problem, verdict: Verdict) -> Correction:
-        """In units in which the error of a nearly optimal point is one, and nothing is far larger."""
+    def anchored(cls, problem: Problem) -> Correction:
+        """With a weak pull to zero, since a point that drifts along unbounded solutions loses its digits."""
+        plain = cls.recentred(problem, x := np.clip(0.0, problem.lb, problem.ub), 1.0)
+        pulls = _ANCHOR / (plain.scaling.cost * plain.scaling.columns**2)
+        quadratic = sp.csr_array(problem.quadratic + sp.diags_array(pulls))
+        pulled = replace(plain.original, linear=problem.linear - pulls * x, quadratic=quadratic)
+        return replace(plain, original=pulled)
+
+    @classmethod
+    def zoomed(cls, problem: Problem, verdict: Verdict, flatness: float) -> Correction:
+        """In units in which the error of a nearly optimal point is one, and nothing is far larger.
+
+        The point is taken to be off by ``flatness`` times its residual.
+        """
         n, x, scaling = problem.n_variables, verdict.x, equilibrate(problem, verdict.x)
         values = np.concatenate([x, *(group.values(x) for group in problem.rows)])
         lower, upper = np.append(problem.lb, problem.lower), np.append(problem.ub, problem.upper)
@@ -48,7 +62,7 @@ class Correction:
         # The error is the natural residual: how far a unit step down the forces goes before it meets a side.
         error = np.abs(np.clip(-forces, (lower - values) / units, (upper - values) / units)).max()
         least = min(_DIGITS * np.abs(x / scaling.columns).max(), 1.0)
-        error = float(power_of_two(max(error, least, 1e-12)))
+        error = float(power_of_two(min(flatness * max(error, least, 1e-12), max(error, 1.0))))
 
         # What a multiplier has beyond `_HELD` moves into the objective, where it cancels a large cost.
         excess = np.where(lower == upper, forces, forces - np.clip(forces, -_HELD * error, _HELD * error))

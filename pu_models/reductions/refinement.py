@@ -14,14 +14,15 @@ import numpy as np
 from ..backend import Options, Start, Status
 from ..certificate import Verdict, judge
 from ..certificate.rays import crossed_sides
-from ..problem import Node, Problem, Term
+from ..problem import Floats, Node, Problem, Term
 from .correction import Correction, without_huge_sides
 from .epigraph import CONES, Lifting, graph_needs
 from .ray_search import search_for_ray
 from .solver import Outcome, Reduction, Solver
 
-_ROUNDS = 8
+_ROUNDS = 10
 _STRIDES = (1.0, None, 2.0**-10, 2.0**10)  # the units to try, in turn, while the point is far off
+_FLATTER = 2.0**10  # A zoom that gains little was too close, as in a long flat valley.
 _GROSS = 1e-3  # a residual beyond which there may be no optimum, so that a ray is looked for first
 _NEAR = 1e-2  # a violation and a gap below which the multipliers are worth keeping
 
@@ -65,6 +66,7 @@ class _Rounds:
 
     def __init__(self, solver: Solver, problem: Problem, options: Options) -> None:
         self.solver, self.problem, self.options, self.strides = solver, problem, options, list(_STRIDES)
+        self.flatness, self.may_anchor = 1.0, problem.convex and "quadratic" in solver.accepts
         graphs = {term: graph_needs(term) or set() for term in problem.atoms if not term.loss.smooth}
         self.lifting = Lifting(problem, [t for t, needs in graphs.items() if self._lifts(t, needs)])
         self.conic = any(needs & CONES for needs in graphs.values())  # The tip of a cone moves off in a zoom.
@@ -105,6 +107,7 @@ class _Rounds:
 
             # A residual that is relative to each variable's own terms can stay large while the error falls.
             moved = verdict is not None and (better or found.status == Status.OPTIMAL)
+            self.flatness *= _FLATTER if zoom and not halved else 1.0
             here, zoom = found if moved else here, moved and _is_near(verdict) and (halved or not zoom)
         return replace(best, iterations=iterations, history=first.history), least
 
@@ -122,15 +125,21 @@ class _Rounds:
         if last and last.lower is not None:  # a saddle, which the backend must be led away from
             return self.solver(problem, replace(options, start=self.lifting.start(Start(last.lower, last.y))))
         assert here.x is not None
+        correction: Correction | None
         x = np.clip(here.x, problem.lb, problem.ub)
         if zoom and not self.conic:
-            correction = Correction.zoomed(problem, judge(problem, x, here.y, options.tol, here.slopes))
-        elif self.strides:
-            correction = Correction.recentred(problem, x, self.strides.pop(0))
-        else:
+            verdict = judge(problem, x, here.y, options.tol, here.slopes)
+            correction = Correction.zoomed(problem, verdict, self.flatness)
+        elif (correction := self._restart(x)) is None:
             return None
         posed, start = correction.posed(here.y)
         return correction.invert(self.solver(posed, replace(options, start=start)))
+
+    def _restart(self, x: Floats) -> Correction | None:
+        if self.strides:
+            return Correction.recentred(self.lifting.problem, x, self.strides.pop(0))
+        anchor, self.may_anchor = self.may_anchor, False
+        return Correction.anchored(self.lifting.problem) if anchor else None
 
     def _rank(self, verdict: Verdict) -> tuple[bool, float, float]:
         """Lower is better. Of feasible points of a non-convex problem, a clearly lower one always wins."""

@@ -169,3 +169,12 @@ def test_a_square_about_a_far_point_keeps_its_digits():
     assert pm.solve(model).objective == pytest.approx(0.123456789, abs=1e-9)
     model.w[0] = far[0] + 1e-6
     assert not pm.certify(model).ok
+
+
+def test_a_point_far_along_a_valley_is_not_excused_by_its_own_rounding():
+    """The valley's floor rises by 1e-16·t², which is 1 at the point, and no slope there shows it."""
+    model = pm.quadratic_program([[1, -1], [-1, 1 + 2**-52]], [0, 0], constant=1)
+    model.x[0].value = model.x[1].value = 2.0**27
+    assert not pm.certify(model).ok
+    model.x[0].value = model.x[1].value = 0
+    assert pm.certify(model).ok

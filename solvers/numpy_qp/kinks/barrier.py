@@ -50,7 +50,7 @@ def solve_exactly(problem: Kinked, w: Floats, goal: float, clock: Clock) -> Iter
     u = np.empty(len(kinks))
     u[order] = best.u
     w, u = best.w, np.clip(u, kinks.low, kinks.high)
-    if len(kinks.soft) == len(kinks):
+    if len(kinks.soft) == len(kinks) and not clock.expired:
         exact = _on_its_piece(problem, w)
         slopes = kinks.slopes(r := problem.residuals(exact))
         if problem.error(exact, r, slopes, problem.pull(slopes)) <= max(best.error, goal):

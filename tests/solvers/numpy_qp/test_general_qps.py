@@ -24,17 +24,9 @@ def test_small_planted_optima_are_found(seed):
     assert solve(problem).objective == near(optimum)
 
 
-@pytest.mark.parametrize("seed", [*range(25), 36, 62, 63, 87, 101, 146, 148, 153, 193, 206])
+@pytest.mark.parametrize("seed", [*range(25), 36, 62, 63, 87, 101, 146, 148, 153, 193, 206, 244])
 def test_sparse_planted_optima_are_found_though_multipliers_are_unbounded_and_units_bad(seed):
     problem, optimum = qps.planted(seed, 400)
-    assert solve(problem).objective == near(optimum)
-
-
-@pytest.mark.xfail(
-    strict=True, raises=pm.NotSolvedError, reason="the iterates drift to 1e9 along the solutions"
-)
-def test_a_planted_optimum_that_no_backend_certifies():
-    problem, optimum = qps.planted(244, 400)
     assert solve(problem).objective == near(optimum)
 
 
