@@ -27,6 +27,10 @@ class ClockedBackend(NumpyBackend):
 
     seconds: ClassVar[list[float]] = []
 
+    @classmethod
+    def priority(cls, problem):
+        return None
+
     def solve(self, problem, options):
         started = perf_counter()
         answer = super().solve(problem, options)

@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..problem import Floats, Function, Matrix, Node, Problem, Rows, Term, compact
+from ..problem import DenseData, Floats, Function, Matrix, Node, Problem, Rows, SparseData, Term, compact
 from ..problem.arrays import concatenate, dense_if_full
 from ..problem.operators.products import products, transposed_sum
 from .units import EPSILON, Units
@@ -61,16 +61,21 @@ class Lagrangian:
 
     def __init__(self, problem: Problem, x: Floats, y: Floats, slopes: Slopes, units: Units) -> None:
         self.problem, self.x, self.units = problem, x, units
-        pull, bends = (quadratic := dense_if_full(problem.quadratic)) @ x, abs(quadratic)
+        quadratic = dense_if_full(problem.quadratic)
+        bends = DenseData(quadratic) if isinstance(quadratic, np.ndarray) else SparseData(quadratic)
+        self.response, pulls = bends.matvec(
+            np.column_stack([units.lengths, units.magnitudes]), np.abs
+        ).T.copy()
+        pull = quadratic @ x
         self.objective = problem.constant + float(x @ (problem.linear + pull / 2))
         self.z = problem.linear + pull
-        self.terms, self.doubt, self.response = np.abs(self.z), np.zeros(len(x)), bends @ units.lengths
-        self.rounding = _SLOPE_ROUNDING * (np.abs(problem.linear) + (pulls := bends @ units.magnitudes))
+        self.terms, self.doubt = np.abs(self.z), np.zeros(len(x))
+        self.rounding = _SLOPE_ROUNDING * (np.abs(problem.linear) + pulls)
         self.atom_gaps: list[tuple[float, str]] = []
         if pulls @ units.magnitudes > _CANCELLED * abs(x @ pull):
             # Far along a valley of the quadratic, rounding hides whether the valley is level.
             adrift = units.adrift()
-            self.atom_gaps.append((EPSILON * float(adrift @ (bends @ adrift)), "objective"))
+            self.atom_gaps.append((EPSILON * float(adrift @ bends.matvec(adrift, np.abs)), "objective"))
         self.node_weights: dict[Term, Floats] = {}
 
         given = list(zip_longest(problem.atoms, slopes))

@@ -131,7 +131,7 @@ def _least_sizes(problem: Problem, x: Floats) -> Floats:
 
 def _own_sizes(problem: Problem) -> Floats:
     """The size of each variable's bounds, or of the point that its square is centred on."""
-    curvature = problem.quadratic.diagonal()
+    curvature = problem.ridge
     centres = np.divide(problem.linear, curvature, out=np.zeros(len(curvature)), where=curvature > 0)
     return np.asarray(np.maximum(_finite_size(problem.lb, problem.ub), np.abs(centres)))
 

@@ -50,6 +50,20 @@ def count(rows: RowChoice, size: int) -> int:
     return len(range(size)[rows]) if isinstance(rows, slice) else len(rows)
 
 
+def as_run(places: Indices) -> RowChoice:
+    """Consecutive places as a slice, which indexes much faster. Others stay."""
+    consecutive = (
+        len(places) and places[-1] - places[0] == len(places) - 1 and (places[1:] > places[:-1]).all()
+    )
+    return slice(places[0], places[-1] + 1) if consecutive else places
+
+
+def submatrix(rows: Indices, columns: Indices) -> tuple[RowChoice, ...]:
+    """``np.ix_``, with slices where they serve."""
+    runs = as_run(rows), as_run(columns)
+    return runs if any(isinstance(run, slice) for run in runs) else np.ix_(rows, columns)
+
+
 def dense_if_full(matrix: Sparse) -> Any:
     """A CSR matrix that stores every entry as a NumPy view, whose products are faster. Others stay."""
     full = matrix.nnz == matrix.shape[0] * matrix.shape[1] and matrix.has_sorted_indices

@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
-from .arrays import Floats, Indices, Sparse
+from .arrays import Floats, Indices, Sparse, dense_if_full
 from .errors import ModelError
 from .memory import require_memory
 from .problem import Problem
@@ -96,7 +96,7 @@ def square_root(matrix: Sparse) -> Sparse | None:
 
 def _indefinite_block(matrix: Sparse) -> Indices | None:
     """The variables of a block of the symmetric ``matrix`` that has a negative eigenvalue, or None."""
-    diagonal = matrix.diagonal()
+    diagonal = dense_if_full(matrix).diagonal()
     if matrix.nnz == np.count_nonzero(diagonal):
         return np.array([np.argmin(diagonal)]) if (diagonal < 0).any() else None
     if matrix.nnz > matrix.shape[0] ** 2 / 2 and _definite(matrix, _allowance(matrix)):
@@ -125,7 +125,7 @@ def _semidefinite(matrix: Sparse, members: Indices) -> bool:
 
 def _allowance(matrix: Sparse) -> Floats:
     """What rounding may have taken from each diagonal entry. A large entry lends to no other."""
-    diagonal = matrix.diagonal()
+    diagonal = dense_if_full(matrix).diagonal()
     of_a_zero = _ROUNDING / 8 * min(1.0, max(diagonal.max(), 0.0))
     return np.where(diagonal > 0, _ROUNDING * np.diff(matrix.indptr) * diagonal, of_a_zero)
 

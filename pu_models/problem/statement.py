@@ -10,7 +10,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 import scipy.sparse as sp
 
-from .arrays import Floats, Indices, Sparse, concatenate
+from .arrays import Floats, Indices, Sparse, concatenate, dense_if_full
 from .operators.matrix import Matrix
 from .term import Node, Term
 
@@ -104,6 +104,11 @@ class Statement:
         return sum(map(len, self.rows))
 
     @property
+    def ridge(self) -> Floats:
+        """The diagonal of ``quadratic``, as a new array."""
+        return np.array(dense_if_full(self.quadratic).diagonal())
+
+    @property
     def lower(self) -> Floats:
         """The lower sides of all rows."""
         return concatenate([group.lower for group in self.rows])
@@ -179,7 +184,7 @@ class Statement:
 
     def curvatures(self, x: Floats) -> Floats:
         """About the diagonal of the objective's Hessian. The coupling within a group is left out."""
-        diagonal: Floats = self.quadratic.diagonal()
+        diagonal = self.ridge
         for term in self.terms:
             diagonal += term.sum_over_rows(_hessian_diagonal, x)[0]
         if self.function is not None:

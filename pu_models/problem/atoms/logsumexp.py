@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp, softmax, xlogy
+from scipy.special import xlogy
 
 from ..arrays import Floats
 from .atom import Atom
@@ -23,10 +23,12 @@ class LogSumExp(Atom):
     horizon = SumLargest()
 
     def value(self, z: Floats) -> Floats:
-        return np.asarray(logsumexp(z, axis=1))
+        largest, powers = _powers(z)
+        return np.asarray(largest + np.log(powers.sum(axis=0)))
 
     def derivative(self, z: Floats) -> Floats:
-        return np.asarray(softmax(z, axis=1))
+        powers = _powers(z)[1]
+        return np.ascontiguousarray((powers / powers.sum(axis=0)).T)
 
     curvature = coupling = derivative
 
@@ -48,3 +50,10 @@ class LogSumExp(Atom):
 
     def monotonicity(self, sign: int = 0) -> int:
         return 1
+
+
+def _powers(z: Floats) -> tuple[Floats, Floats]:
+    """Each group's largest entry, and ``exp(z − largest)`` transposed: NumPy is slow along short rows."""
+    columns = np.array(z.T, dtype=np.float64, order="C")
+    columns -= (largest := columns.max(axis=0))
+    return largest, np.exp(columns, out=columns)

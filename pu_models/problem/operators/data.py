@@ -179,8 +179,11 @@ class SparseData(Data):
         parts = (self.array.data, self.array.indices, self.array.indptr)
         return (*(part.__array_interface__["data"][0] for part in parts), self.shape)
 
+    def _least(self) -> Floats:
+        return np.asarray(self.array.data.min(initial=0.0))
+
     def _mapped(self, entrywise: Entrywise | None) -> Sparse:
-        if entrywise is None:
+        if entrywise is None or (entrywise is np.abs and self._once("least", self._least) >= 0):
             return self.array
         return sp.csr_array((entrywise(self.array.data), self.array.indices, self.array.indptr), self.shape)
 

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from ..arrays import Floats, Indices, PerRow, RowChoice, Sparse, spread
 from ..memory import require_memory
-from .data import Data, DenseData, Entrywise, SparseData, slabs
+from .data import Data, DenseData, Entrywise, Ones, SparseData, slabs
 
 
 def kronecker(data: Data, copies: int) -> Data:
@@ -47,6 +47,8 @@ class KroneckerData(Data):
             array, mapped = self.factor.array, entrywise or np.asarray
             parts = (table[rows].T @ mapped(array[rows]) for rows in slabs(array.shape))
             return np.ravel(sum(parts, np.zeros((self.copies, array.shape[1]))).T)
+        if isinstance(self.factor, Ones):
+            return np.ones(len(table)) @ table
         return np.column_stack([self.factor.rmatvec(column, entrywise) for column in table.T]).ravel()
 
     def _gram(self, d: PerRow) -> Floats:

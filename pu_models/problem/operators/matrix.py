@@ -9,7 +9,19 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Floats, Indices, PerRow, RowChoice, Sparse, compact, count, pick, spread
+from ..arrays import (
+    Floats,
+    Indices,
+    PerRow,
+    RowChoice,
+    Sparse,
+    as_run,
+    compact,
+    count,
+    pick,
+    spread,
+    submatrix,
+)
 from ..memory import require_memory
 from .blocks import Block, DataBlock
 from .data import Data, DenseData, Entrywise, SparseData, scale_rows, slabs
@@ -85,16 +97,20 @@ class Matrix:
         size = len(self.columns)
         require_memory(24.0 * size**2, f"The Gram matrix of {size:,} variables")
         blocks = [block for block in self.blocks if isinstance(block, DataBlock)]
+        if not blocks and len(self.blocks) == 1:
+            return np.diag(self.gram_diagonal(d)[self.columns])
         if len(blocks) < len(self.blocks):
             return np.asarray(self.gram(d)[self.columns][:, self.columns].toarray())
+        if len(blocks) == 1 and np.array_equal(blocks[0].columns, self.columns):
+            return blocks[0].cross(blocks[0], d)
         product = np.zeros((size, size))
         places = [np.searchsorted(self.columns, block.columns) for block in blocks]
         for i, left in enumerate(blocks):
             for j, right in enumerate(blocks[: i + 1]):
                 part = left.cross(right, d)
-                product[np.ix_(places[i], places[j])] += part
+                product[submatrix(places[i], places[j])] += part
                 if i != j:
-                    product[np.ix_(places[j], places[i])] += part.T
+                    product[submatrix(places[j], places[i])] += part.T
         return product
 
     def take(self, rows: RowChoice) -> Matrix:
@@ -116,9 +132,7 @@ class Matrix:
         require_memory(16.0 * shape[0] * shape[1], f"A dense {shape[0]:,}×{shape[1]:,} matrix")
         array = np.zeros(shape)
         for block in self.blocks:
-            places = np.searchsorted(self.columns, block.columns)
-            consecutive = len(places) and (np.diff(places) == 1).all()
-            array[:, slice(places[0], places[-1] + 1) if consecutive else places] += block.to_dense()
+            array[:, as_run(np.searchsorted(self.columns, block.columns))] += block.to_dense()
         return array
 
     def to_sparse(self) -> Sparse:
@@ -132,6 +146,10 @@ class Matrix:
         """A small matrix as one array, since its blocks would each cost more in calls than in arithmetic."""
         small = self.shape[1] <= _SMALL and self.in_memory and 0 < self.shape[0] * len(self.columns) <= _SMALL
         return DenseData(self.to_dense()) if small else None
+
+    @cached_property
+    def _runs(self) -> list[tuple[Block, RowChoice]]:
+        return [(block, as_run(block.columns)) for block in self.blocks]
 
     def _touches(self) -> Indices:
         touches = np.zeros(self.shape[1], dtype=np.intp)
@@ -162,8 +180,8 @@ class Matrix:
         if self._small:
             return self._small.matvec(x[self.columns], entrywise)
         total = np.zeros(self.shape[0])
-        for block in self.blocks:
-            total += block.matvec(x[block.columns], entrywise)
+        for block, run in self._runs:
+            total += block.matvec(x[run], entrywise)
         return total
 
     def _rmatvec(self, y: PerRow, entrywise: Entrywise | None) -> Floats:
@@ -172,8 +190,8 @@ class Matrix:
         if self._small:
             total[self.columns] = self._small.rmatvec(y, entrywise)
             return total
-        for block in self.blocks:
-            total[block.columns] += block.rmatvec(y, entrywise)
+        for block, run in self._runs:
+            total[run] += block.rmatvec(y, entrywise)
         return total
 
 

@@ -30,7 +30,7 @@ class Elimination:
     def __init__(self, problem: Problem, families: list[Family], plain: list[int]) -> None:
         self._problem, self._families = problem, families
         self._floor, self._ceiling = problem.lb.copy(), problem.ub.copy()
-        self._curvature = problem.quadratic.diagonal()
+        self._curvature = problem.ridge
         self._limits: list[_Limit] = []
         for index in plain:
             self._add_plain(index, problem.rows[index])

@@ -51,7 +51,7 @@ class Slack:
         self._lowest = reduce(np.minimum, (np.where(p.live, p.slope, np.inf) for p in self._pieces))
         self.tilt = np.where(held, self._price * self._lowest, 0.0)
         kinks = [*map(self._sharp_kink, self._pieces), *map(self._soft_kink, lines)]
-        self.kinks = [kink for kink in kinks if np.any(kink.high > kink.low)]
+        self.kinks = _packed([kink for kink in kinks if np.any(kink.high > kink.low)])
         self._capped = [line for line in lines if np.isfinite(line.crossing(ceiling)).any()]
         self.ranges = [_below(line, ceiling) for line in self._capped]
 
@@ -112,6 +112,17 @@ class Slack:
 def _where(present: Values, kink: Kink) -> Kink:
     """In the other rows, a kink whose only slope is zero."""
     return Kink(*(shared(np.where(present, values, 0.0)) for values in kink))
+
+
+def _packed(kinks: list[Kink]) -> list[Kink]:
+    """Neighbours that share no row become one, as those of a hinge's two classes do."""
+    packed = kinks[:1]
+    for kink in kinks[1:]:
+        if np.any((kink.high > kink.low) & (packed[-1].high > packed[-1].low)):
+            packed.append(kink)
+        else:
+            packed[-1] = Kink(*map(shared, map(np.add, packed[-1], kink)))
+    return packed
 
 
 def _below(line: Line, level: Values) -> tuple[Values, Values]:

@@ -42,9 +42,7 @@ def find_beside_data(problem: Problem) -> Mask:
 
 def find_coupled(problem: Problem) -> Mask:
     """Which variables are tied to others by a term, by an array, or by rows without data."""
-    coupled = np.zeros(problem.n_variables, dtype=bool)
-    quadratic = problem.quadratic.tocoo()
-    coupled[quadratic.row[quadratic.row != quadratic.col]] = True
+    coupled: Mask = np.diff(problem.quadratic.indptr) > (problem.ridge != 0)
     for term in problem.terms:
         coupled[term.matrix.columns] = True
     for group in problem.rows:

@@ -24,7 +24,7 @@ from pu_models.problem.arrays import dense_if_full
 
 def rank_bound(problem: Problem) -> int:
     """A number that the Hessian's rank does not exceed."""
-    return int(np.count_nonzero(problem.quadratic.diagonal())) + sum(map(_rank_bound, problem.terms))
+    return int(np.count_nonzero(problem.ridge)) + sum(map(_rank_bound, problem.terms))
 
 
 def _rank_bound(term: Term) -> int:

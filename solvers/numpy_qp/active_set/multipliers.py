@@ -29,7 +29,7 @@ def by_multipliers(problem: Problem, clock: Clock) -> Answer | None:
     start, steps = clock.options.start, 0
     y = np.zeros(problem.n_rows) if start is None else start.row_duals
     sizes = np.concatenate([np.square(group.matrix.to_dense()).mean(axis=1) for group in problem.rows])
-    penalties = 0.1 * problem.quadratic.diagonal().mean() / sizes
+    penalties = 0.1 * problem.ridge.mean() / sizes
     for _ in range(_ROUNDS):
         parts = zip(problem.rows, problem.split_rows(y), problem.split_rows(penalties), strict=True)
         terms = [
@@ -48,6 +48,6 @@ def by_multipliers(problem: Problem, clock: Clock) -> Answer | None:
             return replace(answer, row_duals=y, iterations=steps)
         start, penalties = (
             Start(x, np.zeros(0)),
-            np.minimum(_GROWTH * penalties, 1e4 * problem.quadratic.diagonal().mean() / sizes),
+            np.minimum(_GROWTH * penalties, 1e4 * problem.ridge.mean() / sizes),
         )
     return None

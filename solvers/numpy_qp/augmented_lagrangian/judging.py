@@ -11,7 +11,8 @@ from pu_models.problem import DiagonalBlock, Floats, Matrix, Node, Problem, Rows
 from pu_models.problem.arrays import concatenate
 from pu_models.problem.atoms import Norm
 
-_MARGIN = 0.01  # of the tolerance, since the answer is judged again as one of the model that it came from
+_MARGIN = 0.25  # of the tolerance, since the answer is judged again as one of the model that it came from
+_CONIC_MARGIN = 0.01  # less, since refinement cannot zoom in on a cone
 
 
 class Judge:
@@ -19,36 +20,44 @@ class Judge:
 
     def __init__(self, problem: Problem, tol: float) -> None:
         self._problem, self._judged, self._tol = problem, _with_norms(problem), tol
-        self._least, self.idle = np.inf, 0
+        self._aim = tol * (_MARGIN if self._judged is problem else _CONIC_MARGIN)
+        self._least, self._off_kink, self.idle = np.inf, np.inf, 0
         self.best: tuple[Floats | None, Floats | None, list[Floats | None]] = None, None, []
 
     @property
     def satisfied(self) -> bool:
         """Whether to stop."""
-        return self._least <= _MARGIN * self._tol or (self.passed and self.idle > 2)
+        return self._least <= self._aim or (self.passed and self.idle > 2)
 
     @property
     def passed(self) -> bool:
         """Whether the best point is within the tolerance."""
         return self._least <= self._tol
 
-    def consider(self, x: Floats, y: Floats, slopes: list[Floats | None], off_kink: float) -> None:
-        """Judge one more point. Large arrays are read in full only once the quick test stops improving.
+    def consider(
+        self, x: Floats, y: Floats, slopes: list[Floats | None], off_kink: float, last: bool
+    ) -> float:
+        """Judge one more point. If only its gradient is too large, return by what factor; else 0.
 
         ``off_kink`` is how far a row is from the kink whose slope it has. That counts, since a slack which
-        stood for the row will be judged on its own.
+        stood for the row will be judged on its own. While it falls fast, nothing else need be looked at.
         """
+        falling, self._off_kink = off_kink < self._off_kink / 2, off_kink
+        if off_kink > self._tol / 10 and falling and not last:
+            return 0.0
         pairs = zip(self._problem.rows, self._problem.split_rows(y), strict=True)
         tables = [(group, own.reshape(-1, group.width)) for group, own in pairs]
         of_rows = concatenate([table[:, 0] for _, table in tables])
         of_nodes = [-table[:, 1:].ravel() for group, table in tables if group.cone]
         point = np.pad(x, (0, self._judged.n_variables - len(x)))
-        aim, thorough = _MARGIN * self._tol, self.idle % 3 == 1
-        residual = judge(self._judged, point, of_rows, aim, [*slopes, *of_nodes], thorough=thorough).residual
-        residual = max(residual, off_kink / 10)
+        thorough = self.idle % 3 == 1  # Large arrays are read only once the quick test stops improving.
+        verdict = judge(self._judged, point, of_rows, self._aim, [*slopes, *of_nodes], thorough=thorough)
+        infeasible = max(verdict.certificate.primal, 10 * off_kink * self._aim / self._tol)
+        residual = max(verdict.residual, infeasible)
         self.idle = 0 if residual < self._least / 2 else self.idle + 1
         if residual <= self._least:
             self._least, self.best = residual, (x, y, slopes)
+        return residual / self._aim if infeasible <= self._aim and not self.idle else 0.0
 
 
 def _with_norms(problem: Problem) -> Problem:

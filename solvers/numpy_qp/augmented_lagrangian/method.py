@@ -1,8 +1,9 @@
-"""The loop: Newton steps while they gain more than the multipliers are wrong by, and then new multipliers."""
+"""The loop: Newton steps until little is left to gain beside new multipliers, and then those."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -21,42 +22,46 @@ _PATIENCE = 30  # steps near the end in which the residual does not halve
 _GROWTH = 2.0  # of the penalty. More leaves fewer rounds, each with more Newton steps.
 _MOST_GROWTH = 1e9  # beyond which the Newton systems lose too many digits
 _PROXIMAL = 1e-4  # of each variable's first curvature; it bounds the steps where there is none later
+_MANY = 25  # iterations, after which a better preconditioner is worth more work
 _STIFFNESS = 10.0  # of a constraint, over that of the variables in it
 _ACCURACY = 0.03  # of a Newton system's solution
+_SETTLED = 0.1  # of what new multipliers would gain: what further steps may be left to gain
 _DIVERGED = 1e4  # times what the first steps had left to gain. Without an optimum it grows like σ.
-_NEAR = 1e-9  # of the first step's gain: what may be left to gain when the certificate is first asked
+_NEAR = 1e-9  # of the first step's gain: what may be left to gain when a stall is worth the certificate
 
 
 def by_augmented_lagrangian(problem: Problem, clock: Clock) -> Answer:
     """Minimise a convex problem with losses, kinks, rows and second-order cones."""
     state, judge = _State(problem, clock), Judge(problem, clock.options.tol)
-    early = 0.0
-    first, growth, accuracy, inner = 0.0, 1.0, _ACCURACY, 0
+    first, early, growth, accuracy, inner = 0.0, 0.0, 1.0, _ACCURACY, 0
+    least, stalls = np.inf, 0
     for count in range(1, _MOST_STEPS + 1):
         # Take a Newton step on the smoothed problem.
-        gain, length, iterations = state.step(accuracy)
+        gain, unfinished, iterations = state.step(accuracy)
         change, drift = state.change()
-        first, left, inner = first or gain * length, gain + change + drift, inner + 1
-        clock.report("augmented Lagrangian", count, gain=gain, change=change, iterations=iterations)
+        first, left, inner = first or gain, unfinished + change + drift, inner + 1
+        settled = unfinished <= _SETTLED * (change + drift) or inner == 20 or not change or not gain
+        clock.report("augmented Lagrangian", count, gain=gain, left=left, iterations=iterations)
 
         # Stop on the certificate, or where the iterates run away.
-        early = max(early, left) if count <= 10 else early
-        if not left <= _DIVERGED * early:
-            return Answer(
-                status=Status.INFEASIBLE if change > gain + drift else Status.UNBOUNDED, iterations=count
-            )
-        if left <= _NEAR * first or not length or clock.expired or count == _MOST_STEPS:
-            judge.consider(*state.evidence())
+        early = max(early, gain + left) if count <= 10 else early
+        if not gain + left <= _DIVERGED * early:
+            status = Status.INFEASIBLE if change > gain + drift else Status.UNBOUNDED
+            return Answer(status=status, iterations=count)
+        last = clock.expired or count == _MOST_STEPS
+        least, stalls = min(least, left), 0 if left < least / 2 else stalls + 1
+        near = left <= first * (_NEAR if stalls > 3 else clock.options.tol**2 / 1000)
+        lacking = judge.consider(*state.evidence(), last) if last or not gain or (settled and near) else 0.0
         if judge.satisfied or judge.idle == _PATIENCE or clock.expired:
             break
 
-        # Once the steps gain little beside what new multipliers would, take those.
-        if gain <= change + drift or inner == 20 or not change:
+        # If only the gradient is too large, solve on. Else take new multipliers once they gain the most.
+        if settled and not (lacking and change):
             factor = 1.0 if growth >= _MOST_GROWTH or inner > 8 else _GROWTH
-            factor **= 2 if inner == 1 and iterations <= 2 else 1  # An exact solve minds no penalty.
+            factor **= 2 if inner <= 2 and iterations <= 2 else 1  # An exact solve minds no penalty.
             state.update(factor if change else 1.0, factor)
             growth, inner = growth * (factor if change else 1.0), 0
-        accuracy = _ACCURACY if change else min(_ACCURACY, max((gain / first) ** 0.25, 1e-3))
+        accuracy = min(_ACCURACY, max(0.1 / lacking, 1e-4)) if lacking else _ACCURACY
     status = Status.OPTIMAL if judge.passed else Status.LIMIT if clock.expired else Status.INACCURATE
     x, y, slopes = judge.best
     message = OUT_OF_TIME if status == Status.LIMIT else ""
@@ -82,8 +87,9 @@ class _State:
         self.pieces = [*(piece for own in self.of_terms for piece in own), *self.of_rows]
         for piece, y in zip(self.of_rows, problem.split_rows(start.row_duals) if start else (), strict=False):
             piece.u = -y
+        self._hard = False
         self._pulls = dict.fromkeys(self.z, (np.zeros(1), np.zeros(len(self.x))))
-        self._find_forces()
+        self.forces = [piece.forces(self.z[piece.matrix]) for piece in self.pieces]
 
     def _pieces_of(self, term: Term) -> list[Piece]:
         if term.loss.smooth or term.loss.polynomial:
@@ -95,7 +101,7 @@ class _State:
 
         A variable that the objective does not bend takes its curvature from the constraints that it is in.
         """
-        bends: Floats = self.problem.quadratic.diagonal()
+        bends: Floats = self.problem.ridge
         for part in self._curvatures():
             bends += part.matrix.gram_diagonal(part.diagonal)
         for term, own in zip(self.problem.terms, self.of_terms, strict=True):
@@ -114,9 +120,6 @@ class _State:
                 taken += piece.matrix.gram_diagonal((sizes > 0) / (_STIFFNESS * piece.compliance))
             bends = np.where(known, bends, taken)
         return np.where(bends > 0, bends, usual)
-
-    def _find_forces(self) -> None:
-        self.forces = [piece.forces(self.z[piece.matrix]) for piece in self.pieces]
 
     def _curvatures(self) -> list[Curvature]:
         """Those of kinks on the same matrix are added up."""
@@ -138,34 +141,43 @@ class _State:
         self._pulls[matrix] = forces, pull + matrix.rmatvec(changes) if few else matrix.rmatvec(forces)  # type: ignore[assignment]
         return self._pulls[matrix][1]
 
+    def _gradient(self) -> Floats:
+        smooth = (
+            self.problem.linear + self.problem.quadratic @ self.x + self.proximal * (self.x - self.centre)
+        )
+        return sum(map(self._pull, self.z), smooth)
+
     def step(self, accuracy: float) -> tuple[float, float, int]:
-        """One Newton step. Returns twice the gain that it promised, its length, and its iterations."""
-        quadratic = self.problem.quadratic
-        smooth = self.problem.linear + quadratic @ self.x + self.proximal * (self.x - self.centre)
-        gradient = sum(map(self._pull, self.z), smooth)
-        system = System(quadratic, self.proximal, self._curvatures(), self.free)
+        """One Newton step. Returns twice its gain, the same estimated for the next, and its iterations."""
+        quadratic, gradient = self.problem.quadratic, self._gradient()
+        system = System(self.problem, self.proximal, self._curvatures(), self._hard)
         direction, iterations = system.solve(-gradient, accuracy, self.clock)
+        self._hard |= iterations > _MANY
         moves = {matrix: matrix.matvec(direction) for matrix in self.z}
         start, bend = (
             float(gradient @ direction),
             direction @ (quadratic @ direction + self.proximal * direction),
         )
 
-        def slope(length: float) -> float:
+        @lru_cache(1)  # The last trial is nearly always the one that is taken.
+        def trial(length: float) -> tuple[dict[Matrix, Floats], list[Floats]]:
             z = {matrix: self.z[matrix] + length * move for matrix, move in moves.items()}
-            pairs = zip(self.pieces, self.forces, strict=True)
-            rises = ((piece.forces(z[piece.matrix]) - own) @ moves[piece.matrix] for piece, own in pairs)
-            return float(start + length * bend + sum(rises))
+            return z, [piece.forces(z[piece.matrix]) for piece in self.pieces]
+
+        def slope(length: float) -> float:
+            triples = zip(self.pieces, trial(length)[1], self.forces, strict=True)
+            return float(
+                start + length * bend + sum((new - old) @ moves[p.matrix] for p, new, old in triples)
+            )
 
         length = exact_length(slope, start, longest=1e3, left=0.05)
         for piece in self.pieces:
             if isinstance(piece, Smooth):
                 old = piece.regularisation
                 piece.regularisation = old / 4 if length >= 0.5 else max(2 * old, -start * length / 10)
-        self.x = self.x + length * direction
-        self.z = {matrix: self.z[matrix] + length * move for matrix, move in moves.items()}
-        self._find_forces()
-        return float(-start), length, iterations
+        self.x, (self.z, self.forces) = self.x + length * direction, trial(length)
+        share = system.size(self._gradient()) / (system.size(gradient) or np.inf)
+        return -start * length, -start * share, iterations
 
     def change(self) -> tuple[float, float]:
         """How far the multipliers, and the point, have moved since the last `update`."""
@@ -174,10 +186,11 @@ class _State:
 
     def update(self, growth: float, fading: float) -> None:
         """Centre the smoothing on the forces and the proximal term on the point, and change their weights."""
-        for piece, own in zip(self.pieces, self.forces, strict=True):
-            piece.update(own, growth)
+        for place, piece in enumerate(self.pieces):
+            if not isinstance(piece, Smooth):
+                piece.update(self.forces[place], growth)
+                self.forces[place] = piece.forces(self.z[piece.matrix])
         self.centre, self.proximal = self.x, self.proximal / fading
-        self._find_forces()
 
     def evidence(self) -> tuple[Floats, Floats, list[Floats | None], float]:
         """The arguments of `Judge.consider`. The point is on each bound that holds it."""

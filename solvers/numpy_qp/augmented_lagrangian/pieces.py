@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pu_models.backend.scaling import typical
 from pu_models.problem import Floats, Matrix, PerRow, Rows, Term, compact
 from pu_models.problem.atoms.atom import Kink
 
@@ -79,7 +80,7 @@ class Kinked(Piece):
         self._low, self._high = (np.where(weights > 0, weights * end, 0.0) for end in (kink.low, kink.high))
         present = self._high > self._low
         self._softness = np.where(present, np.divide(kink.softness, weights), 1.0)
-        distance = float(np.abs(z - self._position).mean()) or 1.0
+        distance = typical(present * (z - self._position)) or 1.0
         self.compliance = np.where(
             self._softness > 0, 0.0, distance / (_FIRST_PENALTY * (self._high - self._low))
         )

@@ -12,7 +12,8 @@ import numpy as np
 
 from pu_models.backend.clock import Clock
 from pu_models.backend.refusals import stored_entries
-from pu_models.problem import DataBlock, DenseData, DiagonalBlock, Floats, Mask, Matrix, Sparse
+from pu_models.problem import DataBlock, DenseData, DiagonalBlock, Floats, Matrix, Problem, SparseData
+from pu_models.problem.arrays import submatrix
 from pu_models.problem.operators.products import FEW_ROWS, group_sums, left_product
 
 from ..dense import Solve, cholesky
@@ -22,32 +23,37 @@ from .pieces import Curvature
 _LARGEST = 5000  # equations in a dense factorisation
 _SAMPLE = 8  # rows for each variable, in a preconditioner's Gram matrix
 _PRODUCTS = 2000  # the operations of a matrix product that plain iterations cost for each sparse entry
+_CORRELATED = 20  # times that for a dense entry, since dense columns tend to be correlated
 _CHEAP = 1e8  # operations, which an inexact preconditioner would lose again in the overhead of its iterations
 _WRITTEN_OUT = 10**6  # entries of a matrix, up to which its couplings join a preconditioner
 _MOST_ITERATIONS = 300
 
 
 class System:
-    """``Q + diag(ridge) + Σ curvatures``, over the ``free`` variables."""
+    """``Q + diag(ridge) + Σ curvatures``, over the ``free`` variables.
 
-    def __init__(self, quadratic: Sparse, ridge: Floats, curvatures: list[Curvature], free: Mask) -> None:
-        self._quadratic, self._ridge, self._free, self._parts = (
-            quadratic,
-            ridge.copy(),
-            free,
-            list[Curvature](),
-        )
+    ``hard`` says that an earlier system took many iterations.
+    """
+
+    def __init__(self, problem: Problem, ridge: Floats, curvatures: list[Curvature], hard: bool) -> None:
+        self._quadratic, self._free = problem.quadratic, problem.lb < problem.ub
+        self._ridge, self._parts = ridge.copy(), list[Curvature]()
         for part in filter(lambda part: part.couplings or np.any(part.diagonal), curvatures):
             blocks = part.matrix.blocks
             if not part.couplings and len(blocks) == 1 and isinstance(blocks[0], DiagonalBlock):
                 self._ridge[blocks[0].columns] += part.diagonal * blocks[0].scale ** 2
             else:
                 self._parts.append(_curved_rows(part))
+        self._inverse = self._preconditioner(problem.ridge, hard)
+
+    def size(self, gradient: Floats) -> float:
+        """About twice what a step would gain from this gradient."""
+        return float(gradient @ self._precondition(gradient))
 
     def solve(self, rhs: Floats, accuracy: float, clock: Clock) -> tuple[Floats, int]:
         """A solution that leaves ``accuracy`` of the residual, and the iterations that it took."""
-        precondition, x, residual = self._preconditioner(), np.zeros(len(rhs)), rhs * self._free
-        direction = precondition(residual) * self._free
+        x, residual = np.zeros(len(rhs)), rhs * self._free
+        direction = self._precondition(residual)
         size = first = residual @ direction
         count = 0
         while (count := count + 1) <= _MOST_ITERATIONS:
@@ -56,7 +62,7 @@ class System:
                 break
             x += size / bend * direction
             residual -= size / bend * image
-            smoothed = precondition(residual) * self._free
+            smoothed = self._precondition(residual)
             last, size = size, residual @ smoothed
             if size <= accuracy**2 * first or clock.expired:
                 break
@@ -74,46 +80,44 @@ class System:
             product += part.matrix.rmatvec(forces)
         return product
 
-    def _preconditioner(self) -> Solve:
+    def _precondition(self, v: Floats) -> Floats:
+        return self._inverse(v * self._free) * self._free
+
+    def _preconditioner(self, squares: Floats, hard: bool) -> Solve:
+        parts = [_evened(part) if _has_many_couplings(part) else part for part in self._parts]
         n, dense = len(self._free), [part for part in self._parts if _is_dense(part.matrix)]
         rows = sum(part.matrix.shape[0] for part in dense)
-        entries = self._quadratic.nnz + sum(stored_entries(part.matrix) for part in self._parts)
+        entries = self._quadratic.nnz + sum(stored_entries(part.matrix) for part in parts)
         over_variables = n**3 / 3 + min(rows, _SAMPLE * n) * n**2 if n <= _LARGEST else np.inf
         over_rows = rows**3 / 3 + (rows + 100) * rows * n if 0 < rows <= _LARGEST else np.inf
         over_rows = np.inf if self._quadratic.nnz > n or any(part.couplings for part in dense) else over_rows
-        iterating = (
-            _PRODUCTS * (entries + 10**5) * (20 if dense else 1)
-        )  # Dense columns tend to be correlated.
-        if any(
-            len(v) > FEW_ROWS and _is_large(part.matrix) for part in self._parts for _, v in part.couplings
-        ):
-            over_variables = np.inf  # Without the couplings it would be no more exact than the diagonal.
+        iterating = _PRODUCTS * (entries + 10**5) * (_CORRELATED if dense else 1)
+        if any(map(_has_many_couplings, self._parts)):  # Without them a factorisation is not exact either.
+            iterating = _CORRELATED * iterating if hard else 0.0
         if over_variables <= max(_CHEAP, min(over_rows, iterating)):
-            return self._over_variables()
-        others = [part for part in self._parts if part not in dense or over_rows > iterating]
-        diagonal = self._quadratic.diagonal() + self._ridge
+            return self._over_variables(parts)
+        others = [part for part in parts if part not in dense or over_rows > iterating]
+        diagonal = squares + self._ridge
         bends = sum(part.matrix.gram_diagonal(_uncoupled(part)) for part in others)
         # Few stiff rows leave most eigenvalues at the penalty's, a cluster that their diagonal would scatter.
         few = sum(part.matrix.shape[0] for part in others) < n and not any(part.couplings for part in others)
         stiff = few and np.median(bends / diagonal) > 0.3
-        diagonal += np.where(stiff & (self._quadratic.diagonal() > 0), 0.0, bends)
+        diagonal += np.where(stiff & (squares > 0), 0.0, bends)
         return self._over_rows(dense, diagonal) if over_rows <= iterating else lambda v: v / diagonal
 
-    def _over_variables(self) -> Solve:
+    def _over_variables(self, parts: list[Curvature]) -> Solve:
         n, hessian = len(self._free), self._quadratic.toarray()
         hessian.flat[:: n + 1] += self._ridge
-        for part in self._parts:
+        for part in parts:
             matrix, diagonal, columns = part.matrix, part.diagonal, part.matrix.columns
             for sign, vectors in part.couplings:
                 summed = left_product(group_sums(vectors), matrix)
-                hessian += sign * (summed.T @ summed).toarray()
+                hessian += sign * SparseData(summed).gram()
             sampled = np.ndim(diagonal) and _is_dense(matrix) and not part.couplings
             if sampled and matrix.shape[0] > (size := max(_SAMPLE * n, 1000)):
                 rows, factors = draw(np.asarray(diagonal), size)
                 matrix, diagonal = matrix.take(rows), factors * np.asarray(diagonal)[rows]
-            hessian[np.s_[:, :] if len(columns) == n else np.ix_(columns, columns)] += matrix.dense_gram(
-                diagonal
-            )
+            hessian[submatrix(columns, columns)] += matrix.dense_gram(diagonal)
         fixed = np.flatnonzero(~self._free)
         hessian[fixed], hessian[:, fixed], hessian[fixed, fixed] = 0.0, 0.0, 1.0
         return cholesky(hessian)
@@ -145,8 +149,17 @@ def _uncoupled(part: Curvature) -> Floats | float:
     return sum((sign * vectors.ravel() ** 2 for sign, vectors in part.couplings), part.diagonal)
 
 
-def _is_large(matrix: Matrix) -> bool:
-    return not matrix.in_memory or stored_entries(matrix) > _WRITTEN_OUT
+def _has_many_couplings(part: Curvature) -> bool:
+    large = not part.matrix.in_memory or stored_entries(part.matrix) > _WRITTEN_OUT
+    return large and any(len(vectors) > FEW_ROWS for _, vectors in part.couplings)
+
+
+def _evened(part: Curvature) -> Curvature:
+    """With one curvature for each group, so that steps stay out of a direction that is flat in all."""
+    groups, width = part.couplings[0][1].shape
+    return Curvature(
+        part.matrix, np.repeat(np.reshape(_uncoupled(part), (groups, width)).mean(axis=1), width)
+    )
 
 
 def _is_dense(matrix: Matrix) -> bool:

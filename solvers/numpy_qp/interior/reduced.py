@@ -15,6 +15,7 @@ from pu_models.problem import (
     SparseData,
     require_memory,
 )
+from pu_models.problem.arrays import submatrix
 
 from ..dense import Solve, cholesky, householder_qr, pivoted_lu
 from .factored import Factored
@@ -114,10 +115,17 @@ class _CoreGram:
         for base, start, end in zip(matrix.bases, matrix.starts[:-1], matrix.starts[1:], strict=True):
             if ((start <= self._base_rows) & (self._base_rows < end)).any():
                 present, columns = matrix.places(base)
-                self._bases.append((base, slice(start, end), _square(present), _square(position[columns])))
+                self._bases.append(
+                    (
+                        base,
+                        slice(start, end),
+                        submatrix(present, present),
+                        submatrix(*[position[columns]] * 2),
+                    )
+                )
         if len(self._others):
             self._copy = matrix.copy_rows(uses[self._others], rest[self._others])
-            self._copy_places = _square(position[self._copy.columns])
+            self._copy_places = submatrix(*[position[self._copy.columns]] * 2)
 
     def add_to(self, total: Floats, weights: Floats) -> None:
         base_weights = sums(self._base_rows, self._squares * weights[self._multiples], self._total)
@@ -168,10 +176,3 @@ class _Border:
             for array, columns in self._arrays:
                 corner[rows] += moves[:, columns] @ array.T
         return edge, corner
-
-
-def _square(places: Indices) -> tuple[slice, slice] | tuple[Indices, ...]:
-    """The index of a principal submatrix; slices where they serve, because they are much faster."""
-    if len(places) and places[-1] - places[0] == len(places) - 1:
-        return (slice(places[0], places[-1] + 1),) * 2
-    return np.ix_(places, places)

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from pu_models.problem import Data, DataBlock, DenseData, Floats, Indices, Matrix, SparseData
+from pu_models.problem.arrays import submatrix
 
 Part: TypeAlias = Matrix | Data
 
@@ -43,10 +44,8 @@ class Stack:
         for part, values in self._needed(d):
             if isinstance(part, Data):
                 total += part.gram(values)
-            elif len(part.columns) == self.width:
-                total += part.dense_gram(values)
             else:
-                total[np.ix_(part.columns, part.columns)] += part.dense_gram(values)
+                total[submatrix(part.columns, part.columns)] += part.dense_gram(values)
         return total
 
     def take(self, rows: Indices) -> Stack:

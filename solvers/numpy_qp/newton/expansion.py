@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pu_models.problem import Floats, Problem, Term
-from pu_models.problem.arrays import dense_if_full, shared
+from pu_models.problem.arrays import dense_if_full, shared, submatrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +40,7 @@ def expand(problem: Problem, x: Floats, sample: int | None = None, regularisatio
         value += part
         gradient += slope
         if hessian is not None:
-            places = np.s_[:, :] if len(columns) == len(x) else np.ix_(columns, columns)
-            hessian[places] += (
+            hessian[submatrix(columns, columns)] += (
                 term.matrix.dense_gram(term.curvatures(term.offset)) if quadratic else curvature
             )
     return Expansion(x, float(value), gradient, hessian)
