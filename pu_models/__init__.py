@@ -1,6 +1,6 @@
 """Learning problems as Pyomo models: declare one, swap solvers by name, and get a certified answer."""
 
-from . import losses
+from . import _imports, losses  # noqa: F401
 from .formulations import (
     gaussian_basis,
     pnu_model,

@@ -1,7 +1,9 @@
 """Models as a user writes them, each against the specialised solver or the modelling language for it."""
 
+import os
 import subprocess
 import sys
+import tempfile
 from functools import partial
 
 import numpy as np
@@ -182,9 +184,12 @@ def blocks():
 
 
 def importing():
-    def run(module):
-        return best_of(lambda: subprocess.run([sys.executable, "-c", f"import {module}"], check=True).stdout)
+    """Both sides from bytecode, as after an installation. The first run writes it."""
+    with tempfile.TemporaryDirectory() as cache:
+        settings = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": cache}
 
-    yield Comparison(
-        "`import pu_models`", run("pu_models"), "`import pyomo.environ`", run("pyomo.environ")
-    ).within(2)
+        def run(module):
+            return subprocess.run([sys.executable, "-c", f"import {module}"], check=True, env=settings).stdout
+
+        mine, theirs = (best_of(partial(run, module), 6) for module in ("pu_models", "pyomo.environ"))
+    yield Comparison("`import pu_models`", mine, "`import pyomo.environ`", theirs).within(2)

@@ -7,10 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy
 import scipy.sparse as sp
-from scipy.linalg import lapack
-from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import splu
 
 from .arrays import Floats, Indices, Sparse, dense_if_full
 from .errors import ModelError
@@ -86,7 +84,7 @@ def square_root(matrix: Sparse) -> Sparse | None:
     if block.nnz == len(used):
         root, order = sp.diags_array(roots, format="csr"), np.arange(len(used))
     elif _is_dense(block):
-        factor, pivots, rank, _ = lapack.dpstrf(block.toarray() / np.outer(roots, roots))
+        factor, pivots, rank, _ = scipy.linalg.lapack.dpstrf(block.toarray() / np.outer(roots, roots))
         root, order = sp.csr_array(np.triu(factor)[:rank] * roots[pivots - 1]), pivots - 1
     else:
         lu = _symmetric_lu(block + sp.diags_array(_allowance(block)))
@@ -109,7 +107,7 @@ def _indefinite_block(matrix: Sparse) -> Indices | None:
 
 def _blocks(matrix: Sparse, doubtful: Any) -> Iterator[Indices]:
     """The connected sets of variables that have a doubtful one, but for small ones that pass together."""
-    _, labels = connected_components(matrix, directed=False)
+    _, labels = sp.csgraph.connected_components(matrix, directed=False)
     sizes, suspects = np.bincount(labels), np.unique(labels[doubtful])
     small = suspects[sizes[suspects] <= _SMALL_BLOCK]
     if len(small) > 1 and _semidefinite(matrix, np.flatnonzero(np.isin(labels, small))):
@@ -136,7 +134,7 @@ def _definite(matrix: Sparse, shift: Floats) -> bool:
         require_memory(8.0 * matrix.shape[0] ** 2, f"The test for convexity in {matrix.shape[0]:,} variables")
         array = matrix.toarray()
         array[np.diag_indices_from(array)] += shift
-        return bool(lapack.dpotrf(array.T, lower=True, clean=False, overwrite_a=True)[1] == 0)
+        return bool(scipy.linalg.lapack.dpotrf(array.T, lower=True, clean=False, overwrite_a=True)[1] == 0)
     try:
         factor = _symmetric_lu(matrix + sp.diags_array(shift))
     except RuntimeError:
@@ -150,4 +148,4 @@ def _is_dense(matrix: Sparse) -> bool:
 
 def _symmetric_lu(matrix: Sparse) -> Any:
     """Without row exchanges, the pivots of this factor have the signs of the eigenvalues."""
-    return splu(sp.csc_array(matrix), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+    return sp.linalg.splu(sp.csc_array(matrix), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})

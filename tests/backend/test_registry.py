@@ -21,7 +21,7 @@ def model():
 
 
 def test_importing_loads_no_heavy_library():
-    heavy = "sklearn", "hypothesis", "highspy", "casadi", "dask", "pu_solvers", "pandas"
+    heavy = "sklearn", "hypothesis", "highspy", "casadi", "dask", "pu_solvers", "pandas", "scipy.stats"
     code = f"import sys, pu_models; print([name for name in {heavy} if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 

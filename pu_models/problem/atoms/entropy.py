@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import xlogy
+import scipy
 
 from ..arrays import Floats
 from .atom import Atom
@@ -23,7 +23,7 @@ class NegativeEntropy(Atom):
     slope_range = (-np.inf, np.inf)
 
     def value(self, z: Floats) -> Floats:
-        return np.asarray(xlogy(z, z))
+        return np.asarray(scipy.special.xlogy(z, z))
 
     def derivative(self, z: Floats) -> Floats:
         return 1 + np.log(np.maximum(z, np.finfo(np.float64).tiny))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import xlogy
+import scipy
 
 from ..arrays import Floats
 from .atom import Atom
@@ -27,7 +27,7 @@ class Exp(Atom):
     derivative = curvature = value
 
     def conjugate(self, s: Floats) -> Floats:
-        return np.asarray(xlogy(s, s) - s)
+        return np.asarray(scipy.special.xlogy(s, s) - s)
 
     def formula(self, z: Any, math: Any) -> Any:
         return math.exp(z)

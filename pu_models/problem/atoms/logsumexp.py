@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import xlogy
+import scipy
 
 from ..arrays import Floats
 from .atom import Atom
@@ -33,7 +33,7 @@ class LogSumExp(Atom):
     curvature = coupling = derivative
 
     def conjugate(self, s: Floats) -> Floats:
-        return np.asarray(xlogy(s, s).sum(axis=1))
+        return np.asarray(scipy.special.xlogy(s, s).sum(axis=1))
 
     def project(self, s: Floats) -> Floats:
         return onto_simplex(s)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, xlogy
+import scipy
 
 from ..arrays import Floats
 from .atom import Atom
@@ -25,14 +25,14 @@ class Softplus(Atom):
         return np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z)))
 
     def derivative(self, z: Floats) -> Floats:
-        return np.asarray(expit(z))
+        return np.asarray(scipy.special.expit(z))
 
     def curvature(self, z: Floats) -> Floats:
         small = np.exp(-np.abs(z))
         return np.asarray(small / (1 + small) ** 2)
 
     def conjugate(self, s: Floats) -> Floats:
-        return np.asarray(xlogy(s, s) + xlogy(1 - s, 1 - s))
+        return np.asarray(scipy.special.xlogy(s, s) + scipy.special.xlogy(1 - s, 1 - s))
 
     def formula(self, z: Any, math: Any) -> Any:
         return (abs(z) + z) / 2 + math.log(1 + math.exp(-abs(z)))  # does not overflow
