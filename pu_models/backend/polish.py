@@ -27,10 +27,8 @@ _LARGE = 5000  # the same, beyond which SuperLU is slower than a round of refine
 
 def polished(problem: Problem, answer: Answer, clock: Clock) -> Answer:
     """The best of an answer to a smooth convex problem, and the solutions on guesses at its active set."""
-    size, smooth = (
-        problem.n_variables + problem.n_rows,
-        set(problem.needs) <= {"rows", "quadratic", "smooth_loss"},
-    )
+    size = problem.n_variables + problem.n_rows
+    smooth = set(problem.needs) <= {"rows", "quadratic", "smooth_loss"}
     if (
         not smooth
         or size > _LARGE

@@ -93,12 +93,10 @@ class Scaling:
 
 class _ScaledFunction:
     def __init__(self, function: Function, scaling: Scaling, factor: float) -> None:
-        self.name, self.columns, self._function, self._factor = (
-            function.name,
-            function.columns,
-            function,
-            factor,
-        )
+        self.name = function.name
+        self.columns = function.columns
+        self._function = function
+        self._factor = factor
         self._point: Callable[[Floats], Floats] = lambda step: scaling.origin + scaling.columns * step
         self._units, self._scaling = scaling.columns[function.columns], scaling
 
@@ -178,10 +176,8 @@ def balance(
     """
     if sp.issparse(magnitudes) or isinstance(magnitudes, np.ndarray):
         targets = np.zeros(magnitudes.shape[0]) if targets is None else targets
-        (columns, rows), sweeps = (
-            _geometric(sp.coo_array(magnitudes), slopes, np.sqrt(curvatures), targets),
-            1,
-        )
+        (columns, rows) = _geometric(sp.coo_array(magnitudes), slopes, np.sqrt(curvatures), targets)
+        sweeps = 1
     else:
         columns, sweeps = np.ones(len(slopes)), 2
         rows = np.ones(len(magnitudes @ columns))

@@ -204,10 +204,8 @@ def _atom_sums(term: Term, x: Floats, given: Floats | None, units: Units) -> Sum
         distances = in_units(in_units(gaps, spans), changes)
         # A slope that belongs a whole unit away is no better evidence than the derivative.
         kept = (distances < 1) | ~np.isfinite(slopes.reshape(len(gaps), -1)).all(axis=1)
-        slopes, gap = (
-            np.where(term.grouped(np.repeat(kept, term.width)), chosen, slopes),
-            sizes.total(np.where(kept, gaps, 0.0)),
-        )
+        slopes = np.where(term.grouped(np.repeat(kept, term.width)), chosen, slopes)
+        gap = sizes.total(np.where(kept, gaps, 0.0))
         forces = np.where(kept, np.abs(term.weights) * changes, 0.0)
         doubt = _doubt(matrix, np.repeat(forces, term.width), np.repeat(distances, term.width))
 

@@ -105,10 +105,8 @@ def unboundedness(problem: Problem, x: Floats, ray: Floats, tol: float) -> Proof
     for node in far.nodes:
         sizes[node.columns] += node.matrix.abs_matvec(sizes).reshape(len(node.columns), -1).max(axis=1)
     for group in far.rows:
-        bodies, slack = (
-            group.values(ray),
-            (_CURVED if far.nodes else _LINEAR) * group.matrix.abs_matvec(sizes),
-        )
+        bodies = group.values(ray)
+        slack = (_CURVED if far.nodes else _LINEAR) * group.matrix.abs_matvec(sizes)
         if not (np.maximum(group.lower - bodies, bodies - group.upper) <= slack).all():
             return None
     terms = np.abs(far.linear) @ sizes + sum(abs(term.value(ray)) for term in far.terms)

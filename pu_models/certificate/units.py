@@ -24,7 +24,7 @@ from ..problem import (
     compact,
     spread,
 )
-from ..problem.arrays import pick
+from ..problem.arrays import as_run, pick
 from ..problem.operators.data import slabs
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -74,8 +74,8 @@ class Units:
         cheap = self._cheap(matrix)
         lengths, magnitudes = cheap.abs_matvec(self.lengths), cheap.abs_matvec(self.magnitudes)
         if cheap is not matrix:
-            used = matrix.columns[self._x[matrix.columns] != 0]
-            stretch = np.max(np.abs(self._x[used]) / self.lengths[used], initial=1.0)
+            used = as_run(matrix.columns)
+            stretch = np.fmax.reduce(np.abs(self._x[used]) / self.lengths[used], initial=1.0)
             np.maximum(lengths, np.abs(product) / stretch, out=lengths)
         return np.minimum(lengths, 1.0, out=lengths), magnitudes
 
@@ -117,13 +117,15 @@ def _sizes(problem: Problem, x: Floats) -> Floats:
 
 
 def _least_sizes(problem: Problem, x: Floats) -> Floats:
-    """A lower bound on `_sizes` that reads no array: a slack is as large as the sides of its rows."""
+    """A lower bound on `_sizes` that reads no table: a slack is as large as the sides of its rows."""
     sums, weights = np.zeros((2, len(x)))
     for part in problem.parts:
         for block in part.matrix.blocks:
             if isinstance(block, DiagonalBlock) and isinstance(part, Rows):
                 sums[block.columns] += np.abs(block.scale) * _finite_size(part.lower, part.upper)
                 weights[block.columns] += block.scale**2
+            elif part.matrix.shape[0] == 1:  # as a budget on the slacks is
+                weights[block.columns] += block.rmatvec(1.0, np.square)
             else:
                 weights[block.columns] = np.inf
     return np.fmax(np.abs(x), sums / weights)

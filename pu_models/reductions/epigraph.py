@@ -205,10 +205,8 @@ class Lifting:
             outcome = replace(outcome, ray=ray[:size])
         if x is None:
             return outcome
-        added, known = (
-            iter(self.problem.split_rows(outcome.y)[len(original.rows) :]),
-            outcome.slopes_of(self.problem),
-        )
+        added = iter(self.problem.split_rows(outcome.y)[len(original.rows) :])
+        known = outcome.slopes_of(self.problem)
         slopes = {term: known.get(twin) for term, twin in self._kept.items()}
         for term, lifted in self._lifted.items():
             pulls = [(constraint.body, -next(added)) for constraint in lifted.graph.constraints]

@@ -14,11 +14,7 @@ from ..backend import Options
 from ..problem import DataBlock, DenseData, Floats, Problem, Sparse, Term
 from .solver import Outcome, Reduction
 
-_NEGLIGIBLE = (
-    1e-5,
-    1e-7,
-    1e-9,
-)  # of an atom's largest argument, or of 1; an interior point nears a tie slowly
+_NEGLIGIBLE = (1e-5, 1e-7, 1e-9)  # of an atom's largest argument, or of 1; interior points near a tie slowly
 
 
 class ExactZeros(Reduction):

@@ -131,10 +131,8 @@ def _primal_ray(problem: Problem, x: Floats, tol: float, solve: Solve) -> Proof 
     costs = scaled.linear.copy()
     for term in scaled.atoms:
         costs[term.matrix.columns] = 0.0
-    lb, ub = (
-        np.maximum(scaled.lb, np.where(costs < 0, -np.inf, -1)),
-        np.minimum(scaled.ub, np.where(costs > 0, np.inf, 1)),
-    )
+    lb = np.maximum(scaled.lb, np.where(costs < 0, -np.inf, -1))
+    ub = np.minimum(scaled.ub, np.where(costs > 0, np.inf, 1))
     for node in scaled.nodes:
         lb[node.columns], ub[node.columns] = -np.inf, np.inf
     found = solve(replace(scaled, lb=lb, ub=ub), _ACCURATE)

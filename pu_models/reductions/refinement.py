@@ -77,13 +77,11 @@ class _Rounds:
 
     def run(self, first: Outcome, verdict: Verdict | None) -> tuple[Outcome, Verdict | None]:
         """The best outcome, which may be the ``first``, and its verdict."""
-        problem, lifting, best, least, iterations = (
-            self.problem,
-            self.lifting,
-            first,
-            verdict,
-            first.iterations,
-        )
+        problem = self.problem
+        lifting = self.lifting
+        best = first
+        least = verdict
+        iterations = first.iterations
         here, asked = self._origin(first, verdict), self.options.extra
         zoom = _is_near(verdict) and lifting.problem.n_rows == problem.n_rows
         for count in range(1, _ROUNDS + 1):

@@ -64,10 +64,8 @@ class _Search:
     def run(self) -> Outcome:
         tol = self.options.tol
         best, least, idle, iterations = Outcome(Status.FAILED), np.inf, 0, 0
-        end, history = (
-            Outcome(Status.LIMIT, message=f"no optimum in {_MAX_STEPS} Newton steps"),
-            list[float](),
-        )
+        end = Outcome(Status.LIMIT, message=f"no optimum in {_MAX_STEPS} Newton steps")
+        history = list[float]()
         for _ in range(_MAX_STEPS):
             step = self._step()
             iterations += step.iterations

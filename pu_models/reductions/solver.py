@@ -83,12 +83,10 @@ class Reduction(Solver):
     """A solver that gives the ``inner`` one simpler problems, and carries the answers back."""
 
     def __init__(self, inner: Solver) -> None:
-        self.inner, self.accepts, self.clock, self.auxiliary = (
-            inner,
-            inner.accepts,
-            inner.clock,
-            inner.auxiliary,
-        )
+        self.inner = inner
+        self.accepts = inner.accepts
+        self.clock = inner.clock
+        self.auxiliary = inner.auxiliary
         self.backend = inner.backend
 
     def can_remove(self, term: Term) -> bool:

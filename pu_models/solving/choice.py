@@ -67,9 +67,7 @@ def auxiliary(clock: Clock) -> Solve:
         simplex = ["highs"] if linear and explicit_entries(problem) <= _SIMPLEX_ENTRIES else []
         outcome = Outcome(Status.FAILED)
         for name in [*simplex, *["clarabel"] * bool({"atom", "norm"} & set(problem.needs)), "numpy"]:
-            with suppress(
-                BackendError
-            ):  # The model was within the reach of its own backend, and evidence is not.
+            with suppress(BackendError):  # The evidence may be out of reach, though the model was not.
                 if not outcome.usable and missing_feature(backend_class(name), problem) is None:
                     outcome = solver_for(backend_class(name), clock)(problem, options)
         return outcome

@@ -52,10 +52,8 @@ class PartialMinimum:
         model.add_component("_pu_models_projection", block := pyo.Block(concrete=True))
         block.distance = pm.variables(len(x))
         distance, step = pm.vector(block.distance), pm.vector(entries) - x
-        block.above, block.below = (
-            pm.VectorConstraint(distance >= step),
-            pm.VectorConstraint(distance >= -step),
-        )
+        block.above = pm.VectorConstraint(distance >= step)
+        block.below = pm.VectorConstraint(distance >= -step)
         # Unequal weights break the 1-norm's ties, so that the answer is a corner.
         block.objective = pm.Objective(expr=pm.total(distance, np.linspace(1, 2, len(x))))
         if pm.solve(model, tol=self._tol, strict=False).status not in SOLVED:

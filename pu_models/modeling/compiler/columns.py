@@ -141,6 +141,8 @@ class Bounds:
 
 
 def _bound(bound: Any, missing: float, variable: VarData) -> float:
+    if type(bound) is float:
+        return bound
     value: float | None = missing if bound is None else pyo.value(bound, exception=False)
     if value is None:
         raise ModelError(f"A bound of '{variable.name}' has no value. Set its Param.")

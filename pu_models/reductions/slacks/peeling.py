@@ -29,10 +29,8 @@ class Peeling:
         self._original, n = original, original.n_variables
         self._moved = {i: rows for i, g in enumerate(original.rows) if len(rows := _rows_with(g, odd))}
         added = np.zeros(np.count_nonzero(odd))
-        wider, stand_ins = (
-            original.widened(added, added, added),
-            np.where(odd, n + np.cumsum(odd) - 1, np.arange(n)),
-        )
+        wider = original.widened(added, added, added)
+        stand_ins = np.where(odd, n + np.cumsum(odd) - 1, np.arange(n))
         groups = list(wider.rows)
         for index, rows in self._moved.items():
             group = groups[index]

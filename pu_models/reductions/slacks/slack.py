@@ -92,9 +92,7 @@ class Slack:
         """The slacks and each line's multipliers. It takes its own kinks' slopes and its ranges' duals."""
         total = sum((next(slopes) for _ in self.kinks), self.tilt)
         squeezed: list[Values] = [0.0] * len(self._lines)
-        if np.any(
-            self._curvature > 0
-        ):  # The slack's value fixes this part, and the sharp kinks take the rest.
+        if np.any(self._curvature > 0):  # The slack's value fixes this part; sharp kinks take the rest.
             heights = (line.slope * scores + line.offset - self._rest for line in self._lines)
             squeezed = [
                 np.where(self._curvature * height > 0, self._curvature * height, 0.0) for height in heights

@@ -286,10 +286,8 @@ def non_negative_risk(solver: str, data: PUData, loss: str, point: Point) -> Non
 def known_negatives(solver: str, data: PUData, loss: str, point: Point, mix: float) -> None:
     negatives: dict[str, Any] = {"phi_n": data.phi_u, "weights_n": data.weights_u}
     risk, (alpha, b) = Risk(loss, data), point
-    as_positive, as_negative = (
-        loss_value(loss, data.phi_p @ alpha + b),
-        loss_value(loss, -data.phi_u @ alpha - b),
-    )
+    as_positive = loss_value(loss, data.phi_p @ alpha + b)
+    as_negative = loss_value(loss, -data.phi_u @ alpha - b)
     supervised = data.prior * risk.share_p @ as_positive + (1 - data.prior) * risk.share_u @ as_negative
     model = pm.pnu_model(getattr(pm.losses, loss), **vars(data), **negatives, mix=mix)
     for end, name, expected in [

@@ -125,10 +125,8 @@ def in_units(case: Case, units: Floats, cost: float) -> Case:
 def with_loss(random: Generator, case: Case, loss: str) -> Case:
     """The case with a term of that loss, which has a row of weight zero. No argument is near a kink."""
     count = len(case.q) + 2
-    matrix, weights = (
-        random.normal(size=(count, len(case.q))),
-        np.append(0, random.uniform(0.5, 2, count - 1)),
-    )
+    matrix = random.normal(size=(count, len(case.q)))
+    weights = np.append(0, random.uniform(0.5, 2, count - 1))
     arguments = random.choice([-1.0, 1.0], count) * random.uniform(0.5, 2, count)
     gradient = matrix.T @ (weights * LOSSES[loss].derivative(arguments))
     return replace(

@@ -46,8 +46,6 @@ def by_multipliers(problem: Problem, clock: Clock) -> Answer | None:
         near = (np.abs(misses) <= clock.options.tol * np.sqrt(sizes)).all()
         if answer.status == Status.LIMIT or (near and judge(problem, x, y, clock.options.tol).certificate.ok):
             return replace(answer, row_duals=y, iterations=steps)
-        start, penalties = (
-            Start(x, np.zeros(0)),
-            np.minimum(_GROWTH * penalties, 1e4 * problem.ridge.mean() / sizes),
-        )
+        start = Start(x, np.zeros(0))
+        penalties = np.minimum(_GROWTH * penalties, 1e4 * problem.ridge.mean() / sizes)
     return None

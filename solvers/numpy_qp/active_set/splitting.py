@@ -24,10 +24,8 @@ def by_active_set(problem: Problem, clock: Clock) -> Answer | None:
     columns = np.concatenate([term.matrix.blocks[0].columns for term in kinked])
     if np.bincount(columns).max() > 1:
         return None
-    n, smooth = (
-        problem.n_variables,
-        replace(problem, terms=tuple(t for t in problem.terms if t not in kinked)),
-    )
+    n = problem.n_variables
+    smooth = replace(problem, terms=tuple(t for t in problem.terms if t not in kinked))
     places, left, right = np.concatenate([_on_the_variables(term) for term in kinked], axis=1)
     middles = np.clip(places, problem.lb[columns], problem.ub[columns])
     parts = sp.hstack(

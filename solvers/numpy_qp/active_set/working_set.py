@@ -36,10 +36,8 @@ def in_box(problem: Problem, clock: Clock) -> Answer | None:
         # Look at all variables.
         point = expand(problem, x)
         sliding, inside = np.flatnonzero(unopposed(point.gradient, x, lb, ub)), (lb < x) & (x < ub)
-        slope, steepest = (
-            np.abs(point.gradient[sliding]).max(initial=0),
-            max(steepest, np.abs(point.gradient).max()),
-        )
+        slope = np.abs(point.gradient[sliding]).max(initial=0)
+        steepest = max(steepest, np.abs(point.gradient).max())
         clock.report("active set", effort.steps, objective=point.value, slope=slope)
         stalled = count > 1 and not point.value < before
         if slope <= _FLAT * steepest or stalled:

@@ -154,10 +154,8 @@ class _State:
         direction, iterations = system.solve(-gradient, accuracy, self.clock)
         self._hard |= iterations > _MANY
         moves = {matrix: matrix.matvec(direction) for matrix in self.z}
-        start, bend = (
-            float(gradient @ direction),
-            direction @ (quadratic @ direction + self.proximal * direction),
-        )
+        start = float(gradient @ direction)
+        bend = direction @ (quadratic @ direction + self.proximal * direction)
 
         @lru_cache(1)  # The last trial is nearly always the one that is taken.
         def trial(length: float) -> tuple[dict[Matrix, Floats], list[Floats]]:

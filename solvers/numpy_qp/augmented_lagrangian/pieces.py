@@ -11,9 +11,7 @@ from pu_models.backend.scaling import typical
 from pu_models.problem import Floats, Matrix, PerRow, Rows, Term, compact
 from pu_models.problem.atoms.atom import Kink
 
-_FIRST_PENALTY = (
-    0.3  # of a kink: its range of slopes over a typical distance. Higher, the first steps zigzag.
-)
+_FIRST_PENALTY = 0.3  # of a kink's range of slopes over a typical distance. Higher, the first steps zigzag.
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,10 +87,8 @@ class Kinked(Piece):
 
     def update(self, forces: Floats, growth: float) -> None:
         super().update(forces, growth)
-        self._centre, self._stiffness = (
-            self._position - self.compliance * self.u,
-            1 / (self.compliance + self._softness),
-        )
+        self._centre = self._position - self.compliance * self.u
+        self._stiffness = 1 / (self.compliance + self._softness)
 
     def forces(self, z: Floats) -> Floats:
         forces: Floats = z - self._centre
@@ -123,10 +119,8 @@ class Homogeneous(Piece):
         return self._term.weighted(self._term.loss.project(self._shifted(z)))
 
     def curvature(self, z: Floats) -> Curvature:
-        jacobian, stiffness = (
-            self._term.loss.project_derivative(self._shifted(z)),
-            (self._weights > 0) / self.compliance,
-        )
+        jacobian = self._term.loss.project_derivative(self._shifted(z))
+        stiffness = (self._weights > 0) / self.compliance
         assert jacobian is not None
         couplings = [(-1.0, self._term.grouped(stiffness**0.5) * jacobian[1])]
         return Curvature(self.matrix, stiffness * jacobian[0].ravel(), couplings)
@@ -136,12 +130,10 @@ class Ranges(Piece):
     """Rows between their sides. The force is ``σ`` times the distance of ``z + u/σ`` from them."""
 
     def __init__(self, group: Rows) -> None:
-        self.matrix, self.width, self._lower, self._upper = (
-            group.matrix,
-            group.width,
-            group.lower,
-            group.upper,
-        )
+        self.matrix = group.matrix
+        self.width = group.width
+        self._lower = group.lower
+        self._upper = group.upper
 
     def forces(self, z: Floats) -> Floats:
         shifted = z + self.compliance * self.u

@@ -25,9 +25,7 @@ from .slacks import Slacks
 from .systems import System
 
 _BATCH_ENTRIES = 2**20
-_QR_SIZES = range(
-    100, 800
-)  # a smaller LU runs on one thread, and a larger one is worth the change of threads
+_QR_SIZES = range(100, 800)  # a smaller LU runs on one thread; a larger is worth the change of threads
 
 
 class ReducedSystem(System):

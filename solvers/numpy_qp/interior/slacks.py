@@ -71,11 +71,9 @@ class _Entries:
         rows = np.repeat(np.arange(self._m), np.diff(rest.indptr))
         chosen = np.flatnonzero(variables[rest.indices] & ~kept[rows])
         chosen = chosen[np.argsort(rest.indices[chosen], kind="stable")]
-        self.rows, self.columns, self.values = (
-            rows[chosen],
-            rest.indices[chosen].astype(np.intp),
-            rest.data[chosen],
-        )
+        self.rows = rows[chosen]
+        self.columns = rest.indices[chosen].astype(np.intp)
+        self.values = rest.data[chosen]
 
     def product(self, x: Floats, squared: bool = False) -> Floats:
         return sums(self.rows, (self.values**2 if squared else self.values) * x[self.columns], self._m)

@@ -125,9 +125,7 @@ class _Descent:
         """How many of the nearest kinks may be on the wrong side."""
         band, freedom, moved = self._band, self.point.freedom, self.move / self.width
         scatter = 1.5 * np.sqrt(freedom * band)  # each slope in the band is off by a random amount
-        unfinished = moved * (
-            moved + 3 * self.point.noise
-        )  # the share of the band that one more step would cross
+        unfinished = moved * (moved + 3 * self.point.noise)  # the share that one more step would cross
         return int(scatter + band * (0.05 + unfinished))
 
     def _narrower(self, stuck: bool, narrowest: float) -> float:

@@ -66,10 +66,7 @@ class Smoothed:
         if stiffness @ moves[band] ** 2 > _MISSED * (weights @ moves[curved] ** 2 + bend):
             self._leverage += moves**2 / np.mean(moves[band] ** 2)  # outliers and rare columns move the most
             self._rows += self._rows // 2
-        length, slack = (
-            1.0,
-            self._slack(),
-        )  # from outside the inequalities, only the whole step is sure to end within
+        length, slack = 1.0, self._slack()  # from outside, only the whole step is sure to end within them
         if slack.min(initial=0.0) >= -1e-6 * (1 + np.abs(self.w).max()):
             length = exact_length(
                 lambda t: start + t * bend + float(self.slopes(self.r + t * moves) @ moves),
@@ -120,10 +117,8 @@ class Smoothed:
         kinks = self.problem.kinks
         if width != self._width:
             self._width, self._stiffness = width, (kinks.high - kinks.low) / (2 * width)
-            self._stiffness[kinks.soft], self._stiffness[kinks.inequalities] = (
-                1 / kinks.softness[kinks.soft],
-                0.0,
-            )
+            self._stiffness[kinks.soft] = 1 / kinks.softness[kinks.soft]
+            self._stiffness[kinks.inequalities] = 0.0
 
     def _band(self, slopes: Floats) -> tuple[Indices, Floats]:
         """The kinks that have curvature, and how much."""

@@ -31,11 +31,9 @@ class _NoSolution(Exception):
 
 def by_kinks(problem: Problem, clock: Clock) -> Answer | None:
     """Minimise a QP with kinks in many rows; None if it is another problem, or if no optimum was found."""
-    n, options, terms = (
-        problem.n_variables,
-        clock.options,
-        [t for t in problem.terms if t.loss.polynomial is None],
-    )
+    n = problem.n_variables
+    options = clock.options
+    terms = [t for t in problem.terms if t.loss.polynomial is None]
     height = sum(
         {
             term.matrix: term.matrix.shape[0]
@@ -82,7 +80,7 @@ class _Search:
         return replace(solution, iterations=self.iterations)
 
     def _solve(self, problem: Kinked, w: Floats) -> Iterate:
-        solution = solve_exactly(problem, w, self.tol / 1e4, self.clock)
+        solution = solve_exactly(problem, w, max(self.tol / 1e4, min(self.tol / 10, 1e-12)), self.clock)
         self.iterations += solution.iterations
         return solution
 

@@ -55,10 +55,8 @@ def _sums(term: Term, x: Floats, stride: int, regularisation: float) -> tuple[fl
     """
     size = term.matrix.shape[0]
     arguments = term.arguments(x) if x[term.matrix.columns].any() else np.array(term.offset)
-    value, forces = (
-        term.total(term.loss.value(arguments)),
-        shared(term.weighted(term.loss.derivative(arguments))),
-    )
+    value = term.total(term.loss.value(arguments))
+    forces = shared(term.weighted(term.loss.derivative(arguments)))
     gradient = term.matrix.rmatvec(forces) if np.any(forces) else np.zeros(len(x))
     if not stride or not size:
         return value, gradient, np.zeros(())

@@ -40,10 +40,8 @@ def by_newton(problem: Problem, clock: Clock) -> Answer | None:
 class _Newton:
     def __init__(self, problem: Problem, clock: Clock) -> None:
         self.problem, self.clock, self.quadratic = problem, clock, "smooth_loss" not in problem.needs
-        self.free, self.height = (
-            np.flatnonzero(problem.lb < problem.ub),
-            sum(t.matrix.shape[0] for t in problem.terms),
-        )
+        self.free = np.flatnonzero(problem.lb < problem.ub)
+        self.height = sum(t.matrix.shape[0] for t in problem.terms)
         affordable = 10 * self.height // max(len(self.free), 40)  # a Hessian that costs no more than a pass
         self.sample = max(_FIRST_SAMPLE * len(self.free), affordable, 1000)
         self.radius = np.inf if self.quadratic else 1e4  # the longest step, in units of 1 + ‖x‖∞
