@@ -18,9 +18,8 @@ def spread(values: PerRow, size: int) -> Floats:
     array = np.asarray(values, dtype=np.float64)
     if array.shape not in ((), (size,)):
         return np.broadcast_to(array, (size,))
-    view: Floats = (
-        array.view() if array.ndim else np.ndarray((size,), np.float64, array, 0, (0,))
-    )  # as that, faster
+    # As `broadcast_to`, but faster.
+    view: Floats = array.view() if array.ndim else np.ndarray((size,), np.float64, array, 0, (0,))
     view.flags.writeable = False
     return view
 

@@ -42,11 +42,12 @@ class PyomoSolver:
         self.options = Bunch(**(options or {}))
 
     def __reduce__(self) -> tuple[Any, ...]:
+        # The class is made at registration, so pickle cannot name it.
         return (
             _named,
             (self.name,),
             vars(self),
-        )  # The class is made at registration, so pickle cannot name it.
+        )
 
     def set_options(self, options: str | dict[str, Any]) -> None:
         """Add options from a dict, or from text such as ``"max_iterations=50"``."""

@@ -82,9 +82,8 @@ class Result:
         """For ``unbounded``: a variable's part in a direction that stays feasible and improves for ever."""
         if self._ray is None:
             raise ModelError(f"This result has no ray: its status is '{self.status}', not 'unbounded'.")
-        still = replace(
-            self._ray, x=np.zeros(len(self._ray.x))
-        )  # Variables outside the problem keep a value.
+        # Variables outside the problem keep a value.
+        still = replace(self._ray, x=np.zeros(len(self._ray.x)))
         return np.nan_to_num(self._ray.value(var) - still.value(var))[()]
 
     def _point(self) -> Solution:

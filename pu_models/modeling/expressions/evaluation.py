@@ -46,9 +46,8 @@ class Evaluator:
 
     def _computed(self, node: Any) -> Any:
         if isinstance(node, Source):
-            return (
-                None if getattr(node, "variables", False) else node.values(self)
-            )  # Those are read as needed.
+            # Those are read as needed.
+            return None if getattr(node, "variables", False) else node.values(self)
         if is_sum(node):
             values = self.source(node.source)[slice(None) if node.places is None else node.places]
             return float(np.sum(node.weights * np.where(node.weights == 0, 0.0, values)))
