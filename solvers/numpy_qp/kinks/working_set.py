@@ -19,6 +19,7 @@ from .kinked import Kinked, Unsuited
 
 _WIDEST = 4000  # coefficients; the Hessian is dense
 _NARROW = 1000  # coefficients, beyond which the data must be tall for a dense Hessian to pay
+_OUTSIDE = 10  # Gram products of the data, which one factorisation may cost
 _WORKING = 4  # kinks for each coefficient
 _FEWEST = 300  # a smaller working set is no quicker
 _SPARE = 50  # kinks beyond those in doubt
@@ -31,21 +32,9 @@ class _NoSolution(Exception):
 
 def by_kinks(problem: Problem, clock: Clock) -> Answer | None:
     """Minimise a QP with kinks in many rows; None if it is another problem, or if no optimum was found."""
-    n = problem.n_variables
-    options = clock.options
-    terms = [t for t in problem.terms if t.loss.polynomial is None]
-    height = sum(
-        {
-            term.matrix: term.matrix.shape[0]
-            for term in terms
-            if len(term.matrix.columns) < len(term.weights) * 2
-        }.values()
-    )
-    tall = height >= max(64, (0.75 if n <= _NARROW else 4) * n) or (height and not problem.in_memory)
-    if not (tall and n <= _WIDEST and all(term.loss.kinks for term in terms)) or any(
-        g.cone for g in problem.rows
-    ):
+    if not _suits(problem):
         return None
+    n, options = problem.n_variables, clock.options
     try:
         assembly = Assembly(problem)
         start = (
@@ -60,6 +49,18 @@ def by_kinks(problem: Problem, clock: Clock) -> Answer | None:
     if max(found.error, subspace.violation(found.w)) <= options.tol / 4:
         return assembly.answer(found, Status.OPTIMAL, "")
     return assembly.answer(found, Status.LIMIT, OUT_OF_TIME) if clock.expired else None
+
+
+def _suits(problem: Problem) -> bool:
+    """Whether the kinks are in tall data, and few variables are outside it: each widens the dense Hessian."""
+    n, terms = problem.n_variables, [term for term in problem.terms if term.loss.polynomial is None]
+    if n > _WIDEST or not all(term.loss.kinks for term in terms) or any(group.cone for group in problem.rows):
+        return False
+    shapes = [(matrix.shape[0], len(matrix.columns)) for matrix in {term.matrix for term in terms}]
+    height = sum(rows for rows, columns in shapes if columns < 2 * rows)
+    tall = height >= max(64, (0.75 if n <= _NARROW else 4) * n)
+    compact = n**3 <= max(_OUTSIDE * sum(rows * columns**2 for rows, columns in shapes), 1e6)
+    return tall and compact if problem.in_memory else height > 0
 
 
 class _Search:
