@@ -23,6 +23,7 @@ from .solver import Outcome, Reduction, Solver
 _ROUNDS = 10
 _STRIDES = (1.0, None, 2.0**-10, 2.0**10)  # the units to try, in turn, while the point is far off
 _FLATTER = 2.0**10  # A zoom that gains little was too close, as in a long flat valley.
+_GAIN = 1e-6  # the least share of the error that a zoomed round is asked to leave
 _GROSS = 1e-3  # a residual beyond which there may be no optimum, so that a ray is looked for first
 _NEAR = 1e-2  # a violation and a gap below which the multipliers are worth keeping
 
@@ -128,6 +129,7 @@ class _Rounds:
         if zoom and not self.conic:
             verdict = judge(problem, x, here.y, options.tol, here.slopes)
             correction = Correction.zoomed(problem, verdict, self.flatness)
+            options = replace(options, tol=max(options.tol, _GAIN))
         elif (correction := self._restart(x)) is None:
             return None
         posed, start = correction.posed(here.y)
