@@ -142,7 +142,9 @@ class _Search:
         if not (np.isfinite(there) and verdict.residual < min(least / 2, 1e-2)):
             while length > 1e-18 and not (np.isfinite(there) and there <= here + length * noise):
                 length /= 2
-                there = self._merit(x := problem.with_node_values(self.x + length * move))
+                there = self._merit(x := self._at(length * move))
+            while length < 1 and (shorter := self._merit(nearer := self._at(length / 2 * move))) < there:
+                length, there, x = length / 2, shorter, nearer  # The step had jumped across a narrow valley.
             if length < 1:
                 verdict = judge(problem, x, step.y, self.options.tol, step.slopes)
         self.x, self.y, self.node_weights = x, step.y, verdict.node_weights
@@ -150,6 +152,9 @@ class _Search:
             max(self.floor / 100, 1e-14) if length == 1 else min(self.floor * 10 / max(length, 1e-3), 1.0)
         )
         return bool(here - there > 1e-13 * abs(there)), verdict
+
+    def _at(self, move: Floats) -> Floats:
+        return self.problem.with_node_values(self.x + move)
 
     def _merit(self, x: Floats) -> float:
         """Infinite where an argument is not strictly inside its atom's domain."""

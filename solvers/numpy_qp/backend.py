@@ -5,19 +5,17 @@ import numpy as np
 from pu_models import Answer, Backend, Options, Problem, Status
 from pu_models.backend.clock import Clock
 from pu_models.backend.refusals import stored_entries
-from pu_models.reductions.epigraph import Epigraph
-from pu_models.reductions.sequential_qp import SequentialQP
-from pu_models.reductions.solver import Call
+from pu_models.reductions.slacks.structure import find_beside_data
 
 from .active_set import by_active_set
 from .augmented_lagrangian import by_augmented_lagrangian
 from .constraint_generation import by_constraint_generation
-from .interior import by_interior_point
-from .interior.ordering import TooSlow
 from .kinks import by_kinks
 from .newton import by_newton
+from .sequential import by_sequential_qp, can_round
 
 _LARGE = 200_000  # entries under kinks, beyond which a factorisation of them all in each step costs too much
+_CROWDED = 200  # slacks beside data, beyond which the augmented Lagrangian zigzags between their bounds
 
 
 class NumpyBackend(Backend):
@@ -50,18 +48,6 @@ class NumpyBackend(Backend):
         return 30.0 if "nonlinear" in problem.needs else 100.0
 
 
-class InteriorPoint(Backend):
-    """The last method, for any convex QP."""
-
-    def solve(self, problem: Problem, options: Options) -> Answer:
-        clock = Clock(options)
-        try:
-            return by_interior_point(problem, clock, patient=False)
-        except TooSlow:
-            answer = by_augmented_lagrangian(problem, clock)
-            return by_interior_point(problem, clock) if answer.status == Status.INACCURATE else answer
-
-
 def _by_structure(problem: Problem, clock: Clock) -> Answer:
     """A method that does not suit the problem, or gives up, passes it on."""
     conic = not set(problem.needs).isdisjoint({"norm", "second_order_cone"})
@@ -72,19 +58,12 @@ def _by_structure(problem: Problem, clock: Clock) -> Answer:
         except np.linalg.LinAlgError:  # an overflow, as where there is no optimum
             continue
     losses = [term for term in problem.terms if term.loss.polynomial is None]
-    if conic or any(t.loss.smooth for t in losses) or sum(stored_entries(t.matrix) for t in losses) > _LARGE:
+    large = sum(stored_entries(term.matrix) for term in losses) > _LARGE
+    if conic and not (problem.in_memory and can_round(problem)):
+        return by_augmented_lagrangian(problem, clock)
+    crowded = problem.in_memory and np.count_nonzero(find_beside_data(problem)) > _CROWDED
+    if (conic or large or any(term.loss.smooth for term in losses)) and not crowded:
         answer = by_augmented_lagrangian(problem, clock)
-        if conic or answer.status != Status.INACCURATE:
+        if answer.status != Status.INACCURATE:
             return answer
-    found = SequentialQP(Epigraph(Call(InteriorPoint, clock, None)))(problem, clock.options)
-    if found.error is not None:
-        raise found.error
-    y = None if found.x is None else found.y
-    return Answer(
-        status=found.status,
-        x=found.x,
-        row_duals=y,
-        slopes=found.slopes,
-        iterations=found.iterations,
-        message=found.message,
-    )
+    return by_sequential_qp(problem, clock)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
+from pu_models import Start
 from pu_models.certificate import judge
-from pu_models.problem import DiagonalBlock, Floats, Matrix, Node, Problem, Rows, spread
-from pu_models.problem.arrays import concatenate
-from pu_models.problem.atoms import Norm
+from pu_models.problem import Floats, Problem
+
+from ..cones import AsNorms
 
 _MARGIN = 0.25  # of the tolerance, since the answer is judged again as one of the model that it came from
 _CONIC_MARGIN = 0.01  # less, since refinement cannot zoom in on a cone
@@ -19,8 +18,8 @@ class Judge:
     """``best`` has the point, multipliers and slopes with the least residual. ``idle`` counts those since."""
 
     def __init__(self, problem: Problem, tol: float) -> None:
-        self._problem, self._judged, self._tol = problem, _with_norms(problem), tol
-        self._aim = tol * (_MARGIN if self._judged is problem else _CONIC_MARGIN)
+        self._stated, self._tol = AsNorms(problem), tol
+        self._aim = tol * (_MARGIN if self._stated.problem is problem else _CONIC_MARGIN)
         self._least, self._off_kink, self.idle = np.inf, np.inf, 0
         self.best: tuple[Floats | None, Floats | None, list[Floats | None]] = None, None, []
 
@@ -45,36 +44,19 @@ class Judge:
         falling, self._off_kink = off_kink < self._off_kink / 2, off_kink
         if off_kink > self._tol / 10 and falling and not last:
             return 0.0
-        pairs = zip(self._problem.rows, self._problem.split_rows(y), strict=True)
-        tables = [(group, own.reshape(-1, group.width)) for group, own in pairs]
-        of_rows = concatenate([table[:, 0] for _, table in tables])
-        of_nodes = [-table[:, 1:].ravel() for group, table in tables if group.cone]
-        point = np.pad(x, (0, self._judged.n_variables - len(x)))
+        point, slopes_of_nodes = self._stated.start(Start(x, y)), self._stated.slopes(y)
         thorough = self.idle % 3 == 1  # Large arrays are read only once the quick test stops improving.
-        verdict = judge(self._judged, point, of_rows, self._aim, [*slopes, *of_nodes], thorough=thorough)
+        verdict = judge(
+            self._stated.problem,
+            point.x,
+            point.row_duals,
+            self._aim,
+            [*slopes, *slopes_of_nodes],
+            thorough=thorough,
+        )
         infeasible = max(verdict.certificate.primal, 10 * off_kink * self._aim / self._tol)
         residual = max(verdict.residual, infeasible)
         self.idle = 0 if residual < self._least / 2 else self.idle + 1
         if residual <= self._least:
             self._least, self.best = residual, (x, y, slopes)
         return residual / self._aim if infeasible <= self._aim and not self.idle else 0.0
-
-
-def _with_norms(problem: Problem) -> Problem:
-    count, first = sum(len(group) // group.width for group in problem.rows if group.cone), problem.n_variables
-    if not count:
-        return problem
-    wider = problem.widened(np.zeros(count), spread(-np.inf, count), spread(np.inf, count))
-    rows, nodes = list(wider.rows), []
-    for place, group in enumerate(wider.rows):
-        if group.cone:
-            tips, rest = (
-                np.ravel(part) for part in np.hsplit(np.arange(len(group)).reshape(-1, group.width), [1])
-            )
-            columns, first, matrix = first + np.arange(len(tips)), first + len(tips), group.matrix.take(tips)
-            nodes.append(
-                Node(Norm(), group.matrix.take(rest), -group.lower[rest], np.ones(len(tips)), columns=columns)
-            )
-            matrix = Matrix(matrix.shape, (*matrix.blocks, DiagonalBlock(columns, -1.0)))
-            rows[place] = Rows(group.name, matrix, group.lower[tips], group.upper[tips])
-    return replace(wider, rows=tuple(rows), nodes=tuple(nodes), row_name=str)

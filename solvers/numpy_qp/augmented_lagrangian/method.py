@@ -183,10 +183,16 @@ class _State:
         return change, float(self.proximal @ (self.x - self.centre) ** 2)
 
     def update(self, growth: float, fading: float) -> None:
-        """Centre the smoothing on the forces and the proximal term on the point, and change their weights."""
+        """Centre the smoothing on the forces and the proximal term on the point, and change their weights.
+
+        A kink waits for the constraints. If it were sharp before they hold, the steps would zigzag across it.
+        """
+        changes = {piece: piece.change(own) for piece, own in zip(self.pieces, self.forces, strict=True)}
+        of_rows = sum(changes[piece] for piece in self.of_rows)
         for place, piece in enumerate(self.pieces):
             if not isinstance(piece, Smooth):
-                piece.update(self.forces[place], growth)
+                waits = isinstance(piece, Kinked) and changes[piece] < of_rows
+                piece.update(self.forces[place], 1.0 if waits else growth)
                 self.forces[place] = piece.forces(self.z[piece.matrix])
         self.centre, self.proximal = self.x, self.proximal / fading
 

@@ -10,9 +10,10 @@ from scipy.optimize import linprog, lsq_linear, nnls
 from sklearn.linear_model import Lasso
 
 import pu_models as pm
+from pu_solvers.numpy_qp import NumpyBackend
 from pu_solvers.numpy_qp.active_set import projected_newton
-from pu_solvers.numpy_qp.backend import InteriorPoint, NumpyBackend
 from pu_solvers.numpy_qp.interior import driver
+from pu_solvers.numpy_qp.sequential import InteriorPoint
 
 
 @pytest.fixture
