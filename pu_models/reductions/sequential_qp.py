@@ -24,6 +24,7 @@ _MAX_STEPS = 200
 _PATIENCE = 3  # steps that improve neither objective nor certificate, before the QP solver is blamed
 _FIRST_FLOOR = 1e-4  # the least curvature of a loss; it falls while full steps succeed
 _TO_BOUNDARY = 0.99  # the share of its distance from the end of its domain that an argument may cover
+_HAIR = 1e-12  # of the margin: how far from a closed end the curvature is read, which may be infinite there
 _DIVERGED = 1e12  # a factor on the objective; the search for a ray then takes over
 
 
@@ -49,8 +50,15 @@ def _is_plain(term: Term) -> bool:
     return not isinstance(term, Node) and term.loss.domain == Atom.domain
 
 
+def _open_domain(term: Term) -> Floats:
+    """The ends at which the slope is infinite. An optimum can lie at any other, held by the model's row."""
+    ends = np.array(term.loss.domain)
+    return np.where(np.isfinite(term.loss.derivative(ends)), [-np.inf, np.inf], ends)
+
+
 def _inside(term: Term, z: Floats) -> np.ndarray:
-    return (term.loss.domain[0] < z) & (z < term.loss.domain[1])
+    low, high = _open_domain(term)
+    return np.asarray((low < z) & (z < high))
 
 
 class _Search:
@@ -223,8 +231,11 @@ class _Model:
             self._centres[term] = z
             return term.loss.value(z)
         margin = self._search.margin * min(high - low, 1.0)
-        self._centres[term] = centre = np.where(_inside(term, z), z, np.clip(z, low + margin, high - margin))
-        sides = (np.ravel(centre + _TO_BOUNDARY * (end - centre)) - term.offset for end in (low, high))
+        within = np.where((low < z) & (z < high), z, np.clip(z, low + _HAIR * margin, high - _HAIR * margin))
+        self._centres[term] = centre = np.where(
+            _inside(term, z), within, np.clip(z, low + margin, high - margin)
+        )
+        sides = (np.ravel(centre + _TO_BOUNDARY * (end - centre)) - term.offset for end in _open_domain(term))
         self._rows.append(Rows(term.name, term.matrix, *sides))  # type: ignore[arg-type]
         return _along_tangent(term, centre, z)
 

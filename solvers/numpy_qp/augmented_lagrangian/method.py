@@ -51,7 +51,9 @@ def by_augmented_lagrangian(problem: Problem, clock: Clock) -> Answer:
         last = clock.expired or count == _MOST_STEPS
         least, stalls = min(least, left), 0 if left < least / 2 else stalls + 1
         near = left <= first * (_NEAR if stalls > 3 else clock.options.tol**2 / 1000)
-        lacking = judge.consider(*state.evidence(), last) if last or not gain or (settled and near) else 0.0
+        due = last or not gain or (settled and near) or (count == 1 and clock.options.start is not None)
+        lacking = judge.consider(*state.evidence(), last) if due else 0.0
+
         if judge.satisfied or judge.idle == _PATIENCE or clock.expired:
             break
 

@@ -65,6 +65,46 @@ def test_the_augmented_lagrangian_finds_clarabels_optimum_and_its_zeros(name, st
     assert (ours.value(model.w) == 0).any() == (name in ("group lasso", "root of squares", "sparse logistic"))
 
 
+def hinge(w, rows=slice(None)):
+    return pm.pos(1 - np.sign(Y[rows]) * (X[rows] @ w)).mean()
+
+
+BESIDE_SLACKS = {
+    "a norm penalty": (lambda w, _: hinge(w, slice(50)) + 0.01 * pm.norm(w), lambda w: hinge(w) <= 0.4),
+    "a norm at its tip": (lambda w, _: hinge(w, slice(50)) + 9 * pm.norm(w), lambda w: hinge(w) <= 1.5),
+    "groups": (lambda w, _: pm.norm(w.reshape((5, 4)), axis=1).sum(), lambda w: hinge(w) <= 0.5),
+    "a cone": (lambda w, _: hinge(w, slice(50)), lambda w: hinge(w) + pm.norm(w) / 10 <= 0.6),
+    "a smooth loss": (lambda w, _: pm.softplus(X @ w).mean(), lambda w: hinge(w) <= 0.4),
+}
+
+
+@pytest.mark.parametrize("name", BESIDE_SLACKS)
+def test_a_hinge_in_a_constraint_is_solved_beside_norms_and_smooth_losses(name, capsys):
+    model = declared(20, *BESIDE_SLACKS[name])
+    (ours, lines), theirs = methods(model, capsys), pm.solve(model, "clarabel")
+    assert "augmented Lagrangian" not in lines
+    assert ours.objective == pytest.approx(theirs.objective, rel=1e-6)
+    assert ours.dual(model.row) == pytest.approx(theirs.dual(model.row), rel=1e-3, abs=1e-6)
+
+
+@pytest.mark.parametrize("radius", [1e-1, 1e-2, 1e-3])
+def test_a_small_ball_on_raw_columns_holds_before_the_hinge_is_sharp(radius, capsys):
+    raw = (X + X[:, :1] + 2) * np.logspace(-2, 2, 20)
+    model = declared(
+        20, lambda w, _: pm.pos(1 - np.sign(Y) * (raw @ w)).sum(), lambda w: pm.norm(w) <= radius
+    )
+    ours, lines = methods(model, capsys)
+    assert "refinement" not in lines
+    assert "Newton step" not in lines
+    assert ours.objective == pytest.approx(pm.solve(model, "clarabel").objective, rel=1e-6)
+
+
+def test_a_start_at_the_solution_ends_sooner_than_none():
+    model = declared((20, 3), lambda w, m: pm.logsumexp(X @ pm.matrix(m.w), axis=1).sum() + pm.sum_squares(w))
+    cold = pm.solve(model, "numpy")
+    assert pm.solve(model, "numpy", start=cold).iterations < cold.iterations
+
+
 def test_a_sparse_svm_that_is_tall_and_wide_needs_no_factorisation(capsys):
     from sklearn.svm import LinearSVC
 
