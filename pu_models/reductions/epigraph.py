@@ -38,11 +38,10 @@ class Epigraph(Reduction):
     """Gives a backend the graph of each convex atom that it does not take as it is."""
 
     def can_remove(self, term: Term) -> bool:
-        needs = graph_needs(term)
-        if needs is None or not needs <= self.accepts:
-            return False
         # Newton steps on a smooth atom beat its cones, unless the backend is made for those.
-        return not term.loss.smooth or (term.feature in ("atom", "smooth_atom") and self.accepts >= CONES)
+        if term.loss.smooth and not (term.feature in ("atom", "smooth_atom") and self.accepts >= CONES):
+            return False
+        return (needs := graph_needs(term)) is not None and needs <= self.accepts
 
     def __call__(self, problem: Problem, options: Options) -> Outcome:
         return by_graphs(self.inner, problem, options, self.removes)

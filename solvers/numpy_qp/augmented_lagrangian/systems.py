@@ -95,7 +95,8 @@ class System:
         if any(map(_has_many_couplings, self._parts)):  # Without them a factorisation is not exact either.
             iterating = _CORRELATED * iterating if hard else 0.0
         if over_variables <= max(_CHEAP, min(over_rows, iterating)):
-            return self._over_variables(parts)
+            pairs = zip(self._parts, parts, strict=True)
+            return self._over_variables([_sampled(a, n) if _is_dense(a.matrix) else b for a, b in pairs])
         others = [part for part in parts if part not in dense or over_rows > iterating]
         diagonal = squares + self._ridge
         bends = sum(part.matrix.gram_diagonal(_uncoupled(part)) for part in others)
@@ -113,10 +114,6 @@ class System:
             for sign, vectors in part.couplings:
                 summed = left_product(group_sums(vectors), matrix)
                 hessian += sign * SparseData(summed).gram()
-            sampled = np.ndim(diagonal) and _is_dense(matrix) and not part.couplings
-            if sampled and matrix.shape[0] > (size := max(_SAMPLE * n, 1000)):
-                rows, factors = draw(np.asarray(diagonal), size)
-                matrix, diagonal = matrix.take(rows), factors * np.asarray(diagonal)[rows]
             hessian[submatrix(columns, columns)] += matrix.dense_gram(diagonal)
         fixed = np.flatnonzero(~self._free)
         hessian[fixed], hessian[:, fixed], hessian[fixed, fixed] = 0.0, 0.0, 1.0
@@ -143,6 +140,23 @@ def _curved_rows(part: Curvature) -> Curvature:
     if len(rows) > (limit if part.matrix.in_memory else min(limit, 20 * len(part.matrix.columns))):
         return part
     return replace(part, matrix=part.matrix.take(rows), diagonal=np.asarray(part.diagonal)[rows])
+
+
+def _sampled(part: Curvature, variables: int) -> Curvature:
+    """Some rows, or whole groups of them, weighted to stand for all."""
+    size = max(_SAMPLE * variables, 1000)
+    whole = part.couplings and not _has_many_couplings(part)
+    if whole or not np.ndim(part.diagonal) or part.matrix.shape[0] <= size:
+        return part
+    width = part.couplings[0][1].shape[1] if part.couplings else 1
+    groups, factors = draw(
+        np.reshape(_uncoupled(part), (-1, width)).sum(axis=1).clip(0), max(size // width, FEW_ROWS)
+    )
+    rows = (width * groups[:, None] + np.arange(width)).ravel()
+    couplings = [(sign, np.sqrt(factors)[:, None] * vectors[groups]) for sign, vectors in part.couplings]
+    return Curvature(
+        part.matrix.take(rows), np.repeat(factors, width) * np.asarray(part.diagonal)[rows], couplings
+    )
 
 
 def _uncoupled(part: Curvature) -> Floats | float:

@@ -99,6 +99,21 @@ def test_a_small_ball_on_raw_columns_holds_before_the_hinge_is_sharp(radius, cap
     assert ours.objective == pytest.approx(pm.solve(model, "clarabel").objective, rel=1e-6)
 
 
+def test_a_softmax_on_raw_dask_columns_equals_the_one_in_memory():
+    raw = np.tile((X + X[:, :1] + 2) * np.logspace(-2, 2, 20), (3, 1))
+    one_hot = np.eye(3)[np.tile(np.digitize(Y, [-1, 1]), 3)]
+
+    def softmax(data):
+        def objective(w, model):
+            scores = data @ pm.matrix(model.w)
+            return pm.logsumexp(scores, axis=1).sum() - (one_hot * scores).sum() + pm.sum_squares(w)
+
+        return pm.solve(declared((20, 3), objective), "numpy").objective
+
+    lazy = pytest.importorskip("dask.array").from_array(raw, (450, 20))
+    assert softmax(lazy) == pytest.approx(softmax(raw), rel=1e-6)
+
+
 def test_a_start_at_the_solution_ends_sooner_than_none():
     model = declared((20, 3), lambda w, m: pm.logsumexp(X @ pm.matrix(m.w), axis=1).sum() + pm.sum_squares(w))
     cold = pm.solve(model, "numpy")
