@@ -13,6 +13,7 @@ from ..problem import Problem
 from .cccp import Cccp
 from .epigraph import Epigraph
 from .exact_zeros import ExactZeros
+from .fixed_variables import FixedVariables
 from .integers import Integers, takes_beside_integers
 from .multipliers import Multipliers
 from .refinement import Refinement
@@ -29,6 +30,7 @@ REDUCTIONS: tuple[type[Reduction], ...] = (
     Refinement,
     SequentialQP,
     Epigraph,
+    FixedVariables,
     SlackElimination,
     Multipliers,
 )

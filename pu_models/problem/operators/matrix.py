@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -121,6 +121,11 @@ class Matrix:
     def widened(self, width: int) -> Matrix:
         """The same matrix in a problem with further variables."""
         return Matrix((self.shape[0], width), self.blocks)
+
+    def narrowed(self, kept: Indices) -> Matrix:
+        """The same matrix over the sorted variables ``kept``, which include all of its own."""
+        blocks = tuple(replace(block, columns=np.searchsorted(kept, block.columns)) for block in self.blocks)
+        return Matrix((self.shape[0], len(kept)), blocks)
 
     def scaled(self, factor: PerRow) -> Matrix:
         """With each row multiplied by a factor."""

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ...backend import Options, Start, Status
-from ...problem import Floats, Indices, Matrix, PiecewiseQuadratic, Problem, Rows, Term, spread
+from ...problem import Floats, Matrix, PiecewiseQuadratic, Problem, Rows, Term, spread
 from ...problem.arrays import concatenate
 from ..solver import Outcome, Reduction
 from .elimination import Elimination
@@ -74,8 +74,8 @@ class _Reduced:
 
         matrices = {family.scores: self._scores_of(family) for family in reversed(families)}
         self._scores = [matrices[family.scores] for family in families]
-        terms = [replace(term, matrix=_over(term.matrix, core)) for term in original.terms]
-        rows = [replace(original.rows[i], matrix=_over(original.rows[i].matrix, core)) for i in self._kept]
+        terms = [replace(term, matrix=term.matrix.narrowed(core)) for term in original.terms]
+        rows = [replace(original.rows[i], matrix=original.rows[i].matrix.narrowed(core)) for i in self._kept]
         constant, linear = original.constant, original.linear[core]
         for family, slacks, scores in zip(families, self._elimination.slacks, self._scores, strict=True):
             size, name = len(family.columns), original.rows[family.links[0].group].name
@@ -94,7 +94,7 @@ class _Reduced:
         owner = self._original.rows[family.links[0].group].matrix
         key, scores = _SCORES.get(owner, (b"", owner))
         if key != self._core.tobytes():
-            scores = _over(Matrix(owner.shape, family.scores.blocks), self._core)
+            scores = Matrix(owner.shape, family.scores.blocks).narrowed(self._core)
             _SCORES[owner] = self._core.tobytes(), scores
         return scores
 
@@ -118,9 +118,3 @@ class _Reduced:
             x, duals, map(scores.__getitem__, self._scores), iter(slopes), iter(found[len(self._kept) :])
         )
         return x, y
-
-
-def _over(matrix: Matrix, core: Indices) -> Matrix:
-    """The matrix whose columns are the variables ``core``."""
-    blocks = tuple(replace(block, columns=np.searchsorted(core, block.columns)) for block in matrix.blocks)
-    return Matrix((matrix.shape[0], len(core)), blocks)

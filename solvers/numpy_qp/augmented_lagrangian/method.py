@@ -33,7 +33,7 @@ _NEAR = 1e-9  # of the first step's gain: what may be left to gain when a stall 
 def by_augmented_lagrangian(problem: Problem, clock: Clock) -> Answer:
     """Minimise a convex problem with losses, kinks, rows and second-order cones."""
     state, judge = _State(problem, clock), Judge(problem, clock.options.tol)
-    first, early, growth, accuracy, inner = 0.0, 0.0, 1.0, _ACCURACY, 0
+    first, early, accuracy, inner = 0.0, 0.0, _ACCURACY, 0
     least, stalls = np.inf, 0
     for count in range(1, _MOST_STEPS + 1):
         # Take a Newton step on the smoothed problem.
@@ -45,7 +45,7 @@ def by_augmented_lagrangian(problem: Problem, clock: Clock) -> Answer:
 
         # Stop on the certificate, or where the iterates run away.
         early = max(early, gain + left) if count <= 10 else early
-        if not gain + left <= _DIVERGED * early:
+        if not gain + change + drift <= _DIVERGED * early:
             status = Status.INFEASIBLE if change > gain + drift else Status.UNBOUNDED
             return Answer(status=status, iterations=count)
         last = clock.expired or count == _MOST_STEPS
@@ -59,10 +59,10 @@ def by_augmented_lagrangian(problem: Problem, clock: Clock) -> Answer:
 
         # If only the gradient is too large, solve on. Else take new multipliers once they gain the most.
         if settled and not (lacking and change):
-            factor = 1.0 if growth >= _MOST_GROWTH or inner > 8 else _GROWTH
+            factor = 1.0 if inner > 8 else _GROWTH
             factor **= 2 if inner <= 2 and iterations <= 2 else 1  # An exact solve minds no penalty.
             state.update(factor if change else 1.0, factor)
-            growth, inner = growth * (factor if change else 1.0), 0
+            inner = 0
         accuracy = min(_ACCURACY, max(0.1 / lacking, 1e-4)) if lacking else _ACCURACY
     status = Status.OPTIMAL if judge.passed else Status.LIMIT if clock.expired else Status.INACCURATE
     x, y, slopes = judge.best
@@ -194,9 +194,10 @@ class _State:
         for place, piece in enumerate(self.pieces):
             if not isinstance(piece, Smooth):
                 waits = isinstance(piece, Kinked) and changes[piece] < of_rows
-                piece.update(self.forces[place], 1.0 if waits else growth)
+                piece.update(self.forces[place], 1.0 if waits or piece.grown >= _MOST_GROWTH else growth)
                 self.forces[place] = piece.forces(self.z[piece.matrix])
-        self.centre, self.proximal = self.x, self.proximal / fading
+        stiffest = all(piece.grown >= _MOST_GROWTH for piece in self.of_rows)
+        self.centre, self.proximal = self.x, self.proximal / (1.0 if stiffest else fading)
 
     def evidence(self) -> tuple[Floats, Floats, list[Floats | None], float]:
         """The arguments of `Judge.consider`. The point is on each bound that holds it."""

@@ -29,6 +29,7 @@ class Piece(ABC):
     matrix: Matrix
     u: PerRow = 0.0
     compliance: PerRow = 0.0
+    grown = 1.0  # the factor on the first σ
 
     @abstractmethod
     def forces(self, z: Floats) -> Floats:
@@ -44,7 +45,7 @@ class Piece(ABC):
 
     def update(self, forces: Floats, growth: float) -> None:
         """Take these forces as the multipliers, and raise the penalty."""
-        self.u, self.compliance = forces, self.compliance / growth
+        self.u, self.compliance, self.grown = forces, self.compliance / growth, self.grown * growth
 
 
 class Smooth(Piece):
