@@ -15,7 +15,8 @@ from ..messages import InputError, Notes, counted, quoted
 from ..names import distinct, key, tidy
 from ..table import MemoryPart, Request, Table, block_rows
 
-HEAD = 60  # the header is sought among this many rows, and notes among as many at the end
+HEAD = 60  # the header is sought among this many rows
+_BATCH = 250  # rows that are held as Python's objects at a time: so few stay in the cache, and wake no collector
 _NUMBER = re.compile(r"\W*\d[\d\s.,'’]*(e[+-]?\d+)?\W*", re.IGNORECASE)
 _NO_VALUE = re.compile(r"\W*(na|n/a|nan|null|none|nil|missing|[#=].*)?\W*", re.IGNORECASE)
 _TOTAL = re.compile(r"((grand |sub)?totals?|totale|totaal|sum|summe|gesamt\w*|合计|合計|итого)\W*")
@@ -160,16 +161,18 @@ class _Body:
         self._study(pending[1:21])
         if self._is_units(pending[0]):
             self.notes.warnings.append(f"Skipped line {pending.pop(0).line}, which holds units, not data.")
-        size = block_rows(len(self.names))
-        while more := list(islice(rows, size)):
+        batches = []
+        while more := list(islice(rows, _BATCH)):
             pending += more
-            self.notes.progress("Reading lines", more[-1].line, 0)
-            if len(pending) > size + HEAD:
-                yield self._block(pending[:-HEAD])
-                del pending[:-HEAD]
+            batches.append(self._cells(pending[:-_BATCH]))
+            del pending[:-_BATCH]
+            if len(batches) * _BATCH >= block_rows(len(self.names)):
+                self.notes.progress("Reading lines", more[-1].line, 0)
+                yield self._block(batches)
+                batches = []
         self._drop_notes(pending)
         self._drop_totals(pending)
-        if len(last := self._block(pending)):
+        if len(last := self._block([*batches, self._cells(pending)])):
             yield last
         self._own_up()
 
@@ -221,12 +224,14 @@ class _Body:
 
     def _is_subtotal(self, row: Row) -> bool:
         """A name like "North Total" beside numbers alone, where rows of data have more text."""
-        if "" not in row.cells or all(row.cells[place] for place in self.worded if place < len(row.cells)):
+        if not _SUBTOTAL.fullmatch(next(filter(None, map(str.strip, row.cells))).casefold()):
             return False
-        first, *rest = _filled(row)
-        return bool(rest and _SUBTOTAL.fullmatch(first.casefold()) and not any(map(_is_word, rest)))
+        _, *rest = _filled(row)
+        lacks_text = not all(row.cells[place] for place in self.worded if place < len(row.cells))
+        return bool(rest and lacks_text and not any(map(_is_word, rest)))
 
-    def _block(self, rows: list[Row]) -> pa.Table:
+    def _cells(self, rows: list[Row]) -> pa.Array:
+        """Those of the rows that hold data, one row after another."""
         width = len(self.names)
         data = [row for row in rows if row.cells != self.header.cells]
         self.repeats += len(rows) - len(data)
@@ -234,8 +239,11 @@ class _Body:
             self.subtotals += sorted(subtotals)
             data = [row for row in data if row.line not in subtotals]
         even = (row.cells if len(row.cells) == width else self._evened(row) for row in data)
-        cells = pa.array(list(chain.from_iterable(even)), pa.string())
-        firsts = np.arange(len(data)) * width
+        return pa.array(list(chain.from_iterable(even)), pa.string())
+
+    def _block(self, batches: list[pa.Array]) -> pa.Table:
+        cells, width = pa.concat_arrays(batches), len(self.names)
+        firsts = np.arange(0, len(cells), width)
         columns = [cells.take(firsts + place) for place in range(width)]
         for place, name in enumerate(self.header.cells):
             if name.endswith(" "):  # the column is padded, and the spaces are no part of an id
