@@ -279,11 +279,25 @@ def test_files_of_one_table_may_differ_in_an_index_and_in_the_type_of_an_empty_c
     assert open_table(tmp_path, Request(), Notes()).columns == ["n", "mark"]
 
 
-def test_rows_keep_their_order_across_blocks(saved, monkeypatch):
-    monkeypatch.setattr("pu_models.tables.reading.layout.block_rows", lambda columns: 20)
-    path = saved(FORMS["totals"])
-    assert len(open_table(path, Request(), Notes()).parts) > 3
-    assert cells(path, "customer_id") == [row[0] for row in ROWS]
+@pytest.mark.parametrize(
+    "odd",
+    ['1,"a,""b""",c', '1,"a\nb",c', '1,"Big" Joe,c', "1, a,c", "1,a", ', ,""', "", "Total,,3", "n,word,more"],
+)
+def test_a_long_file_is_read_as_a_short_one_is(saved, monkeypatch, odd):
+    lines = [f"{place},word {place},x" for place in range(300)]
+    path = saved("\n".join(["n,word,more", *lines[:150], odd, *lines[150:], "", "Source: us"]))
+
+    def read():
+        notes = Notes()
+        parts = [part.cells for part in open_table(path, Request(), notes).parts]
+        return len(parts), pa.concat_tables(parts), notes.warnings, notes.remarks
+
+    _, *short = read()
+    for module in ("layout", "lines"):
+        monkeypatch.setattr(f"pu_models.tables.reading.{module}.block_rows", lambda columns: 10)
+        monkeypatch.setattr(f"pu_models.tables.reading.{module}.BATCH", 10)
+    count, *long = read()
+    assert (count > 10, long) == (True, short)
 
 
 @pytest.mark.parametrize(

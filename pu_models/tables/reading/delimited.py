@@ -12,6 +12,7 @@ import chardet
 from ..messages import InputError, Notes, quoted
 from ..table import Request, Table
 from .layout import HEAD, Row, build_table, find_header, has_same_shape, no_header
+from .lines import Lines
 
 _SEPARATORS = ",;\t| "
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
@@ -25,7 +26,7 @@ _LONGEST_CELL = 1 << 24  # characters
 def read_delimited(data: bytes, name: str, request: Request, notes: Notes) -> Table:
     """The table in a text file's bytes, every cell as it was written."""
     # The detector sees only the cells that are not plain ASCII: digits and English would drown them.
-    lines = (line for line in io.BytesIO(data) if not line.isascii() or b"\0" in line)
+    lines = (line for line in io.BytesIO(data) if not line.isascii() or 0 in line)
     foreign = [cell[0] for cell in islice(chain.from_iterable(map(_FOREIGN_CELL.finditer, lines)), 5000)]
     found = chardet.detect(b"".join(foreign), include_encodings=_ENCODINGS, compat_names=False)
     encoding = request.encoding or found["encoding"] or "utf-8"
@@ -62,54 +63,50 @@ def _read_text(data: bytes, encoding: str, name: str, request: Request, notes: N
         head: list[Row] = []
         # Quotes that are sound under the right separator can look broken under a wrong one.
         with suppress(InputError):
-            head.extend(islice(_rows(lines(), separator, name), HEAD + (request.header_row or 0)))
+            head.extend(islice(_rows(Lines(lines(), separator), name), HEAD + (request.header_row or 0)))
         if (header := find_header(head, request)) and (header.found or separator != " " or request.sep):
             candidates.append((header, separator))
     if not candidates:
-        next(_rows(lines(), request.sep or ",", name), None)  # raises if a quote is why nothing was found
+        # This raises if a quote is why nothing was found.
+        next(_rows(Lines(lines(), request.sep or ","), name), None)
         raise no_header(name, request)
     # Any title has spaces, so they separate cells only if nothing else finds the wanted columns.
     header, separator = max(
         candidates, key=lambda each: (each[0].found, each[1] != " ", each[0].width, -each[0].line)
     )
-    return build_table(_rows(lines(), separator, name), header.line, name, separator, notes)
+    body = Lines(lines(), separator)
+    return build_table(_rows(body, name), header.line, name, separator, notes, body.plain_block)
 
 
-def _rows(lines: Iterator[str], separator: str, name: str) -> Iterator[Row]:
-    last_line = ""
-
-    def remembered() -> Iterator[str]:
-        nonlocal last_line
-        for last_line in lines:  # noqa: UP028 (the loop's variable is the point)
-            yield last_line
-
+def _rows(lines: Lines, name: str) -> Iterator[Row]:
+    separator = lines.separator
     # A lenient reader would let one stray quote swallow the rows after it.
-    reader = csv.reader(remembered(), delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     while True:
-        line = reader.line_num + 1
+        line = lines.count + 1
         try:
             cells = next(reader)
         except StopIteration:
             return
         except csv.Error as error:
-            if reader.line_num > line or last_line.count('"') % 2 or len(last_line) > _LONGEST_CELL:
+            if lines.count > line or lines.last.count('"') % 2 or len(lines.last) > _LONGEST_CELL:
                 raise InputError(
                     f"A quote that opens on line {line:,} of {name} is not closed where its cell ends "
                     f'({error}). Close it, and write a quote inside a cell as "".'
                 ) from error
             # Text after a closing quote, as in "Big" Joe, harms no other cell.
             # Databases write such a quote as \".
-            mended = re.sub(r'\\(["\\])', lambda escape: escape[1].replace('"', '""'), last_line)
-            text = mended if '\\"' in last_line else last_line
+            mended = re.sub(r'\\(["\\])', lambda escape: escape[1].replace('"', '""'), lines.last)
+            text = mended if '\\"' in lines.last else lines.last
             cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-        if reader.line_num > line and _holds_rows(cells, separator):
+        if lines.count > line and _holds_rows(cells, separator):
             raise InputError(
-                f"A quote on line {line:,} of {name} and one on line {reader.line_num:,} make one cell "
+                f"A quote on line {line:,} of {name} and one on line {lines.count:,} make one cell "
                 "of the rows between them. "
                 'Remove them, or put quotes round each cell and write its own quote as "".'
             )
         if "".join(cells).strip(" \t\xa0\x1a\x00"):
-            yield Row(line, cells, last_line.startswith('"'))
+            yield Row(line, cells, lines.last.startswith('"'))
 
 
 def _holds_rows(cells: list[str], separator: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -16,11 +16,16 @@ from ..names import distinct, key, tidy
 from ..table import MemoryPart, Request, Table, block_rows
 
 HEAD = 60  # the header is sought among this many rows
-_BATCH = 250  # rows that are held as Python's objects at a time: so few stay in the cache, and wake no collector
+# Rows that are held as Python's objects at a time. So few stay in the cache, and wake no garbage collector.
+BATCH = 250
 _NUMBER = re.compile(r"\W*\d[\d\s.,'’]*(e[+-]?\d+)?\W*", re.IGNORECASE)
 _NO_VALUE = re.compile(r"\W*(na|n/a|nan|null|none|nil|missing|[#=].*)?\W*", re.IGNORECASE)
 _TOTAL = re.compile(r"((grand |sub)?totals?|totale|totaal|sum|summe|gesamt\w*|合计|合計|итого)\W*")
-_SUBTOTAL = re.compile(r"(.* )?(sub-?|zwischen|teil)?(total|summe|ergebnis)\W*|(sub-?)?total .*")
+SUBTOTAL_WORDS = "total|summe|ergebnis"
+_SUBTOTAL = re.compile(rf"(.* )?(sub-?|zwischen|teil)?({SUBTOTAL_WORDS})\W*|(sub-?)?total .*")
+
+# Given the header's cells, the columns of a block of further rows, or None if they need a closer look.
+Shortcut = Callable[[Sequence[str]], list[pa.ChunkedArray] | None]
 
 
 class Row(NamedTuple):
@@ -83,7 +88,9 @@ def no_header(name: str, request: Request) -> InputError:
     return InputError(f"{name} is empty. Export it again.")
 
 
-def build_table(rows: Iterator[Row], line: int, name: str, form: str, notes: Notes) -> Table:
+def build_table(
+    rows: Iterator[Row], line: int, name: str, form: str, notes: Notes, shortcut: Shortcut | None = None
+) -> Table:
     """The table whose header is on ``line``."""
     above = 0
     while (header := next(rows)).line < line:
@@ -100,7 +107,7 @@ def build_table(rows: Iterator[Row], line: int, name: str, form: str, notes: Not
         header = Row(line, ["", *header.cells])
     written = [tidy(cell) for cell in header.cells]
     names = distinct([cell or f"column {place}" for place, cell in enumerate(written, 1)])
-    blocks = list(_Body(header, names, name, notes).blocks(rows))
+    blocks = list(_Body(header, names, name, notes).blocks(rows, shortcut))
     if not blocks:
         raise InputError(f"{name} has a header (row {line}) but no rows of data below it. Export it again.")
     kept = [each for each, cell in zip(names, written, strict=True) if cell or _has_text(blocks, each)]
@@ -154,22 +161,31 @@ class _Body:
         self.uneven: list[int] = []  # lines
         self.repeats = 0
 
-    def blocks(self, rows: Iterator[Row]) -> Iterator[pa.Table]:
+    def blocks(self, rows: Iterator[Row], shortcut: Shortcut | None) -> Iterator[pa.Table]:
         pending = list(islice(rows, HEAD))
         if not pending:
             return
         self._study(pending[1:21])
         if self._is_units(pending[0]):
             self.notes.warnings.append(f"Skipped line {pending.pop(0).line}, which holds units, not data.")
-        batches = []
-        while more := list(islice(rows, _BATCH)):
+        size, batches = block_rows(len(self.names)), []
+        while more := list(islice(rows, BATCH)):
             pending += more
-            batches.append(self._cells(pending[:-_BATCH]))
-            del pending[:-_BATCH]
-            if len(batches) * _BATCH >= block_rows(len(self.names)):
-                self.notes.progress("Reading lines", more[-1].line, 0)
-                yield self._block(batches)
-                batches = []
+            batches.append(self._cells(pending[:-BATCH]))
+            del pending[:-BATCH]
+            if len(batches) * BATCH < size:
+                continue
+            line, plain = more[-1].line, shortcut and shortcut(self.header.cells)
+            if plain:  # More rows follow, so the pending ones are no notes.
+                batches.append(self._cells(pending))
+                pending = []
+            yield self._block(batches)
+            batches = []
+            self.notes.progress("Reading lines", line, 0)
+            while shortcut and plain:
+                yield self._table(plain)
+                self.notes.progress("Reading lines", line := line + len(plain[0]), 0)
+                plain = shortcut(self.header.cells)
         self._drop_notes(pending)
         self._drop_totals(pending)
         if len(last := self._block([*batches, self._cells(pending)])):
@@ -244,7 +260,9 @@ class _Body:
     def _block(self, batches: list[pa.Array]) -> pa.Table:
         cells, width = pa.concat_arrays(batches), len(self.names)
         firsts = np.arange(0, len(cells), width)
-        columns = [cells.take(firsts + place) for place in range(width)]
+        return self._table([cells.take(firsts + place) for place in range(width)])
+
+    def _table(self, columns: list[pa.Array]) -> pa.Table:
         for place, name in enumerate(self.header.cells):
             if name.endswith(" "):  # the column is padded, and the spaces are no part of an id
                 columns[place] = pc.utf8_rtrim(columns[place], " ")
