@@ -74,10 +74,20 @@ class Data(ABC):
         )
 
     def gram(self, d: PerRow = 1.0) -> Floats:
-        """``A⊤·diag(d)·A``, dense. The product with a repeated value is computed once."""
+        """``A⊤·diag(d)·A``, dense. The product with a repeated value is computed once.
+
+        If it is small, the latest with other weights is kept too, for the next solve along a path.
+        """
         require_memory(24.0 * self.shape[1] ** 2, f"The Gram matrix of a {self} matrix")
         d = compact(d)
-        return self._gram(d) if isinstance(d, np.ndarray) else d * self._once("gram", lambda: self._gram(1.0))
+        if not isinstance(d, np.ndarray):
+            return d * self._once("gram", lambda: self._gram(1.0))
+        if len(d) + self.shape[1] ** 2 > _SLAB_ENTRIES:
+            return self._gram(d)
+        latest = vars(self).get("_latest")
+        if latest is None or not np.array_equal(latest[0], d):
+            latest = vars(self)["_latest"] = d.copy(), self._gram(d)
+        return np.array(latest[1])
 
     def cross(self, other: Data, d: PerRow) -> Floats:
         """``A⊤·diag(d)·B``, dense, for another array ``B`` with the same rows."""
