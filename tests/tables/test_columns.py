@@ -249,6 +249,13 @@ def test_a_strong_honest_column_is_no_leak_at_any_rate_of_marking_or_sampling(ra
         assert not leaks(features[drawn], Marks.of(marked[drawn], None, marked.sum(), 3000)).any()
 
 
+def test_a_code_in_the_middle_of_a_range_is_a_leak_too():
+    random = np.random.default_rng(0)
+    marked, codes = np.arange(1000) < 100, random.choice([1.0, 2, 4, 5], 1000)
+    stages = np.where(np.arange(1000) < 60, 3, codes)
+    assert leaks(np.c_[stages, codes], Marks(marked, None, 1000)).tolist() == [0.6, 0]
+
+
 def test_unusual_labels_are_listed_and_positive_settles_them(prepared):
     content = text(changed(lambda cell: "Won" if cell else "open", "bought"))
     with pytest.raises(InputError, match=r"'open' \(128\), 'Won' \(32\)\. Name the mark with --positive"):

@@ -17,13 +17,13 @@ from ...tables.columns.cells import evenly_spaced
 from ...tables.columns.doubts import Doubts
 from ...tables.columns.encoders import Plain
 from ...tables.columns.leaks import Marks
-from ...tables.columns.learning import as_they_stand, learn_to_rank
+from ...tables.columns.learning import as_they_stand, learn_to_rank, warn_of_leaks
 from ...tables.columns.matching import check_changes, located, restyled
 from ...tables.columns.preparation import Preparation, Prepared
 from ...tables.frames import Frame, is_frame, is_pandas
 from ...tables.messages import python_notes
 from ...tables.passes.sampling import most_rows
-from ..checks import check_table
+from ..checks import check_table, is_auto
 from ..rows import Mask, Table
 from .score import Ranker
 
@@ -62,20 +62,29 @@ def prepared(
             numbers[:, place] = values.to_numpy()
         if not hasattr(model, "feature_names_in_") or cells.num_columns > limits.RANK_COLUMNS:
             return None, numbers
+        if is_auto(model.prior):  # A leak makes the estimate next to zero.
+            with python_notes(stacklevel=4) as notes:
+                marks = Marks(labelled, groups, len(cells))
+                warn_of_leaks(cells.column_names, numbers, marks, _kept(model, rows), notes)
         return as_they_stand(cells.column_names, numbers, labelled), numbers
     with python_notes(stacklevel=4) as notes:
         limits.check_columns(cells.num_columns, limits.RANK_COLUMNS, "X")
         sample = evenly_spaced(labelled, most_rows(cells.num_columns))
-        kept = [rows.table.find(name, "keep") for name in column_names("keep", model.keep)]
         marks = Marks.of(
             labelled[sample], None if groups is None else groups[sample], labelled.sum(), len(cells)
         )
-        preparation = learn_to_rank(cells.take(sample), marks, replace(rows.clues, kept=kept), notes)
+        preparation = learn_to_rank(
+            cells.take(sample), marks, replace(rows.clues, kept=_kept(model, rows)), notes
+        )
         features, doubts = _room_for(len(cells), len(preparation.features)), Doubts()
         for places, block in preparation.blocks(cells, 0, doubts):
             features[places] = block
         notes.warnings += doubts.warnings(len(cells))
     return preparation, features
+
+
+def _kept(model: Any, rows: Frame) -> list[str]:
+    return [rows.table.find(name, "keep") for name in column_names("keep", model.keep)]
 
 
 def _room_for(rows: int, columns: int) -> Floats:

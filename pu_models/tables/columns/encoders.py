@@ -211,9 +211,8 @@ class Category:
 
     def encode(self, values: list[str], rows: Indices) -> list[Floats]:
         known = {level: place for place, level in enumerate(self.levels)}
-        known = (
-            dict.fromkeys(GAPS, known.get("", -1)) | known
-        )  # "none" is blank unless it was fitted as a value
+        # "none" is blank unless it was fitted as a value.
+        known = dict.fromkeys(GAPS, known.get("", -1)) | known
         places = np.array([known.get(value, -1) for value in values])[rows]
         if self._is_pair:
             return [np.where(places < 0, 0.5, places)]

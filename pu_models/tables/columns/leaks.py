@@ -1,15 +1,18 @@
 """Columns that give the label away, such as a fee that is filled in once a row is marked.
 
 Hidden positives resemble the marked ones, so in no part of an honest column can more rows be marked than the
-rate at which positives are. A leak is an end of a feature's range that is nearly all marked, beyond chance.
+rate at which positives are. A leak is an end of a feature's range, or one of its few values, that is nearly
+all marked, beyond chance.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import betainc
 
 from .cells import Floats, Indices, Mask
+from .encoders import MOST_LEVELS
 
 _PURITY = 0.95  # the least share of marked rows in a leak
 _USUAL_RATE = 0.6  # Positives are taken to be marked at no higher rate, unless the table shows one.
@@ -54,19 +57,27 @@ def leaks(features: Floats, marks: Marks) -> Floats:
     shares, suspects, suspected = np.zeros(features.shape[1]), [], np.zeros(len(rows), dtype=bool)
     if min(marked.sum(), (~marked).sum()) < 5:
         return shares
-    ends = [(place, sign) for place in range(features.shape[1]) for sign in (1, -1)]
-    for place, sign in ends:
-        if (end := _pure_end(sign * features[rows, place], marked, marks)) is not None:
-            suspects.append((place, end))
-            suspected |= end
+    for place, feature in enumerate(features.T):
+        for values in _orders(feature[rows], marked):
+            if (end := _pure_end(values, marked, marks)) is not None:
+                suspects.append((place, end))
+                suspected |= end
     if suspects:
         rest = rows[~suspected]
-        rate = max(_top_rate(sign * features[rest, place], marks.marked[rest], marks) for place, sign in ends)
+        ends = (sign * feature[rest] for feature in features.T for sign in (1, -1))
+        rate = max(_top_rate(values, marks.marked[rest], marks) for values in ends)
         for place, end in suspects:
             known = (end & marked).sum()
             if known >= 0.8 * marked.sum() or _chance(known, end.sum() - known, rate, marks) < _CHANCE:
                 shares[place] = max(shares[place], known / marked.sum())
     return shares
+
+
+def _orders(values: Floats, marked: Mask) -> Iterator[Floats]:
+    """The rows with each end on top and, if the values are few as in a status code, with each value."""
+    yield from (values, -values)
+    if len(np.unique(values[marked])) <= MOST_LEVELS and len(codes := np.unique(values)) <= MOST_LEVELS:
+        yield from ((values == code).astype(float) for code in codes[1:-1])
 
 
 def _pure_end(values: Floats, marked: Mask, marks: Marks) -> Mask | None:

@@ -118,7 +118,7 @@ def without_leaks(
     preparation: Preparation, sample: pa.Table, marks: Marks, clues: Clues, notes: Notes
 ) -> Preparation:
     """The preparation less the columns that give the label away, but for those that the user keeps."""
-    rows = evenly_spaced(marks.marked, max(_JUDGED_CELLS // len(preparation.features), 2000))
+    rows = _judged_rows(marks, len(preparation.features))
     if len(rows) < len(sample):
         sample, marks = sample.take(rows), marks.at(rows)
     shares = leaks(preparation.apply(sample, rows, Doubts()), marks)
@@ -128,12 +128,30 @@ def without_leaks(
         verdicts[name] = Verdict(encoder, preparation.summaries[name])
         if share and name not in clues.kept:
             verdicts[name] = _aside(f"gives the label away, until --keep {quoted(name, 200)}")
-            notes.warnings.append(
-                f"{quoted(name)} gives the label away, and was set aside: {share:.0%} of the marked rows "
-                "have values there that hardly any other row has, as if it were filled in after marking. "
-                f"If it was known beforehand, pass --keep {quoted(name, 200)}."
-            )
+            notes.warnings.append(_leak_warning(name, share, "was set aside"))
     return _from_verdicts(verdicts, preparation.styles)
+
+
+def warn_of_leaks(
+    names: Sequence[str], numbers: Floats, marks: Marks, kept: Sequence[str], notes: Notes
+) -> None:
+    """For a table that is fitted as it stands."""
+    rows = _judged_rows(marks, len(names))
+    for name, share in zip(names, leaks(numbers[rows], marks.at(rows)), strict=True):
+        if share and name not in kept:
+            notes.warnings.append(_leak_warning(name, share, "should be dropped"))
+
+
+def _judged_rows(marks: Marks, features: int) -> Indices:
+    return evenly_spaced(marks.marked, max(_JUDGED_CELLS // features, 2000))
+
+
+def _leak_warning(name: str, share: float, fate: str) -> str:
+    return (
+        f"{quoted(name)} gives the label away, and {fate}: {share:.0%} of the marked rows have values there "
+        "that hardly any other row has, as if it were filled in after marking. "
+        f"If it was known beforehand, pass --keep {quoted(name, 200)}."
+    )
 
 
 def learn_to_rank(sample: pa.Table, marks: Marks, clues: Clues, notes: Notes) -> Preparation:

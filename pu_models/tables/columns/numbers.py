@@ -60,9 +60,8 @@ def parse_number(cell: str, style: Style) -> float:
 def _parse_common(text: pa.Array, style: Style) -> Floats:
     decimal = style.convention
     if decimal == ".":
-        with suppress(
-            pa.ArrowInvalid
-        ):  # A clean column is spared the pattern, which costs more than the cast.
+        # A clean column is spared the pattern, which costs more than the cast.
+        with suppress(pa.ArrowInvalid):
             return np.array(pc.if_else(pc.equal(text, ""), "nan", text).cast(pa.float64()))
     plain = pc.match_substring_regex(text, rf"^-?[0-9]+([{decimal}][0-9]+)?([eE][+-]?[0-9]{{1,2}})?$")
     text = pc.if_else(plain, text, "nan")
@@ -71,10 +70,11 @@ def _parse_common(text: pa.Array, style: Style) -> Floats:
 
 def _shapes(text: pa.Array) -> pa.Array:
     """Which digits a number has is of no account, but for a first 0: 0.123 has no thousands."""
-    marked = pc.replace_substring_regex(text, r"^(\D*)0", r"\1o")
-    for digit in "023456789":
-        marked = pc.replace_substring(marked, digit, "1")
-    return marked
+    for digit in "23456789":
+        text = pc.replace_substring(text, digit, "1")
+    rough = text.dictionary_encode()  # The slow pattern then meets few cells.
+    marked = pc.replace_substring_regex(rough.dictionary, r"^(\D*)0", r"\1o")
+    return pc.replace_substring(marked, "0", "1").take(rough.indices)
 
 
 def _is_stored(kind: pa.DataType) -> bool:

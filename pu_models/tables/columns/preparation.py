@@ -52,7 +52,8 @@ class Preparation:
 
     def blocks(self, cells: pa.Table, start: int, doubts: Doubts) -> Iterator[tuple[Indices, Floats]]:
         """The places and the features of consecutive rows, a few at a time."""
-        step = max(_FEATURE_CELLS // len(self.features), 500)
+        count = max(round(len(cells) / max(_FEATURE_CELLS // len(self.features), 500)), 1)
+        step = len(cells) // count + 1  # A short last block would cost nearly as much as a whole one.
         for at in range(0, len(cells), step):
             rows = start + np.arange(at, min(at + step, len(cells)))
             yield rows, self.apply(cells.slice(at, step), rows, doubts)

@@ -23,11 +23,8 @@ CHANGES = {
     "negative": "are negative",
     "positive": "are positive",
 }
-_SIGNS = (
-    "zero",
-    "negative",
-    "positive",
-)  # a segment may well have one sign, if the fitted table often had it
+# A segment may well have one sign, if the fitted table often had it.
+_SIGNS = ("zero", "negative", "positive")
 _RARE = 0.05  # no share counts as smaller, so that fewer than five rows never prove a change
 _MARGIN = 1.25  # beyond the fitted sizes: wide enough for growth, narrow enough for pounds and kilograms
 _RISE = 0.4  # in the share of cells; a smaller one is drift
