@@ -121,7 +121,7 @@ class Findings:
         )
         if self.model.kernel_ == "trees" and is_large:
             rows = "a random sample of the rows"
-        return f"logistic loss on {basis[self.model.kernel_]}, fitted on {rows}"
+        return f"{basis[self.model.kernel_]}, fitted on {rows}"
 
     def lines(self) -> list[str]:
         return [

@@ -173,7 +173,7 @@ def compress_tails(X: Table, tails: Floats | None) -> Table:
     if tails is None:
         return X
     heavy = tails[1] > 0
-    (medians, spreads), X = tails[:, heavy], dense(X).copy()
+    (medians, spreads), X = tails[:, heavy], dense(X).copy("K")
     X[:, heavy] = spreads * np.arcsinh((X[:, heavy] - medians) / spreads)
     return X
 

@@ -16,6 +16,7 @@ Table: TypeAlias = Any
 Mask: TypeAlias = NDArray[np.bool_]
 
 BLOCK_ENTRIES = 2**21  # 16 MB of float64
+BLOCK_ROWS = 2_048  # So few stay in the cache, which halves the time of a Gaussian basis.
 
 
 def take(X: Table, rows: Indices) -> Table:
@@ -31,23 +32,30 @@ def gather(X: Table) -> Table:
 
 
 def map_rows(
-    function: Callable[[Table], Any], X: Table, columns: int | None, dtype: Any = np.float64, width: int = 1
+    function: Callable[[Table], Any],
+    X: Table,
+    columns: int | None,
+    dtype: Any = np.float64,
+    width: int = 1,
+    step: int = 0,
 ) -> Any:
     """Apply `function` to blocks of rows, lazily on a Dask array, and stack the results.
 
     The function returns `columns` columns, or a vector if that is None, and needs `width` entries a row.
+    That sets the rows of a block, unless `step` does.
     """
     tail = () if columns is None else (columns,)
     if is_dask(X):
         return X.map_blocks(
-            partial(map_rows, function, columns=columns, dtype=dtype, width=width),  # A chunk may be large.
+            # A chunk may be large.
+            partial(map_rows, function, columns=columns, dtype=dtype, width=width, step=step),
             chunks=(X.chunks[0], *((size,) for size in tail)),
             drop_axis=1 if X.ndim == 2 and not tail else [],
             new_axis=1 if X.ndim == 1 and tail else None,
             meta=np.empty((0, *tail), dtype),
         )
     stored = X.nnz // max(X.shape[0], 1) if sp.issparse(X) else int(np.prod(X.shape[1:]))
-    step = max(1, BLOCK_ENTRIES // max(width, stored, 1))
+    step = step or max(1, min(BLOCK_ENTRIES // max(width, stored, 1), BLOCK_ROWS))
     size = np.dtype(dtype).itemsize * X.shape[0] * (columns or 1)
     require_memory(size, f"A {X.shape[0]:,}×{columns or 1:,} table", "Pass fewer rows, or lower n_centers")
     result = np.empty((X.shape[0], *tail), dtype)

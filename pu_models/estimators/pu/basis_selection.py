@@ -21,9 +21,9 @@ from ..rows import distinct_rows, take
 from .centers import ROWS, private_basis
 from .crossfit import CrossFitter, Member, Path
 from .prior_posterior import PriorPosterior
-from .sample import share_below, true_auc
+from .sample import Sample, share_below, true_auc
 from .stacking import Blend, Stack
-from .tree_members import tree_members
+from .tree_members import bagged, boosted
 
 CENTERS = 200
 # Times the natural gamma, and each one's handicap: minus the log of its vote before any data, which makes
@@ -76,22 +76,26 @@ def with_trees(fitter: CrossFitter, smooth: Blend) -> Stack | None:
         return None
     gaussians = smooth.heaviest(gaussian=True).basis
     kept = [each for each in smooth.members if each.basis is gaussians or not each.score.gaussians]
-    without, stack = Stack.fit(fitter, kept), Stack.fit(fitter, tree_members(fitter) + kept)
+    without, boosting = Stack.fit(fitter, kept), boosted(fitter)
+    prior, _, _ = PriorPosterior(smooth.held_out, sample).prior()
+    is_clean = true_auc(smooth.held_out, sample, prior) > CLEAN_AUC
+    # The forest takes longest, and seldom wins by much where boosting does not.
+    if is_clean and not _beats(Stack.fit(fitter, [boosting, *kept]), without, sample, CLEAN_GAIN):
+        return None
+    stack = Stack.fit(fitter, [boosting, bagged(fitter), *kept])
+    return stack if is_clean or _beats(stack, without, sample, NOISY_GAIN) else None
+
+
+def _beats(stack: Stack, other: Stack, sample: Sample, standard_errors: float) -> bool:
+    """Whether its out-of-fold logistic risk is lower by so many."""
     gains = sum(
-        weights
-        / weights.sum()
-        * (np.logaddexp(0, sign * without.held_out) - np.logaddexp(0, sign * stack.held_out))
-        for sign, weights in ((-1, sample.positives), (1, sample.negatives))
+        (np.logaddexp(0, sign * other.held_out) - np.logaddexp(0, sign * stack.held_out))
+        * shares
+        / shares.sum()
+        for sign, shares in ((-1, sample.positives), (1, sample.negatives))
     )
     by_group = np.bincount(sample.groups, gains)
-    is_clean = (
-        true_auc(smooth.held_out, sample, PriorPosterior(smooth.held_out, sample).prior()[0]) > CLEAN_AUC
-    )
-    return (
-        stack
-        if by_group.sum() > (CLEAN_GAIN if is_clean else NOISY_GAIN) * np.linalg.norm(by_group)
-        else None
-    )
+    return bool(by_group.sum() > standard_errors * np.linalg.norm(by_group))
 
 
 @dataclass

@@ -41,11 +41,11 @@ def _means(rows: Table, shape: Basis) -> Table:
     remoteness = distances.mean(axis=1).astype(np.float32)
     free, groups = np.ones(len(distances), dtype=bool), np.empty((len(distances) // ROWS, ROWS), dtype=int)
     for group in groups:
+        outermost = np.where(free, remoteness, -1).argmax()
         # Rounded, so that rounding errors do not decide between rows at one distance.
-        nearness = np.where(free, distances[np.where(free, remoteness, -1).argmax()], np.inf).astype(
-            np.float32
-        )
-        group[:] = np.argsort(nearness, kind="stable")[:ROWS]
+        reach = np.where(free, distances[outermost], np.inf).astype(np.float32)
+        near = np.flatnonzero(reach <= np.partition(reach, ROWS - 1)[ROWS - 1])
+        group[:] = near[np.argsort(reach[near], kind="stable")[:ROWS]]
         free[group] = False
     starts = ROWS * np.arange(len(groups) + 1)
     shares = sp.csr_array((np.full(groups.size, 1 / ROWS), groups.ravel(), starts), (len(groups), len(free)))

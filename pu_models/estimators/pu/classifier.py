@@ -53,8 +53,8 @@ class PUClassifier(ClassifierMixin, Estimator):
     Parameters
     ----------
     loss : {"auto", "double_hinge", "squared", "logistic", "hinge", "ramp"} or a loss object
-        "auto" is the logistic loss, whose scores are graded, or with a given `lam` the double hinge.
-        The hinge and the ramp are fitted as weighted problems; the hinge's risk is biased.
+        "auto" is the squared or the logistic loss, whose scores are graded, or with a given `lam` the double
+        hinge. The hinge and the ramp are fitted as weighted problems; the hinge's risk is biased.
     prior : float in (0, 1) or "auto"
     lam : float or "auto"
         With a number, the model is exactly the one above. With "auto", unlabelled rows also count as positive
@@ -249,11 +249,9 @@ class PUClassifier(ClassifierMixin, Estimator):
 
     def _recipe(self) -> Recipe:
         prior, lam = (None if is_auto(each) else float(each) for each in (self.prior, self.lam))
-        loss = (
-            ("logistic" if lam is None or self.kernel == "trees" else "double_hinge")
-            if is_auto(self.loss)
-            else self.loss
-        )
+        loss = self.loss
+        if is_auto(loss) and (self.kernel == "trees" or lam is not None):
+            loss = "logistic" if self.kernel == "trees" else "double_hinge"
         # A stack has too few variables to meet a constraint well, and none for the user's loss to shape.
         trees = self.kernel == "auto" and is_auto(self.loss) and lam is None and self.constraints is None
         return Recipe(loss, prior, lam, self.kernel, self.gamma, self.n_centers, self.nonnegative, trees)

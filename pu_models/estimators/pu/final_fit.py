@@ -45,9 +45,10 @@ class FinalFit:
             return Fit(blend.score, blend.lam, blend.solution)
         shape = blend.heaviest().basis or Basis()
         if tuned.penalty is not None:
-            return self.self_trained(shape, pseudo, float(tuned.penalty / np.sqrt(pseudo.size(self.sides))))
+            lam = float(tuned.penalty / np.sqrt(pseudo.size(self.sides)))
+            return self.self_trained(shape, pseudo, tuned.loss, lam)
         if pseudo.sample.reviewed.any():  # The PU risk has no place for a verdict.
-            return self.self_trained(shape, pseudo, self.recipe.lam or 0.0)
+            return self.self_trained(shape, pseudo, tuned.loss, self.recipe.lam or 0.0)
         return self.plain(shape, pseudo.prior)
 
     def plain(self, shape: Basis, prior: float) -> Fit:
@@ -56,13 +57,13 @@ class FinalFit:
         if self.solver.constraints is None and not is_dask(self.X):
             sides = without_repeats(self.X, sides)
         basis = final_basis(self.X, sides, shape, self.recipe.n_centers, self.groups)
-        _, solution = self._solve(sides, basis, lam)
+        _, solution = self._solve(sides, basis, self.recipe.loss, lam)
         return Fit(Score.on(basis, solution.alpha, solution.b), lam, solution)
 
-    def self_trained(self, shape: Basis, pseudo: PseudoLabels, lam: float) -> Fit:
+    def self_trained(self, shape: Basis, pseudo: PseudoLabels, loss: Any, lam: float) -> Fit:
         """Minimise the risk of the rows under their pseudo-labels, then put zero where the odds are even."""
         basis = final_basis(self.X, self.sides, shape, self.recipe.n_centers, self.groups)
-        (posed, solution), sample = self._solve(pseudo.sides(self.sides), basis, lam), pseudo.sample
+        (posed, solution), sample = self._solve(pseudo.sides(self.sides), basis, loss, lam), pseudo.sample
         scores = Score.on(basis, solution.alpha, solution.b)(sample.X)
         threshold = even_odds(scores, pseudo.posteriors, sample.unlabelled_weights)
         if self.solver.constraints is None:
@@ -72,11 +73,11 @@ class FinalFit:
             solution = moved._replace(multipliers=solution.multipliers)  # Only these are prices in risk.
         return Fit(Score.on(basis, solution.alpha, solution.b), lam, solution)
 
-    def _solve(self, sides: Sides, basis: Basis, lam: float) -> tuple[Posed, LinearScore]:
+    def _solve(self, sides: Sides, basis: Basis, loss: Any, lam: float) -> tuple[Posed, LinearScore]:
         self.workers.report("fitting", 0, 1)
         risk = {"nonnegative": True} if self.recipe.nonnegative else {}
         phi, scale = final_features(self.X, sides, basis), basis.penalty_scale(lam)
-        model = sides.model(phi, self.recipe.loss, lam, scale=scale, **risk)
+        model = sides.model(phi, loss, lam, scale=scale, **risk)
         solver = self.solver if self.solver.constraints is None else self.solver.on(np.unique(sides.stacked))
         posed = solver.pose(model, self.label, basis)
         solution = solver.solve(posed)

@@ -3,15 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from itertools import islice, pairwise
 
 import numpy as np
-import scipy.sparse as sp
+from numpy.typing import NDArray
 
+from ...formulations.arguments import dense
 from ...problem.arrays import Floats, Indices
 from ..rows import Table
 
-MOST_NODES = 256  # of one tree, so that a node's number is a byte
+MOST_NODES = 256  # of one tree, so that a leaf's number is a byte
+
+Codes = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
@@ -52,24 +55,26 @@ class Forest:
         own, children = np.arange(count) - self._roots, np.array([self.left, self.right])
         if not ((own < children) & (children < self.sizes.repeat(self.sizes)))[:, splits].all():
             raise ValueError("its trees_ have a branch that leads nowhere")
+        if not np.array_equal(np.sort((children + self._roots)[:, splits], axis=None), np.flatnonzero(own)):
+            raise ValueError("its trees_ have a node without exactly one parent")
 
     def scores(self, X: Table) -> Floats:
         total = np.zeros(X.shape[0])
-        for nodes, leaves in self._leaves(X):
-            total += self.value[nodes].take(leaves)
+        for nodes, leaves, places in self._leaves(X):
+            total += self.value[nodes][leaves].take(places)
         return total
 
     def contributions(self, X: Table) -> Floats:
         """Each step down a tree changes the value, and the deciding column gets the change (Saabas)."""
         used, place = np.unique(self.column, return_inverse=True)
         totals = np.zeros((X.shape[0], len(used)))
-        for nodes, leaves in self._leaves(X):
+        for nodes, leaves, places in self._leaves(X):
             value, paths = self.value[nodes], np.zeros((nodes.stop - nodes.start, len(used)))
             for node in np.flatnonzero(self.column[nodes] >= 0):
                 for child in (self.left[nodes][node], self.right[nodes][node]):
                     paths[child] = paths[node]
                     paths[child, place[nodes][node]] += value[child] - value[node]
-            totals += paths[leaves]
+            totals += paths[leaves][places]
         result = np.zeros(X.shape)
         result[:, used[1:]] = totals[:, 1:]  # The first is the leaves' −1.
         return result
@@ -79,27 +84,31 @@ class Forest:
         """The root of each node's tree."""
         return np.repeat(np.cumsum(self.sizes) - self.sizes, self.sizes)
 
-    def _leaves(self, X: Table) -> Iterator[tuple[slice, Indices]]:
-        """Each tree's nodes, and the leaf of each row.
+    def _leaves(self, X: Table) -> Iterator[tuple[slice, Indices, Codes]]:
+        """Each tree's nodes, those of them that are leaves, and each row's place among these.
 
-        It works upward, a whole column at a time: comparing bytes in order is several times as fast as
-        following each row down by look-ups.
+        The rows that reach a node are a set of bits, which a split divides in two: that is several times as
+        fast as following each row down by look-ups.
         """
         used = np.unique(self.column[self.column >= 0])
-        rows = np.array((X[:, used].toarray() if sp.issparse(X) else X[:, used]).T, dtype=float, order="C")
-        entries, end = dict(zip(used.tolist(), rows, strict=True)), 0
-        numbers = list(np.arange(MOST_NODES, dtype=np.uint8)[:, None])
-
-        @cache
-        def above(column: int, cut: float) -> Any:
-            return (entries[column] > cut).view(np.uint8)
-
-        steps = list(
-            zip(*(each.tolist() for each in (self.column, self.cut, self.left, self.right)), strict=True)
-        )
-        for size in self.sizes.tolist():
-            nodes, end, reached = slice(end, end + size), end + size, numbers[:size]
-            for node, (column, cut, left, right) in zip(range(size)[::-1], steps[nodes][::-1], strict=True):
+        entries = dict(zip(used.tolist(), np.ascontiguousarray(dense(X[:, used]).T, float), strict=True))
+        above = cache(lambda column, cut: np.packbits(entries[column] > cut))
+        steps = zip(*(each.tolist() for each in (self.column, self.cut, self.left, self.right)), strict=True)
+        bits = np.full((self.sizes.max(), -(-X.shape[0] // 8)), 0xFF, np.uint8)
+        sets = list(bits)
+        for root, end in pairwise([0, *self.sizes.cumsum().tolist()]):
+            for node, (column, cut, left, right) in enumerate(islice(steps, end - root)):
                 if column >= 0:
-                    reached[node] = reached[left] + above(column, cut) * (reached[right] - reached[left])
-            yield nodes, np.broadcast_to(reached[0], X.shape[:1]).astype(np.int64)
+                    np.bitwise_and(sets[node], above(column, cut), out=sets[right])
+                    np.bitwise_xor(sets[node], sets[right], out=sets[left])
+            leaves = np.flatnonzero(self.column[root:end] < 0)
+            yield slice(root, end), leaves, _places(bits[leaves], X.shape[0])
+
+
+def _places(sets: Codes, count: int) -> Codes:
+    """Which of the disjoint `sets` holds each of so many rows, found one binary digit at a time."""
+    numbers, places = np.arange(len(sets)), np.zeros(count, np.uint8)
+    for digit in reversed(range((len(sets) - 1).bit_length())):
+        places += places
+        places += np.unpackbits(np.bitwise_or.reduce(sets[numbers & 1 << digit > 0]), count=count)
+    return places

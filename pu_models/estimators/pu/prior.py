@@ -74,18 +74,19 @@ def estimate_prior(X: Any, y: Any, *, pos_label: Any = None, random_state: Any =
     sample = draw_sample(X, split_sides(labelled, weights, None, random), weights, random)
     fitter = CrossFitter(sample, Solver("auto"), Workers(), None)
     smooth = smooth_blend(fitter, "auto", "auto", CENTERS)
-    estimate = prior_from_scores((with_trees(fitter, smooth) or smooth).held_out, sample)
+    scores = (with_trees(fitter, smooth) or smooth).held_out
+    estimate = prior_from_scores(scores, sample, PriorPosterior(scores, sample))
     warn_if_loose(estimate, stacklevel=3)
     return estimate
 
 
-def prior_from_scores(scores: Floats, sample: Sample) -> PriorEstimate:
+def prior_from_scores(scores: Floats, sample: Sample, posterior: PriorPosterior) -> PriorEstimate:
     """The curves' estimate from out-of-fold scores, checked by that of the windows.
 
     The curves use every row but assume a shape, whose error outweighs their noise once labels are many. The
     windows assume none but are noisy, so they count only then, and only as far as they clearly differ.
     """
-    curved, low, high = PriorPosterior(scores, sample).prior()
+    curved, low, high = posterior.prior()
     windowed, margin = _best_bin(scores, sample)
     gap, weight = windowed - curved, 1 / (1 + MANY_LABELS / sample.positive_weights.sum())
     floor = min(0.5 / sample.unlabelled_weights.sum(), 0.25)

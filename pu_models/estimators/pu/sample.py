@@ -86,9 +86,8 @@ class Sample:
     verdicts: Floats  # 1 if confirmed, 0 if rejected, NaN if not reviewed
     groups: Indices
     folds: Indices
-    copies: tuple[
-        Indices, Indices
-    ]  # the table's rows that were drawn, and the place here of each one's record
+    # The table's rows that were drawn, and the place here of each one's record.
+    copies: tuple[Indices, Indices]
 
     @property
     def positive_weights(self) -> Floats:

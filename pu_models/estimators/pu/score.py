@@ -12,13 +12,13 @@ from sklearn.utils import assert_all_finite
 from ...formulations.arguments import dense
 from ...problem.arrays import Floats
 from ..basis import Basis
-from ..rows import Table, map_rows
+from ..rows import BLOCK_ENTRIES, Table, map_rows
 from .calibration import probabilities
 from .forest import Forest
 
 REFERENCES = 4  # pairs of points from which the Gaussians' part is traced; each costs STEPS scorings
 STEPS = 6
-LEAST_WIDTH = 64  # so that a block has at most 32,768 rows, whose comparisons stay in the cache
+TREE_ROWS = 40_000  # at a time: each node costs a few calls of NumPy, and each cut a bit a row
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Score:
 
     def __call__(self, X: Table) -> Any:
         """Lazily, for a Dask array."""
-        return map_rows(self._block_scores, X, None, width=LEAST_WIDTH)
+        return map_rows(self._block_scores, X, None, step=TREE_ROWS)
 
     def _block_scores(self, block: Table) -> Floats:
         assert_all_finite(block, input_name="X")  # The first look at a Dask array's values.
@@ -164,4 +164,5 @@ class Ranker:
 
     def contributions(self, features: Table) -> Any:
         explain = partial(self.score.contributions, means=self.means)
-        return map_rows(explain, features, features.shape[1], width=max(features.shape[1], LEAST_WIDTH))
+        width = features.shape[1]
+        return map_rows(explain, features, width, step=min(BLOCK_ENTRIES // width + 1, TREE_ROWS))

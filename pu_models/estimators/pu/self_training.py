@@ -13,8 +13,9 @@ from scipy.special import expit, logit
 
 from ...problem.arrays import Floats, Indices
 from ..basis import Basis
-from .basis_selection import PENALTIES
+from .basis_selection import FEW_LABELS, PENALTIES
 from .crossfit import TRAINING_UNLABELLED, CrossFitter, Path
+from .prior import MANY_LABELS
 from .sample import Sample, Sides, as_counts
 from .stacking import Blend
 
@@ -82,6 +83,16 @@ class PseudoLabels:
             (plain.unlabelled, (1 - share) * (1 - mixed) * unlabelled),
         )
         return Sides(*positive, *mixture, float(positive[1].sum()))
+
+
+def graded_loss(teacher: Blend, sample: Sample) -> str:
+    """A loss without kinks, on which the optimum would put many rows at one score.
+
+    Least squares places the boundary with less noise than the logistic loss, and in one step. But far rows
+    bias a linear score, which tells once labels are many, and a handful of labels leave it nearly flat.
+    """
+    most = np.inf if teacher.heaviest().score.gaussians else MANY_LABELS
+    return "squared" if FEW_LABELS <= sample.evidence < most else "logistic"
 
 
 def typical_penalty(teacher: Blend, loss: Any, pseudo: PseudoLabels) -> float:

@@ -17,7 +17,7 @@ from ..rows import Table, map_rows
 from .crossfit import CrossFitter, Member
 from .final import nearest_allowed
 from .sample import Sides
-from .score import Score
+from .score import TREE_ROWS, Score
 
 PENALTY = 2.0  # over the number of labelled rows; it averages the members that so few cannot tell apart
 UNLABELLED = 10_000  # rows; more would hardly move so few weights
@@ -120,7 +120,10 @@ def _standardised(members: Sequence[Member], X: Table = None) -> Floats:
         scores = np.column_stack([each.held_out for each in members])
     else:
         scores = map_rows(
-            lambda rows: np.column_stack([each.score(rows) for each in members]), X, len(members)
+            lambda rows: np.column_stack([each.score(rows) for each in members]),
+            X,
+            len(members),
+            step=TREE_ROWS,
         )
     standardised: Floats = (scores - means) / deviations
     return standardised

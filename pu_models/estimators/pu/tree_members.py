@@ -3,11 +3,12 @@
 Their settings are the usual ones for a noisy target, and are not tuned to a table: the stack weighs them.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from threadpoolctl import ThreadpoolController
 
@@ -16,10 +17,16 @@ from ...problem.arrays import Floats, Indices
 from ..basis import column_variances
 from ..rows import Mask, Table
 from .crossfit import CrossFitter, Member
-from .forest import Forest
+from .forest import Codes, Forest
 from .score import Score
 
-BOOSTING = {"max_iter": 60, "learning_rate": 0.1, "max_depth": 4, "max_features": 0.5, "l2_regularization": 5}
+BOOSTING = {
+    "max_iter": 40,
+    "learning_rate": 0.15,
+    "max_depth": 4,
+    "max_features": 0.5,
+    "l2_regularization": 5,
+}
 FOREST = {"n_estimators": 25, "max_leaf_nodes": 64, "max_features": 0.25, "criterion": "entropy"}
 LEAF_ROWS = 10
 UNLABELLED = (4_000, 16_000)  # rows that a fold trains on: four for each labelled one, within these
@@ -30,36 +37,33 @@ BAGGED_ROWS = 4_000  # a tree of the forest; more would hardly change so few lea
 # The shares of the rows at which a column may be cut: closer in the tails, where rare positives lie.
 CUTS = (1 - np.cos(np.linspace(0, np.pi, 64)[1:-1])) / 2
 
-Codes = NDArray[np.uint8]
+Ensemble = Callable[[Codes, Mask, Floats, int], list[Forest]]
 
 
-def tree_members(fitter: CrossFitter) -> list[Member]:
+def boosted(fitter: CrossFitter) -> Member:
+    return _member(fitter, "boosting trees", _boost)
+
+
+def bagged(fitter: CrossFitter) -> Member:
+    return _member(fitter, "growing a forest", _bag)
+
+
+def _member(fitter: CrossFitter, stage: str, ensemble: Ensemble) -> Member:
     sample, folds = fitter.sample, fitter.sample.folds
     most = int(np.clip(4 * sample.labelled.sum(), *UNLABELLED))
     seeds = np.random.SeedSequence(sample.rows[:20].tolist()).generate_state(folds.max() + 1).tolist()
     tasks = [
-        (
-            sample.X,
-            *fitter.training_weights(sample.positives, sample.negatives, fold, most),
-            folds == fold,
-            seed,
-        )
+        (ensemble, sample.X, *fitter.training_weights(sample.positives, sample.negatives, fold, most), seed)
         for fold, seed in enumerate(seeds)
     ]
-    members = []
-    for outcomes in zip(*fitter.workers.map("growing trees", _grow, tasks), strict=True):
-        held_out = np.empty(len(folds))
-        for fold, (_, scores) in enumerate(outcomes):
-            held_out[folds == fold] = scores
-        mean = Forest.joined([forest for forest, _ in outcomes]).scaled(1 / len(outcomes))
-        members.append(Member(held_out, Score(forest=mean)))
-    return members
+    forests, held_out = fitter.workers.map(stage, _grow, tasks), np.empty(len(folds))
+    for fold, forest in enumerate(forests):
+        held_out[folds == fold] = forest.scores(sample.X[folds == fold])
+    return Member(held_out, Score(forest=Forest.joined(forests).scaled(1 / len(forests))))
 
 
-def _grow(
-    X: Table, positives: Floats, negatives: Floats, held_out: Mask, seed: int
-) -> list[tuple[Forest, Floats]]:
-    """One fold's two ensembles, each with its scores of the held-out rows."""
+def _grow(ensemble: Ensemble, X: Table, positives: Floats, negatives: Floats, seed: int) -> Forest:
+    """One fold's trees."""
     sides = [np.flatnonzero(positives), np.flatnonzero(negatives)]
     rows, y = np.concatenate(sides), np.repeat([True, False], list(map(len, sides)))
     weights = np.concatenate([each[each > 0] / each[each > 0].mean() for each in (positives, negatives)])
@@ -69,16 +73,12 @@ def _grow(
     for place, values in enumerate(entries):
         own = _cuts(values)  # blind to the labels, and the same in every fold
         cuts[place, : len(own)], codes[place] = own, np.searchsorted(own, values[rows])
-    outcomes = []
-    for grow in (_boost, _bag):
-        # Idle OpenMP threads spin, and beside other work that slows small trees down many times.
-        with _threads().limit(limits=1, user_api="openmp"):
-            trees = Forest.joined(grow(codes.T, y, weights, seed))
-        splits = trees.column >= 0
-        cut = np.where(splits, cuts[trees.column, np.where(splits, trees.cut, 0).astype(int)], 0)
-        forest = Forest(**vars(trees) | {"column": np.where(splits, columns[trees.column], -1), "cut": cut})
-        outcomes.append((forest, forest.scores(X[held_out])))
-    return outcomes
+    # Idle OpenMP threads spin, and beside other work that slows small trees down many times.
+    with _threads().limit(limits=1, user_api="openmp"):
+        trees = Forest.joined(ensemble(codes.T, y, weights, seed))
+    splits = trees.column >= 0
+    cut = np.where(splits, cuts[trees.column, np.where(splits, trees.cut, 0).astype(int)], 0)
+    return replace(trees, column=np.where(splits, columns[trees.column], -1), cut=cut)
 
 
 @cache

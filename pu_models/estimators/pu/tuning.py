@@ -11,14 +11,14 @@ from .crossfit import CrossFitter
 from .prior import PriorEstimate, cautious_prior, prior_from_scores
 from .prior_posterior import PriorPosterior
 from .review import Review, Totals
-from .self_training import PseudoLabels, held_out_scores, typical_penalty
+from .self_training import PseudoLabels, graded_loss, held_out_scores, typical_penalty
 from .stacking import Blend, Stack
-from .tree_members import tree_members
+from .tree_members import bagged, boosted
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The user's settings. A `prior` or a `lam` of None is left to tuning."""
+    """The user's settings. A `prior` or a `lam` of None is left to tuning, as is a `loss` of "auto"."""
 
     loss: Any
     prior: float | None
@@ -38,6 +38,7 @@ class Tuned:
     estimate: PriorEstimate
     pseudo: PseudoLabels
     held_out: Floats  # the final model's out-of-fold scores, which are 0 at even odds
+    loss: Any
     penalty: float | None = None
 
 
@@ -56,23 +57,23 @@ def _tune(fitter: CrossFitter, recipe: Recipe, known: PriorEstimate | None, tota
     sample = fitter.sample
     blend: Blend
     if recipe.kernel == "trees":
-        blend = Stack.fit(fitter, tree_members(fitter), recipe.loss, recipe.lam)
+        blend = Stack.fit(fitter, [boosted(fitter), bagged(fitter)], recipe.loss, recipe.lam)
     else:
         rescale = recipe.lam is None and is_auto(recipe.gamma)  # A given one is in the raw columns' units.
         blend = smooth_blend(fitter, recipe.kernel, recipe.gamma, recipe.n_centers, rescale)
         blend = (recipe.tries_trees and with_trees(fitter, blend)) or blend
     scores = blend.held_out
     posterior = PriorPosterior(scores, sample)
-    estimate = known or prior_from_scores(scores, sample)
+    estimate = known or prior_from_scores(scores, sample, posterior)
     prior = known.value if known else cautious_prior(posterior, estimate, totals.marked / totals.unmarked)
     pseudo = PseudoLabels(sample, posterior.posteriors(prior), prior)
 
-    penalty = None
+    loss, penalty = graded_loss(blend, sample) if is_auto(recipe.loss) else recipe.loss, None
     if recipe.lam is None and not isinstance(blend, Stack):
-        penalty = typical_penalty(blend, recipe.loss, pseudo)
-        scores = held_out_scores(fitter, blend, recipe.loss, pseudo, penalty)
+        penalty = typical_penalty(blend, loss, pseudo)
+        scores = held_out_scores(fitter, blend, loss, pseudo, penalty)
     threshold = even_odds(scores, pseudo.posteriors, sample.unlabelled_weights)
     if isinstance(blend, Stack):
         blend = blend.lowered(threshold, fitter.solver, sample.X)
-        return Tuned(blend, estimate, pseudo, blend.held_out)
-    return Tuned(blend, estimate, pseudo, scores - threshold, penalty)
+        return Tuned(blend, estimate, pseudo, blend.held_out, loss)
+    return Tuned(blend, estimate, pseudo, scores - threshold, loss, penalty)

@@ -1,6 +1,7 @@
 """Trees, groups, reviews and reasons, and what a saved model gives away."""
 
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -86,6 +87,14 @@ def test_trees_are_saved_as_arrays_that_are_checked_and_hold_no_record(with_tree
     rewrite(path, f"arrays/{arrays['left']['array']}.npy", lambda _: right[:-2000] + bytes(2000))
     with pytest.raises(pm.ModelError, match="leads nowhere"):
         load(path)
+
+
+def test_a_node_with_two_parents_is_refused():
+    stump = Forest(*map(np.array, ([3], [0, -1, -1], [0.0] * 3, [1, 0, 0], [2, 0, 0], [0.0, -1, 1])))
+    stump.check(1)
+    assert stump.scores(np.array([[0.0], [0.1], [-2]])).tolist() == [-1, 1, -1]
+    with pytest.raises(ValueError, match="exactly one parent"):
+        Forest(**vars(stump) | {"left": stump.right}).check(1)
 
 
 def test_trees_alone_take_constraints_and_either_positive_label():
@@ -243,3 +252,13 @@ def test_a_saved_model_holds_no_rare_text_and_no_leak_until_it_is_kept(tmp_path)
     assert [word in content for word in (b"general", b"hospice", b"isolation")] == [True, False, False]
     assert model.preparation_.sources == ["ward", "x"]
     assert "fee" in model.set_params(keep=["fee"]).fit(table, y).preparation_.sources
+
+
+def test_a_leak_among_numbers_alone_is_named():
+    X, y, _ = gaussians(60, 300)
+    table = pd.DataFrame({"x": X[:, 0], "fee": np.where(y & (np.arange(360) % 3 > 0), 50.0, 0)})
+    with (
+        warnings.catch_warnings(action="error"),
+        pytest.raises(TableWarning, match="'fee' gives the label away, and should be dropped"),
+    ):
+        PUClassifier().fit(table, y)
