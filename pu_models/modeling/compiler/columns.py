@@ -143,6 +143,11 @@ class Bounds:
 def _bound(bound: Any, missing: float, variable: VarData) -> float:
     if type(bound) is float:
         return bound
+    if getattr(bound, "ndim", 0):
+        raise ModelError(
+            f"A bound of '{variable.name}' is a whole array. Give each entry its own, as in "
+            "pyo.Var(range(n), bounds=lambda model, i: (lower[i], upper[i]))."
+        )
     value: float | None = missing if bound is None else pyo.value(bound, exception=False)
     if value is None:
         raise ModelError(f"A bound of '{variable.name}' has no value. Set its Param.")

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import operator
 from itertools import islice, product
+from numbers import Real
 from typing import Any
 
 import pyomo.environ as pyo
 from pyomo.core.base.var import VarData
+from pyomo.core.expr.numvalue import NumericValue
 
 from ...problem import ModelError
 from .collector import COLLECTOR_PAUSED
@@ -31,8 +33,13 @@ def variables(
     shape: tuple[int, ...] = size if isinstance(size, tuple) else (size,)
     if len(shape) not in (1, 2) or not all(hasattr(n, "__index__") and n >= 0 for n in shape):
         raise ModelError(f"size is {size!r}. Pass a whole number ≥ 0, or a pair of them.")
-    if not isinstance(bounds, tuple) or not hasattr(domain, "get_interval"):
-        raise ModelError("pm.variables takes one domain and one pair of bounds. For a rule, use pyo.Var.")
+    if not (
+        isinstance(bounds, tuple) and all(map(_is_one_bound, bounds)) and hasattr(domain, "get_interval")
+    ):
+        raise ModelError(
+            "pm.variables takes one domain and one pair of bounds. For each entry's own, use "
+            "pyo.Var(range(n), bounds=lambda model, i: (lower[i], upper[i]))."
+        )
     shape = tuple(map(operator.index, shape))
     component = pyo.Var(*(pyo.RangeSet(0, n - 1) for n in shape), domain=domain, bounds=bounds, dense=False)
     component.construct()
@@ -48,3 +55,7 @@ def variables(
                 entry._lb, entry._ub, entry._domain = lb, ub, kind
                 entry._fixed, entry._stale = False, stale
     return component
+
+
+def _is_one_bound(side: Any) -> bool:
+    return side is None or isinstance(side, Real | NumericValue) or getattr(side, "ndim", None) == 0

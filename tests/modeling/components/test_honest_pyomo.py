@@ -158,3 +158,14 @@ def test_variables_refuses_a_rule_and_a_bad_size():
         pm.variables(3, bounds=lambda model, i: (0, i))
     with pytest.raises(pm.ModelError, match=r"size is 2\.5"):
         pm.variables(2.5)
+
+
+@pytest.mark.parametrize("kind", [list, tuple, np.array])
+def test_an_array_is_not_taken_for_one_bound(kind):
+    with pytest.raises(pm.ModelError, match=r"lower\[i\]"):
+        pm.variables(2, bounds=(kind([1, 2]), None))
+    model = pyo.ConcreteModel()
+    model.x = pyo.Var(range(2), bounds=(np.array([1, 2]), None))
+    model.objective = pyo.Objective(expr=model.x[0] + model.x[1])
+    with pytest.raises(pm.ModelError, match="is a whole array"):
+        pm.solve(model)
