@@ -4,6 +4,7 @@ import numpy as np
 import pyomo.environ as pyo
 import pytest
 import scipy.sparse as sp
+from sklearn.datasets import load_breast_cancer
 
 import pu_models as pm
 from pu_solvers.numpy_qp import NumpyBackend
@@ -185,3 +186,18 @@ def test_auto_takes_a_compiled_solver_for_a_large_sparse_qp_and_not_for_a_table(
     )
     table = sp.random_array((3000, 50), density=0.2, format="csr", rng=RNG)
     assert pm.solve(pm.pu_double_hinge(table[:100], table, prior=0.3, lam=0.1)).solver == "numpy"
+
+
+RAW, LABELS = load_breast_cancer(return_X_y=True)
+ON_RAW_COLUMNS = {
+    "a hard margin": (lambda w, _: pm.norm(w), lambda w: ((1 - 2 * LABELS) * (RAW @ w)).max() <= -1),
+    "a sparse fit": (lambda w, _: pm.norm(w, 1), lambda w: pm.norm(RAW @ w - LABELS) <= 7),
+}
+
+
+@pytest.mark.parametrize("name", ON_RAW_COLUMNS)
+def test_constraints_on_raw_columns_are_not_taken_for_divergence(name):
+    model = declared(30, *ON_RAW_COLUMNS[name])
+    assert pm.solve(model, "numpy").objective == pytest.approx(
+        pm.solve(model, "clarabel").objective, rel=1e-5
+    )
