@@ -281,7 +281,18 @@ def test_files_of_one_table_may_differ_in_an_index_and_in_the_type_of_an_empty_c
 
 @pytest.mark.parametrize(
     "odd",
-    ['1,"a,""b""",c', '1,"a\nb",c', '1,"Big" Joe,c', "1, a,c", "1,a", ', ,""', "", "Total,,3", "n,word,more"],
+    [
+        '1,"a,""b""",c',
+        '1,"a\nb",c',
+        '1,"Big" Joe,c',
+        "1, a,c",
+        "1,a",
+        ', ,""',
+        "",
+        "\u3000,\f,",
+        "Total,,3",
+        "n,word,more",
+    ],
 )
 def test_a_long_file_is_read_as_a_short_one_is(saved, monkeypatch, odd):
     lines = [f"{place},word {place},x" for place in range(300)]

@@ -20,6 +20,7 @@ _ENCODINGS += ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp12
 _ENCODINGS += ["cp932", "gb18030", "cp949", "big5hkscs"]
 _FOREIGN_CELL = re.compile(rb"(?:^|[,;\t|\r])[^,;\t|\r\0\x80-\xff]*+[\0\x80-\xff][^,;\t|\r]*")
 _MARKUP = re.compile(r'\s*(<(!doctype|html|head|meta|table|\?xml)\b|\[?\s*\{\s*")', re.IGNORECASE)
+_VISIBLE = re.compile(r"[^\s\x00\x1a]")
 _LONGEST_CELL = 1 << 24  # characters
 
 
@@ -105,7 +106,7 @@ def _rows(lines: Lines, name: str) -> Iterator[Row]:
                 "of the rows between them. "
                 'Remove them, or put quotes round each cell and write its own quote as "".'
             )
-        if "".join(cells).strip(" \t\xa0\x1a\x00"):
+        if any(map(_VISIBLE.search, cells)):
             yield Row(line, cells, lines.last.startswith('"'))
 
 
