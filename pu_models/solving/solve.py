@@ -114,6 +114,8 @@ def solve_path(
         isinstance(found, ParamData) and found.parent_component().mutable and found.model() is model.model()
     ):
         raise ModelError(f"param is '{param}'. Pass a scalar mutable Param of this model, such as model.lam.")
+    if isinstance(values, pyo.Param | Mapping):  # Iteration would give its keys.
+        values = list(map(pyo.value, values.values()))
     if not isinstance(values, Iterable):
         raise ModelError(f"values is {values!r}. Pass a sequence of numbers.")
     numbers = [as_number(f"values[{i}]", value) for i, value in enumerate(values)]

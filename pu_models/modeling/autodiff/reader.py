@@ -14,7 +14,7 @@ from pyomo.core.expr.numvalue import native_types, value
 from pyomo.core.expr.visitor import StreamBasedExpressionVisitor
 
 from ...problem import Function, ModelError, Problem
-from ..expressions.evaluation import current_value
+from ..expressions.evaluation import constant_value
 from ..expressions.expansion import AtomCall
 from ..expressions.graph import is_sum
 from .function import TapeFunction
@@ -74,9 +74,7 @@ class _Reader(StreamBasedExpressionVisitor):
         if id(child) in self._seen:
             return False, self._seen[id(child)][1]
         if type(child) in native_types or not child.is_potentially_variable():
-            return False, self._constant(value, child)
-        if is_sum(child) and child.source.constant:
-            return False, self._constant(current_value, child)
+            return False, self._constant(constant_value, child)
         if child.is_expression_type() and not is_sum(child):
             return True, None
         meaning = self.resolve(child)

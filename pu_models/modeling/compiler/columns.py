@@ -124,6 +124,10 @@ class Bounds:
         sides = []  # for each run: its bounds, then its domain's
         for entry in self._firsts:
             if entry._fixed:
+                if getattr(entry._value, "ndim", 0):
+                    raise ModelError(
+                        f"'{entry.name}' is fixed at a whole array. Fix each entry at its own number."
+                    )
                 sides.append((entry._value,) * 4)
                 continue
             if id(entry._domain) not in intervals:

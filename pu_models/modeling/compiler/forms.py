@@ -20,7 +20,7 @@ from pyomo.core import expr as nodes
 from pyomo.core.base.var import VarData
 
 from ...problem import Atom, Floats, ModelError
-from ..expressions.evaluation import current_value
+from ..expressions.evaluation import constant_value
 from ..expressions.expansion import AtomCall
 from ..expressions.graph import Scalar, is_sum, operands, post_order, require_shallow
 from ..expressions.parts import Flat, Scalars
@@ -82,11 +82,11 @@ class Reader:
         for term in terms:
             if type(term) is nodes.MonomialTermExpression:
                 factor, variable = term.args
-                form.linear.append((factor if type(factor) is float else float(pyo.value(factor)), variable))
+                form.linear.append((factor if type(factor) is float else constant_value(factor), variable))
             elif isinstance(term, VarData):
                 form.linear.append((1.0, term))
             else:
-                form.constant += float(pyo.value(term))
+                form.constant += constant_value(term)
         self.variables += [variable for _, variable in form.linear]
         return form
 
@@ -135,8 +135,8 @@ class _Analysis:
         if is_sum(node) and not node.source.constant:
             self.sums.append(node)
             return _Facts(node, _Kind.SUMS, depth=node.source.depth)
-        if is_sum(node) or not node.is_potentially_variable():
-            return _Facts(node, _Kind.CONSTANT, current_value(node) if is_sum(node) else pyo.value(node))
+        if not node.is_potentially_variable():
+            return _Facts(node, _Kind.CONSTANT, constant_value(node))
         if not node.is_expression_type():
             raise TypeError(f"it holds a {type(node).__name__}")
         below = [self.of(operand) for operand in _variable_operands(node)]
@@ -255,6 +255,6 @@ def parameter_value(scalar: Scalar, owner: Any) -> float:
     if type(scalar) in native_numeric_types:
         return float(scalar)
     try:
-        return float(pyo.value(scalar))
+        return constant_value(scalar)
     except (ValueError, TypeError, ArithmeticError) as error:
         raise ModelError(f"'{owner.name}' cannot evaluate {scalar} ({error}). Check its Params.") from error

@@ -97,6 +97,8 @@ class ArrayParam(Operators, IndexedParam):
         for index, entry in self._data.items():
             entry._value = float(array[index])
 
+    value = property(array.fget, set_value, doc="The values. Assigning to it calls `set_value`.")  # type: ignore[attr-defined]
+
     def __getitem__(self, index: Any) -> Any:
         parts = index if isinstance(index, tuple) else (index,)
         if len(parts) == self.ndim and all(

@@ -19,6 +19,7 @@ from ..expressions.array import Array, ArrayLike
 from ..expressions.conversion import broadcast, expression
 from ..expressions.functions import vector
 from ..expressions.graph import Scalar
+from ..expressions.indexed import declared_shape
 from ..expressions.parts import Flat
 from ..expressions.sources import require_unchanged
 from ..expressions.vector import Comparison
@@ -151,12 +152,15 @@ class VectorConstraint(IndexedConstraint):
 
 def _as_comparison(expr: Any) -> Comparison:
     if isinstance(expr, tuple) and len(expr) == 3:
-        body = expression(expr[1] if isinstance(expr[1], ArrayLike) else vector(expr[1]))
+        body = expression(
+            expr[1] if isinstance(expr[1], ArrayLike) or declared_shape(expr[1]) else vector(expr[1])
+        )
         expr = Comparison(_side("lower", expr[0], -np.inf, body), body, _side("upper", expr[2], np.inf, body))
     if not isinstance(expr, Comparison):
         raise ModelError(
             f"VectorConstraint got a {type(expr).__name__}. Pass a comparison of vectors, such as "
-            "pm.vector(model.x) >= 0, or (lower, v, upper); for one scalar row use pyo.Constraint."
+            "pm.vector(model.x) >= 0 or pm.vector([model.t]) >= array, or (lower, v, upper); "
+            "for one scalar row use pyo.Constraint."
         )
     for name, side, impossible in (("lower", expr.lower, np.inf), ("upper", expr.upper, -np.inf)):
         if np.any(side.offset == impossible):

@@ -7,8 +7,10 @@ from typing import Any
 import pyomo.environ as pyo
 from pyomo.core.base.block import BlockData
 from pyomo.core.base.component import ActiveComponent
+from pyomo.core.expr.relational_expr import RelationalExpression
 
 from ...problem import ModelError
+from ..expressions.vector import Comparison
 from .constraint import VectorConstraint, VectorRow
 
 # Components that constrain a model although they cannot be switched off.
@@ -33,6 +35,7 @@ def active_components(model: Any) -> tuple[Any, list[Any]]:
     require_model(model)
     found: dict[int, Any] = {}
     for block in model.block_data_objects(active=True):
+        _require_no_stray(block)
         for component in block.component_objects(active=True, descend_into=False):
             if isinstance(component, VectorConstraint):
                 found[id(component)] = component
@@ -63,6 +66,30 @@ def active_components(model: Any) -> tuple[Any, list[Any]]:
             f"The model has {len(objectives)} active objectives ({names}). Deactivate all but one."
         )
     return objectives[0], constraints
+
+
+def _require_no_stray(block: Any) -> None:
+    """Pyomo keeps a comparison, or a list of constraints, as a plain attribute that constrains nothing."""
+    for name, value in vars(block).items():
+        first = value[0] if type(value) in (list, tuple) and value else value
+        if isinstance(first, Comparison | RelationalExpression):
+            is_stray = not _is_used(first, block)
+        else:
+            is_stray = isinstance(first, pyo.Constraint) and not first.is_constructed()
+        if is_stray and not name.startswith("_"):
+            raise ModelError(
+                f"'{name}' is a plain attribute, so it constrains nothing. Assign each constraint to the "
+                "model as pyo.Constraint(expr=...) or pm.VectorConstraint(...), or begin the name with _."
+            )
+
+
+def _is_used(comparison: Any, block: Any) -> bool:
+    return any(
+        each._comparison is comparison
+        if isinstance(each, VectorConstraint)
+        else any(row.expr is comparison for row in each.values())
+        for each in block.model().component_objects(pyo.Constraint)
+    )
 
 
 def _require_harmless(component: Any) -> None:

@@ -4,8 +4,11 @@ from typing import Any
 
 import pyomo.environ as pyo
 from pyomo.core.base.objective import ScalarObjective
+from pyomo.core.expr.numvalue import NumericValue
 
+from ...problem import ModelError
 from ..expressions.evaluation import current_value
+from ..expressions.vector import Vector
 
 
 class Objective(ScalarObjective):
@@ -22,6 +25,10 @@ class Objective(ScalarObjective):
     """
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        if args and isinstance(args[0], NumericValue | Vector):
+            raise ModelError("An objective's first argument is an index set. Write pm.Objective(expr=...).")
+        if isinstance(kwargs.get("expr"), Vector) and not args:
+            raise ModelError(f"An objective is a scalar, not a {kwargs['expr']}. Take its .sum() or .mean().")
         return pyo.Objective(*args, **kwargs) if args else super().__new__(cls)
 
     def __call__(self, exception: Any = True) -> float | None:

@@ -33,9 +33,8 @@ def variables(
     shape: tuple[int, ...] = size if isinstance(size, tuple) else (size,)
     if len(shape) not in (1, 2) or not all(hasattr(n, "__index__") and n >= 0 for n in shape):
         raise ModelError(f"size is {size!r}. Pass a whole number ≥ 0, or a pair of them.")
-    if not (
-        isinstance(bounds, tuple) and all(map(_is_one_bound, bounds)) and hasattr(domain, "get_interval")
-    ):
+    is_pair = isinstance(bounds, tuple) and len(bounds) == 2 and all(map(_is_one_bound, bounds))
+    if not is_pair or not hasattr(domain, "get_interval"):
         raise ModelError(
             "pm.variables takes one domain and one pair of bounds. For each entry's own, use "
             "pyo.Var(range(n), bounds=lambda model, i: (lower[i], upper[i]))."

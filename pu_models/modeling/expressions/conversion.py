@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 from pyomo.core.base.indexed_component import IndexedComponent
+from pyomo.core.base.indexed_component_slice import IndexedComponent_slice
 from pyomo.core.expr.numvalue import NumericValue
 
 from ...problem import ModelError, Ones
@@ -25,7 +26,7 @@ from .sources import Joined
 
 def holds_pyomo(values: Any) -> bool:
     """Whether this is an expression, a Pyomo component with values, or a list or an array with one."""
-    if isinstance(values, Array | ArrayLike | NumericValue | IndexedComponent):
+    if isinstance(values, Array | ArrayLike | NumericValue | IndexedComponent | IndexedComponent_slice):
         return True
     if isinstance(values, list | tuple):
         return any(type(item) not in (float, int) and holds_pyomo(item) for item in values)
@@ -41,6 +42,8 @@ def expression(values: Any, name: str = "the argument", *, allow_infinite: bool 
         return values._expression()
     if isinstance(values, NumericValue) and not values.is_indexed():
         return Array(Flat.of(Scalars([values])), ())
+    if isinstance(values, IndexedComponent_slice):
+        return _listed(list(values))
     if isinstance(values, IndexedComponent | Mapping):
         return component_array(values, len(declared_shape(values) or "1"))
     if holds_pyomo(values) or isinstance(values, Iterator | type({}.values())):
@@ -57,6 +60,14 @@ def expression(values: Any, name: str = "the argument", *, allow_infinite: bool 
         array.shape,
         frame_labels(values),
     )
+
+
+def with_axes(values: Any, name: str = "the argument", *, allow_infinite: bool = False) -> Array:
+    """As `expression`, but any component with two indices is a matrix."""
+    plain = isinstance(values, IndexedComponent) and not isinstance(values, ArrayLike)
+    if plain and values.dim() == 2:
+        return component_array(values, 2)
+    return expression(values, name, allow_infinite=allow_infinite)
 
 
 def component_array(component: Any, ndim: int) -> Array:
@@ -96,12 +107,13 @@ def _listed(items: list[Any]) -> Array:
 
 def aligned(values: Any, v: Array, name: str, *, allow_infinite: bool = False) -> Array:
     """The other operand of ``v``, with its labelled data in the order of the labels of ``v``."""
-    plain = isinstance(values, IndexedComponent) and not isinstance(values, ArrayLike)
-    if plain and values.is_indexed() and values.dim() == v.ndim == 2:
-        other = component_array(values, 2)
-    else:
-        other = expression(values, name, allow_infinite=allow_infinite)
+    other = (with_axes if v.ndim == 2 else expression)(values, name, allow_infinite=allow_infinite)
     if v.ndim == 1 and other.shape == (v.size, 1) and not holds_pyomo(values):
+        if v.size > 1 and other.labels[0] is None:
+            raise ModelError(
+                f"{name} is a column of shape {other.shape}, beside a vector. For one entry each, pass its "
+                ".ravel(). For all pairs, write the vector as v[None, :]."
+            )
         other = Array(other.flat, v.shape, (other.labels[0], None))  # a table of one column
     for axis, ours in zip(range(other.ndim)[::-1], v.labels[: v.ndim][::-1], strict=False):
         if (order := matching(name, other.labels[axis], ours)) is not None:

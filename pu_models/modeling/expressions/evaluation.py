@@ -10,7 +10,7 @@ import pyomo.environ as pyo
 from pyomo.common.numeric_types import native_types
 
 from ...problem import Floats
-from .graph import Scalar, Source, is_sum, post_order
+from .graph import Scalar, Source, is_sum, operands, post_order
 
 
 def current(leaf: Any) -> Any:
@@ -54,6 +54,11 @@ class Evaluator:
         if node.is_expression_type():
             return node._apply_operation([self._value(operand) for operand in node.args])
         return self.leaf(node)
+
+
+def constant_value(expression: Scalar) -> float:
+    """That of a number or an expression of Params, whose sums are not written out for this."""
+    return Evaluator().scalar(expression) if operands(expression) else float(pyo.value(expression))
 
 
 def current_value(expression: Scalar, exception: Any = True) -> float | None:

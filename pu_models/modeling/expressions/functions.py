@@ -16,10 +16,10 @@ from ...problem.atoms.atom import apply_atom
 from ...problem.atoms.checks import require_convex
 from ...problem.inputs import as_number
 from .array import Array, ArrayLike
-from .conversion import aligned, common_shape, component_array, expression, holds_pyomo, stretched
+from .conversion import aligned, common_shape, component_array, expression, holds_pyomo, stretched, with_axes
 from .evaluation import Evaluator
 from .graph import Scalar
-from .indexed import frame_labels, order_of
+from .indexed import Owner, as_frame, frame_labels, order_of
 from .parts import Flat
 from .products import in_order_of, weighted_sum
 from .reductions import ABSOLUTE, MAXIMUM, SQUARE, applied
@@ -51,8 +51,21 @@ for _kind in (ArrayLike, NumericValue, IndexedComponent, list, tuple, np.ndarray
 
 def _plain(result: Any) -> Any:
     """What users get: numbers in place of an array that has nothing else."""
-    numbers = isinstance(result, Array) and not result.flat.parts
-    return result.flat.values(Evaluator()).reshape(result.shape)[()] if numbers else released(result)
+    if not isinstance(result, Array) or result.flat.parts:
+        return released(result)
+    values, labels = result.flat.values(Evaluator()).reshape(result.shape)[()], result.labels[: result.ndim]
+    owners = {each.owner for each in labels if each}
+    if owners == {Owner.TABLE}:
+        return as_frame(values, labels)
+    return released(result) if owners else values  # Bare numbers would be matched by position.
+
+
+def _fixed(name: str, value: Any) -> float:
+    if isinstance(value, NumericValue) and not value.is_constant():
+        raise ModelError(
+            f"{name} is part of the atom, and cannot be a variable or a mutable Param. Pass a number."
+        )
+    return as_number(name, value() if isinstance(value, NumericValue) else value)
 
 
 def vector(variables: Any) -> Vector:
@@ -190,7 +203,7 @@ def pos(v: Any) -> Any:
 
 def huber(v: Any, delta: float = 1) -> Any:
     """``v²/2`` within ``delta`` of zero and ``delta·(|v| − delta/2)`` beyond, entry by entry. Convex."""
-    if not (delta := as_number("delta", delta)) > 0:
+    if not (delta := _fixed("delta", delta)) > 0:
         raise ModelError(f"delta is {delta:g}. Pass a number above 0.")
     return _huber(delta)(v)
 
@@ -231,7 +244,7 @@ def norm(v: Any, p: float | None = None, axis: int | None = None) -> Any:
     >>> [pyo.value(norm(model.x, p)) for p in (1, 2, np.inf)]
     [7.0, 5.0, 4.0]
     """
-    v = expression(v)
+    v = (expression if axis is None else with_axes)(v)
     if p is not None and (isinstance(p, NumericValue) or np.ndim(p) or p not in (1, 2, np.inf)):
         raise ModelError(f"p is {p!r}. Pass 1, 2 or np.inf.")
     if p is not None and v.ndim == 2 and axis is None:
@@ -247,7 +260,7 @@ def norm(v: Any, p: float | None = None, axis: int | None = None) -> Any:
 
 def sum_largest(v: Any, k: float, axis: int | None = None) -> Any:
     """The sum of the ``k`` largest entries; a fraction counts that much of the next. Convex and rising."""
-    v, k = expression(v), as_number("k", k)
+    v, k = (expression if axis is None else with_axes)(v), _fixed("k", k)
     entries = v.shape[axis] if axis in range(-v.ndim, v.ndim) else v.size
     if not 0 < k <= entries:
         raise ModelError(
@@ -307,7 +320,7 @@ def concatenate(arrays: Any, axis: int | None = 0) -> Any:
 
 def diff(v: Any, n: int = 1, axis: int = -1) -> Any:
     """``np.diff``: each entry less the one before it along an axis, ``n`` times over."""
-    v = expression(v)
+    v = with_axes(v)
     if axis not in range(-v.ndim, v.ndim) or not hasattr(n, "__index__") or n < 0:
         raise ModelError(
             f"pm.diff got n={n!r} and axis={axis!r} for the shape {v.shape}. Pass n ≥ 0 and an axis."

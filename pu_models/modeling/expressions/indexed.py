@@ -55,8 +55,9 @@ def _index(component: Any) -> Any:
     shape, index = declared_shape(component), component.index_set()
     if shape is not None and len(shape) == 2:
         return product(*map(range, shape))
-    if isinstance(index, FiniteScalarRangeSet) and index.get_interval() == (0, len(component) - 1, 1):
-        return range(len(component))
+    size = len(component)
+    if not size or (isinstance(index, FiniteScalarRangeSet) and index.get_interval() == (0, size - 1, 1)):
+        return range(size)
     return index
 
 
@@ -97,6 +98,14 @@ def frame_labels(values: Any) -> tuple[Labels | None, ...]:
     return (*(Labels(axis, Owner.TABLE) for axis in (values.axes if labelled else ())), None, None)[:2]
 
 
+def as_frame(values: Any, labels: Sequence[Labels | None]) -> Any:
+    """The inverse of `frame_labels`."""
+    pandas = sys.modules["pandas"]
+    return (pandas.Series, pandas.DataFrame)[values.ndim - 1](
+        values, *(each and each.keys for each in labels)
+    )
+
+
 def matching(name: str, theirs: Labels | None, ours: Labels | None) -> Indices | None:
     """Where each of our labels is among those of some data, or None if the two go by position."""
     if (
@@ -113,7 +122,7 @@ def matching(name: str, theirs: Labels | None, ours: Labels | None) -> Indices |
 
 def order_of(name: str, theirs: Labels, ours: Labels) -> Indices | None:
     """Where each of our labels is among theirs; None if they are the same, or have none in common."""
-    if len(theirs.keys) != len(ours.keys) or theirs.same(ours):
+    if len(theirs.keys) not in (1, len(ours.keys)) or theirs.same(ours):  # One would be broadcast.
         return None
     place_of = {label: place for place, label in enumerate(theirs.keys)}
     missing = [label for label in ours.keys if label not in place_of]

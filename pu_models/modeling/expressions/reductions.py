@@ -15,7 +15,7 @@ from ...problem.atoms import SumLargest
 from ...problem.atoms.checks import require_convex
 from ...problem.inputs import require_finite
 from .array import Array
-from .conversion import expression
+from .conversion import expression, with_axes
 from .evaluation import Evaluator
 from .graph import Scalar
 from .parts import Flat
@@ -79,7 +79,7 @@ def reduced(v: Array, axis: Any, keepdims: bool, reduce: Callable[[Flat, int, in
 def applied(atom: Atom, values: Any, axis: Any = None, keepdims: bool = False) -> Any:
     """An atom of an expression: of each entry, or along an axis."""
     require_convex(atom)
-    v = expression(values)
+    v = (expression if axis is None else with_axes)(values)
 
     def of_groups(flat: Flat, groups: int, width: int) -> Flat:
         if not width and atom.nonnegative:  # a norm

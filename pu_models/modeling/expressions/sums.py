@@ -23,6 +23,8 @@ class Sum(SourceSum):
         self, source: Source, weights: PerRow = 1.0, places: Indices | None = None, label: str = "total"
     ) -> None:
         self.source, self.weights, self.places, self.label = source, weights, places, label
+        if source.constant:
+            self.__class__ = ConstantSum
 
     def summands(self) -> tuple[Indices, Floats]:
         """The places and their weights, as arrays."""
@@ -73,3 +75,12 @@ class Sum(SourceSum):
     __imul__ = NumericValue.__mul__
     __itruediv__ = NumericValue.__truediv__
     __ipow__ = NumericValue.__pow__
+
+
+class ConstantSum(Sum):
+    """One of Params alone, which may be a bound or the side of a row. Pyomo tells that by the class."""
+
+    __slots__ = ()
+
+    def is_potentially_variable(self) -> bool:
+        return False

@@ -185,13 +185,16 @@ def released(result: Any) -> Any:
     return Vector(result) if result.shape else result.flat.entry(0)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     """``lower ≤ body ≤ upper``, waiting to become a `VectorConstraint`. The sides have no variables."""
 
     lower: Flat
     body: Array
     upper: Flat
+
+    def __repr__(self) -> str:
+        return f"<comparison of {self.body.size} expressions, for pm.VectorConstraint>"
 
     def __bool__(self) -> NoReturn:
         raise ModelError(

@@ -158,6 +158,7 @@ def apply_atom(v: Any, atom: Atom, axis: int | None) -> Any:
     """An atom's value on numbers. The modelling layer registers its expressions here."""
     z = np.asarray(v, dtype=np.float64)
     if atom.entrywise:
-        return atom.value(z)
+        # A pandas table keeps its labels, by which it may be matched later.
+        return type(v)(atom.value(z), *v.axes) if hasattr(v, "iloc") else atom.value(z)
     z = z.ravel() if axis is None else np.moveaxis(z, axis, -1)
     return atom.value(z.reshape(-1, z.shape[-1])).reshape(z.shape[:-1])[()]
