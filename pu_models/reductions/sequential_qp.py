@@ -109,17 +109,20 @@ class _Search:
         )
 
     def _corrected(self, step: Outcome) -> Outcome:
-        """A second-order correction (section 15.6), where a step along a curved kink would be cut short."""
+        """Second-order corrections (section 15.6), where a step along a curved kink would be cut short."""
         assert step.x is not None
         if not any(node in self.smooth for node in self.problem.nodes):
             return step
         here, there = self._merit(self.x), self._merit(ahead := self.problem.with_node_values(step.x))
-        if not here < there < np.inf:
-            return step
-        second = self._step(ahead)
-        if second.x is None or not second.usable:
-            return step
-        return second if self._merit(self.problem.with_node_values(second.x)) < here else step
+        excess = np.inf
+        while 0 < there - here < excess / 2:
+            excess, corrected = there - here, self._step(ahead)
+            if corrected.x is None or not corrected.usable:
+                break
+            there = self._merit(ahead := self.problem.with_node_values(corrected.x))
+            if there < here:
+                return corrected
+        return step
 
     def _step(self, ahead: Floats | None = None) -> Outcome:
         """The minimiser of the model at ``x``, with the slopes that the model has there."""
