@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pu_models.estimators.pu.prior import WIDEST_USEFUL_INTERVAL
 from pu_models.estimators.pu.sample import SAMPLE_POSITIVES, SAMPLE_UNLABELLED
 from pu_models.estimators.pu.score import Ranker
 from pu_models.tables.columns.labels import UNKNOWN, Labels
@@ -107,6 +108,8 @@ class Findings:
     def error_rate(self) -> str:
         risk = self.model.cv_risk_
         rough = " (rough, from so few marks)" if self.labels.marked < _FEW_MARKS else ""
+        if np.ptp(self.model.prior_interval_) > WIDEST_USEFUL_INTERVAL:
+            rough = " (only if the assumed count is right)"
         return f"error rate {'under 1%' if risk < 0.01 else f'about {risk:.0%}'}{rough}"
 
     @property

@@ -15,6 +15,8 @@ import pu_models as pm
 
 from ..problem.arrays import Floats
 from ..problem.inputs import as_per_row, is_dask
+from ..tables.columns.cells import is_numeric
+from ..tables.frames import Frame, is_frame
 from .rows import Mask, Table
 
 # A float32 table is widened a block at a time, never as a whole.
@@ -74,7 +76,18 @@ def check_table(estimator: Any, X: Any, *, reset: bool, lazy: bool = False, **li
     """Validate `X` and its column names as scikit-learn does. With `lazy`, a Dask array stays one."""
     if lazy and is_dask(X):
         return validate_data(estimator, check_dask(X), reset=reset, skip_check_array=True)
-    return without_repeated_entries(validate_data(estimator, X, reset=reset, **TABLE, **limits))
+    if type(X).__name__ == "LazyFrame":
+        raise pm.ModelError("X is a LazyFrame. Pass X.collect().")
+    try:
+        return without_repeated_entries(validate_data(estimator, X, reset=reset, **TABLE, **limits))
+    except (TypeError, ValueError) as error:
+        for field in Frame.of(X).cells.schema if is_frame(X) and len(X) else ():
+            if not is_numeric(field.type) and field.type != "bool":
+                raise pm.ModelError(
+                    f"The column '{field.name}' of X holds no numbers. Encode or drop it; only PUClassifier "
+                    "and the commands take text and dates as they are."
+                ) from error
+        raise
 
 
 def without_repeated_entries(X: Table) -> Table:

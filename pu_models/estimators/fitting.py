@@ -32,6 +32,9 @@ class Context:
     ----------
     X : array, sparse matrix or Dask array
         The rows that this model trains on, as the estimator got them: after the earlier steps of a pipeline.
+        Of a table with text, dates or gaps, these are the prepared features, which are scaled.
+    names : tuple of str
+        Those of the columns of `X`, if they have any.
     groups : ndarray or None
         Their entries of ``fit(…, groups=…)``.
     rows : ndarray
@@ -44,14 +47,14 @@ class Context:
     groups: NDArray[Any] | None
     rows: Indices
     label: Any
-    _names: tuple[str, ...] = field(repr=False)
+    names: tuple[str, ...] = field(repr=False)
     _scores: Callable[[Table], Any] = field(repr=False)
 
     def scores(self, X: Any) -> Any:
         """The vector of the model's scores for rows like those of `X`, for use in a constraint."""
-        if self._names and (names := tuple(getattr(X, "columns", self._names))) != self._names:
+        if self.names and (names := tuple(getattr(X, "columns", self.names))) != self.names:
             raise pm.ModelError(
-                f"context.scores got the columns {list(names)}, but fit got {list(self._names)}. "
+                f"context.scores got the columns {list(names)}, but fit got {list(self.names)}. "
                 "Pass the same, in order."
             )
         if not is_dask(X):

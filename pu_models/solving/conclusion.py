@@ -22,7 +22,7 @@ def conclusion(
         if len(problem.integers):
             return Status.INTEGER_OPTIMAL, (
                 f"The certificate passed at tol={tol:g} with the integers fixed. That no other choice of "
-                f"them is better is the word of '{solver}'."
+                f"them beats objective_bound is the word of '{solver}'."
             )
         if problem.convex:
             return Status.OPTIMAL, f"The certificate passed at tol={tol:g}."

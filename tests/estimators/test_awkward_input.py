@@ -1,10 +1,15 @@
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyomo.environ as pyo
 import pytest
 import scipy.sparse as sp
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 import pu_models as pm
@@ -198,3 +203,58 @@ def test_a_fit_that_cannot_fit_in_memory_says_so_first(model):
     X = sp.diags_array(np.arange(1.0, 500_001), format="csr")
     with pytest.raises(pm.ModelError, match=r"[15]00,000×[15]00,000.* GB of memory"):
         clone(model).fit(X, np.arange(500_000) % 2)
+
+
+@pytest.fixture
+def gappy():
+    """Its columns are not in the order of their names, and the first speaks against the positives."""
+    X, y, _ = gaussians(60, 300)
+    return pd.DataFrame({"b": -X[:, 0], "a": np.r_[np.nan, X[1:, 1]]}), y
+
+
+def test_a_gap_does_not_move_a_constraint_to_another_column(gappy):
+    def rising(model, context):
+        assert context.names == ("b", "a")
+        model.rising = pyo.Constraint(expr=model.alpha[0] >= 0)
+
+    model = PUClassifier(prior=0.4, lam=0.1, kernel="linear", constraints=rising).fit(*gappy)
+    assert model.multipliers_["rising"] > 0
+    assert model.coef_[0, 0] == pytest.approx(0, abs=1e-6)
+
+
+def test_weights_of_prepared_features_are_no_warm_start(gappy):
+    table, y = gappy
+    known = FrozenEstimator(PUClassifier(prior=0.4, lam=0.1, kernel="linear").fit(table, y))
+    with pytest.raises(pm.ModelError, match="not those of the columns"):
+        WarmStartSVC(known).fit(table.fillna(0), y)
+
+
+def test_the_scorer_takes_the_models_positive_label():
+    X, y, _ = gaussians(60, 300)
+
+    def scores(labels, **given):
+        model = make_pipeline(PUClassifier(prior=0.4, lam=0.1, kernel="linear", **given))
+        return cross_val_score(model, X, labels, scoring=pu_scorer(0.4), cv=2)
+
+    np.testing.assert_allclose(scores(1 - y, pos_label=0), scores(y))
+    np.testing.assert_allclose(scores(np.where(y, "buyer", "other"), pos_label="buyer"), scores(y))
+
+
+def test_the_scorer_is_given_routed_weights():
+    X, y, _ = gaussians(60, 300)
+    weights = 1.0 + (X[:, 0] > 0)
+    with config_context(enable_metadata_routing=True):
+        model = PUClassifier(prior=0.4, lam=0.1, kernel="linear").set_fit_request(sample_weight=False)
+        scorer, rows = pu_scorer(0.4).set_score_request(sample_weight=True), np.arange(len(y))
+        routed = cross_val_score(
+            model, X, y, scoring=scorer, cv=[(rows, rows)], params={"sample_weight": weights}
+        )
+    assert routed[0] == scorer(model.fit(X, y), X, y, sample_weight=weights) != scorer(model, X, y)
+
+
+def test_text_is_named_where_only_numbers_will_do(gappy):
+    table, y = gappy
+    with pytest.raises(pm.ModelError, match="column 'plan' of X holds no numbers"):
+        PSVMSelector().fit(table.fillna(0).assign(plan="gold"), y)
+    with pytest.raises(pm.ModelError, match=r"collect\(\)"):
+        PUClassifier().fit(pl.from_pandas(table).lazy(), y)

@@ -13,6 +13,7 @@ import pu_models as pm
 
 from ...problem import Atom
 from ...problem.arrays import Floats, Indices
+from ...tables.columns.preparation import is_as_given
 from ..base import Estimator, all_or_nothing
 from ..basis import Basis, linear_basis
 from ..checks import (
@@ -30,7 +31,7 @@ from ..fitting import Constraints
 from ..rows import map_rows, take
 from ..workers import Progress, Workers
 from .calibration import probabilities
-from .columns import apply_to_table, column_names, explained_table, is_plain, is_read, prepared, training_rows
+from .columns import apply_to_table, column_names, explained_table, is_read, prepared, training_rows
 from .crossfit import CrossFitter
 from .final_fit import FinalFit, Fit
 from .prior import PriorEstimate, warn_if_loose
@@ -100,7 +101,8 @@ class PUClassifier(ClassifierMixin, Estimator):
     kernel_, gamma_, lam_
         The settings in use.
     coef_, intercept_
-        The score is ``X @ coef_[0] + intercept_[0]`` when ``kernel_`` is "linear".
+        The score is ``X @ coef_[0] + intercept_[0]`` when ``kernel_`` is "linear". For a table with text,
+        dates or gaps, its prepared features stand in the place of ``X``.
     preparation_
         For a table: its ``summaries`` say what was done with each column, and its ``features`` name those
         that the model sees. None for an array.
@@ -190,7 +192,7 @@ class PUClassifier(ClassifierMixin, Estimator):
 
         self.preparation_, X = prepared(self, X, labelled, owners)
         solver = self._solver(X, groups)
-        if self.preparation_ is not None and not is_plain(self.preparation_):
+        if self.preparation_ is not None and not is_as_given(self.preparation_):
             solver = replace(solver, names=tuple(self.preparation_.features))
         sides = split_sides(labelled, weights, self._row_limit(), random)
         totals = Totals.of(labelled, weights, verdicts)

@@ -15,11 +15,10 @@ from ...problem.arrays import Floats, Indices
 from ...tables import limits
 from ...tables.columns.cells import evenly_spaced
 from ...tables.columns.doubts import Doubts
-from ...tables.columns.encoders import Plain
 from ...tables.columns.leaks import Marks
 from ...tables.columns.learning import as_they_stand, learn_to_rank, warn_of_leaks
 from ...tables.columns.matching import check_changes, located, restyled
-from ...tables.columns.preparation import Preparation, Prepared
+from ...tables.columns.preparation import Preparation, Prepared, is_as_given
 from ...tables.frames import Frame, is_frame, is_pandas
 from ...tables.messages import python_notes
 from ...tables.passes.sampling import most_rows
@@ -76,6 +75,9 @@ def prepared(
         preparation = learn_to_rank(
             cells.take(sample), marks, replace(rows.clues, kept=_kept(model, rows)), notes
         )
+        if model.constraints is not None:  # They count columns in the user's order.
+            ordered = sorted(preparation.encoders, key=lambda each: cells.column_names.index(each.name))
+            preparation = replace(preparation, encoders=ordered)
         features, doubts = _room_for(len(cells), len(preparation.features)), Doubts()
         for places, block in preparation.blocks(cells, 0, doubts):
             features[places] = block
@@ -92,26 +94,21 @@ def _room_for(rows: int, columns: int) -> Floats:
     return np.empty((rows, columns))
 
 
-def is_plain(preparation: Preparation | None) -> bool:
-    """Whether the features are the user's own columns."""
-    return preparation is None or isinstance(preparation.encoders[0], Plain)
-
-
 def is_read(model: Any, X: Any) -> bool:
     """Whether `X` goes through the fitted preparation, and is not a matrix of features already."""
-    if is_plain(model.preparation_):
+    if is_as_given(model.preparation_):
         return model.preparation_ is not None and is_frame(X)
     if not is_frame(X):
         raise pm.ModelError(
             f"This model was fitted on a table, and X is of type {type(X).__name__}. "
-            "Pass a pandas, polars or Arrow table with the same columns."
+            "Pass a pandas, polars or Arrow table with the same columns; of a lazy one, its .collect()."
         )
     return True
 
 
 def apply_to_table(model: Any, X: Any, function: Callable[[Preparation, Floats], Floats]) -> list[Floats]:
     """`function` of each block of a new table's features, once it has passed the checks of ``predict``."""
-    frame, plain = Frame.of(X), is_plain(model.preparation_)
+    frame, plain = Frame.of(X), is_as_given(model.preparation_)
     if plain and is_pandas(X):
         validate_data(model, X, reset=False, skip_check_array=True)
     with python_notes(stacklevel=3) as notes:

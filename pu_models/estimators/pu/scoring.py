@@ -46,7 +46,8 @@ def pu_scorer(prior: float, *, pos_label: Any = None) -> Any:
     prior : float
         The share π of positives among the unlabelled rows.
     pos_label : optional
-        The value of ``y`` that marks a labelled positive. Of numbers and booleans it is the greater.
+        The value of ``y`` that marks a labelled positive. By default it is the model's ``pos_label_``,
+        or else the greater of two numbers or booleans.
 
     Examples
     --------
@@ -56,4 +57,32 @@ def pu_scorer(prior: float, *, pos_label: Any = None) -> Any:
     -0.75
     """
     check_number("prior", prior, below=1)
-    return make_scorer(pu_risk, greater_is_better=False, prior=prior, pos_label=pos_label)
+    return _Scorer(prior, pos_label)
+
+
+class _Scorer:
+    """Unlike one from ``make_scorer``, it sees the model, and so which label that takes for positive."""
+
+    def __init__(self, prior: float, pos_label: Any) -> None:
+        self.prior, self.pos_label = prior, pos_label
+        self._routed = make_scorer(pu_risk)
+
+    def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
+        label = _positive_of(estimator, y_true) if self.pos_label is None else self.pos_label
+        predicted = estimator.predict(X)
+        return -pu_risk(y_true, predicted, prior=self.prior, pos_label=label, sample_weight=sample_weight)
+
+    def set_score_request(self, **requests: Any) -> "_Scorer":
+        self._routed.set_score_request(**requests)
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        return self._routed.get_metadata_routing()
+
+
+def _positive_of(model: Any, y: Any) -> Any:
+    """Also at the end of a pipeline, or inside a search. None if it was fitted on other labels than `y`."""
+    inner = model.steps[-1][1] if hasattr(model, "steps") else getattr(model, "best_estimator_", None)
+    if inner is not None:
+        return _positive_of(inner, y)
+    return model.pos_label_ if hasattr(model, "pos_label_") and np.isin(y, model.classes_).all() else None

@@ -10,6 +10,7 @@ import pu_models as pm
 
 from ...problem.arrays import Floats, Indices
 from ...problem.inputs import as_floats
+from ...tables.columns.preparation import is_as_given
 
 ATTRIBUTES = ("coef_", "intercept_", "classes_", "feature_names_in_")
 
@@ -18,6 +19,11 @@ def attributes_of(model: Any) -> dict[str, Any]:
     """All that a warm start reads of a fitted model, as arrays. A saved file keeps this in its place."""
     if not hasattr(model, "coef_"):
         raise pm.ModelError("w0 has no coef_. Pass a fitted linear model inside a FrozenEstimator.")
+    if not is_as_given(getattr(model, "preparation_", None)):
+        raise pm.ModelError(
+            "w0 was fitted on a table with text, dates or gaps, so its weights are not those of the columns. "
+            "Fit it on numbers alone."
+        )
     if len(getattr(model, "classes_", [])) > 2 and hasattr(model, "decision_function_shape"):
         raise pm.ModelError(
             "w0 has weights for each pair of classes, as SVC does. Pass a model with weights for each "

@@ -120,6 +120,11 @@ class Prepared(NamedTuple):
         return self.features.shape
 
 
+def is_as_given(preparation: Preparation | None) -> bool:
+    """Whether the features are the user's own columns."""
+    return preparation is None or isinstance(preparation.encoders[0], Plain)
+
+
 def read_column(name: str, cells: pa.Array, notation: Notation, style: Style) -> Reading:
     """``notation.read``, with the column's name in a refusal."""
     try:
