@@ -5,7 +5,14 @@ import io
 from collections import defaultdict
 from collections.abc import Iterator
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from ..messages import InputError, Notes, counted, listed, quoted
 from ..names import NameIndex
@@ -37,7 +44,7 @@ def _choose_sheet(
     candidates, faults = [], []
     for title in _titles(book, name, request.sheet):
         try:
-            sheet = book.get_sheet_by_name(title)
+            sheet = _sheet(book, title)
             if header := find_header(_rows(sheet), request):
                 candidates.append((sheet, header))
         except CalamineError as error:
@@ -65,6 +72,13 @@ def _choose_sheet(
             "Choose one with --sheet."
         )
     return sheet, header
+
+
+def _sheet(book: CalamineWorkbook, title: str) -> CalamineSheet:
+    try:
+        return book.get_sheet_by_name(title, load_merged_cells=True)
+    except MergedCellsNotSupported:  # ods
+        return book.get_sheet_by_name(title, load_merged_cells=False)
 
 
 def _titles(book: CalamineWorkbook, name: str, wanted: str | None) -> list[str]:
