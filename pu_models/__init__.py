@@ -50,7 +50,16 @@ from .modeling import (
     variables,
     vector,
 )
-from .problem import Atom, BackendError, ModelError, PiecewiseLinear, Problem, QuadraticLoss, SmoothLoss
+from .problem import (
+    Atom,
+    BackendError,
+    Graph,
+    ModelError,
+    PiecewiseLinear,
+    Problem,
+    QuadraticLoss,
+    SmoothLoss,
+)
 from .solving import (
     Answer,
     Backend,
@@ -79,6 +88,7 @@ __all__ = [
     "Backend",
     "BackendError",
     "Certificate",
+    "Graph",
     "ModelError",
     "NotSolvedError",
     "Objective",

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from importlib.metadata import version
+from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -40,7 +42,9 @@ class ClarabelBackend(Backend):
     Its options are ``max_iterations`` and Clarabel's own settings.
     """
 
-    accepts = frozenset({"rows", "quadratic", "second_order_cone", "exponential_cone"})
+    accepts = frozenset(
+        {"rows", "quadratic", "second_order_cone", "exponential_cone", "power_cone", "semidefinite_cone"}
+    )
     option_names = frozenset({"max_iterations"})
     native_options = True
 
@@ -132,12 +136,15 @@ def _in_cones(program: ConicProgram) -> tuple[Sparse, Floats, list[Any]]:
 
     lower, upper = np.append(program.lower, program.lb), np.append(program.upper, program.ub)
     linear, cones = np.ones(len(lower), dtype=bool), []
+    makers: dict[str, Callable[[slice], Any]] = {
+        "second_order_cone": lambda rows: clarabel.SecondOrderConeT(rows.stop - rows.start),
+        "exponential_cone": lambda rows: clarabel.ExponentialConeT(),
+        "power_cone": lambda rows: clarabel.PowerConeT(program.exponents[rows.start]),
+        "semidefinite_cone": lambda rows: clarabel.PSDTriangleConeT(isqrt(2 * (rows.stop - rows.start))),
+    }
     for kind, rows in program.cones:
         linear[rows] = False
-        second_order = kind == "second_order_cone"
-        cones.append(
-            clarabel.SecondOrderConeT(rows.stop - rows.start) if second_order else clarabel.ExponentialConeT()
-        )
+        cones.append(makers[kind](rows))
     equal = lower == upper
     below, above = (linear & ~equal & np.isfinite(side) for side in (lower, upper))
     identity = sp.eye_array(len(lower), format="csr")

@@ -23,6 +23,8 @@ FEATURES = {
     "atom": "an atom that is nested, or is none of the usual losses",
     "second_order_cone": "a second-order cone",
     "exponential_cone": "an exponential cone",
+    "power_cone": "a power cone",
+    "semidefinite_cone": "a semidefinite cone",
     "nonlinear": "a general nonlinear expression",
     "integer": "integer variables",
 }

@@ -1,7 +1,8 @@
 """The compiled problem and its parts: the types that a backend meets when it looks at structure."""
 
 from .arrays import Floats, Indices, Mask, PerRow, Sparse, compact, spread
-from .atoms import Atom, PiecewiseLinear, PiecewiseQuadratic, QuadraticLoss, SmoothLoss
+from .atoms import Atom, Graph, PiecewiseLinear, PiecewiseQuadratic, QuadraticLoss, SmoothLoss
+from .cones import Cone
 from .errors import BackendError, ModelError
 from .memory import require_memory
 from .operators.blocks import Block, DataBlock, DiagonalBlock
@@ -17,6 +18,7 @@ __all__ = [
     "Atom",
     "BackendError",
     "Block",
+    "Cone",
     "ConicProgram",
     "Data",
     "DataBlock",
@@ -24,6 +26,7 @@ __all__ = [
     "DiagonalBlock",
     "Floats",
     "Function",
+    "Graph",
     "Indices",
     "Mask",
     "Matrix",

@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .arrays import Floats, Indices, Sparse, concatenate, dense_if_full
+from .cones import Cone
 from .operators.matrix import Matrix
 from .term import Node, Term
 
@@ -48,7 +49,7 @@ class Rows:
     lower: Floats
     upper: Floats
     function: Function | None = None
-    cone: str | None = None
+    cone: Cone | None = None
     width: int = 1
 
     def __len__(self) -> int:
@@ -144,7 +145,7 @@ class Statement:
         """Those of the `needs` that no reduction removes."""
         needs: dict[str, str] = {}
         for group in filter(len, self.rows):
-            needs.setdefault(group.cone or "rows", group.name)
+            needs.setdefault(group.cone.feature if group.cone else "rows", group.name)
         if self.quadratic.nnz:
             needs["quadratic"] = "objective"
         for function in (self.function, *(group.function for group in self.rows)):

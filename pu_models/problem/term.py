@@ -79,6 +79,13 @@ class Term:
 
     def hessian(self, arguments: Floats) -> Sparse:
         """The Hessian over all variables."""
+        if type(self.loss).hessian_product is not Atom.hessian_product:
+            columns, data = self.matrix.columns, self.matrix.to_dense().T
+            images = self.loss.hessian_product(arguments, data.reshape(-1, *arguments.shape))
+            local = sp.coo_array((images * self.weights[:, None]).reshape(data.shape) @ data.T)
+            return sp.csr_array(
+                (local.data, (columns[local.row], columns[local.col])), self.matrix.shape[1:] * 2
+            )
         hessian = self.matrix.gram(self.curvatures(arguments))
         if (coupling := self.loss.coupling(arguments)) is None:
             return hessian

@@ -27,10 +27,11 @@ from ..problem import (
     spread,
 )
 from ..problem.arrays import shared
-from ..problem.atoms.graph import ARGUMENT, EXPONENTIAL, SECOND_ORDER, Affine, Graph
+from ..problem.atoms.graph import ARGUMENT, Affine, Graph
 from .solver import Outcome, Reduction, Solve
 
-CONES = frozenset({SECOND_ORDER, EXPONENTIAL})
+_CONIC = frozenset({"second_order_cone", "exponential_cone"})
+CONES = _CONIC | {"power_cone", "semidefinite_cone"}
 _SQUARE = QuadraticLoss(1, 0, 0)
 
 
@@ -39,7 +40,7 @@ class Epigraph(Reduction):
 
     def can_remove(self, term: Term) -> bool:
         # Newton steps on a smooth atom beat its cones, unless the backend is made for those.
-        if term.loss.smooth and not (term.feature in ("atom", "smooth_atom") and self.accepts >= CONES):
+        if term.loss.smooth and not (term.feature in ("atom", "smooth_atom") and self.accepts >= _CONIC):
             return False
         return (needs := graph_needs(term)) is not None and needs <= self.accepts
 
@@ -60,13 +61,13 @@ def by_graphs(solve: Solve, problem: Problem, options: Options, chosen: Callable
 def graph_needs(term: Term) -> set[str] | None:
     """The features that a convex term's graph has; None if it has no graph."""
     graph = Graph(1, term.width, summed=not isinstance(term, Node))
-    if term.concave or term.loss.take(slice(0, 1)).graph(graph, graph.argument) is None:
+    if term.concave or graph.build(term.loss.take(slice(0, 1)).graph) is None:
         return None
-    needs = {constraint.cone or "rows" for constraint in graph.constraints}
+    needs = {each.cone.feature if each.cone else "rows" for each in graph.constraints}
     if graph.squares or (
         term.loss.polynomial is None and any(np.any(kink.softness) for kink in term.loss.kinks)
     ):
-        needs.add("quadratic" if graph.summed else SECOND_ORDER)
+        needs.add("quadratic" if graph.summed else "second_order_cone")
     return needs if graph.summed else needs | {"rows"}
 
 
@@ -133,7 +134,7 @@ class Lifting:
 
     def _lift(self, term: Term) -> _Lifted:
         graph = Graph(len(term.weights), term.width, summed=not isinstance(term, Node))
-        value, columns = term.loss.graph(graph, graph.argument), {}
+        value, columns = graph.build(term.loss.graph), {}
         assert value is not None
         if isinstance(term, Node):
             if (key := _variable(value)) is None:

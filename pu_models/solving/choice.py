@@ -76,12 +76,13 @@ def auxiliary(clock: Clock) -> Solve:
 
 
 def _able(problem: Problem) -> list[str]:
-    names = []
+    """A plugin that does not load is left out. An error in a user's atom is not hidden with it."""
+    loaded = {}
     for name in plugins():
         with suppress(Exception):
-            if missing_feature(backend_class(name), problem) is None:
-                names.append(name)
-    return names
+            frozenset(backend_class(name).accepts)
+            loaded[name] = backend_class(name)
+    return [name for name, backend in loaded.items() if missing_feature(backend, problem) is None]
 
 
 def _advice(problem: Problem) -> str:

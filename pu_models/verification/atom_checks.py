@@ -72,7 +72,8 @@ def check_atom(
         raise ModelError(f"shape is {shape!r}. Pass {'(entries,)' if atom.entrywise else '(groups, width)'}.")
     if not (rules := [rule for rule in _RULES if only in (None, rule.id)]):
         raise ModelError(f"There is no check {only!r}. Name one of {', '.join(rule.id for rule in _RULES)}.")
-    pairs = _pairs(atom, [shape] if shape else SHAPES[bool(atom.entrywise)])
+    shapes = [(1, atom.width), (4, atom.width)] if atom.width else SHAPES[bool(atom.entrywise)]
+    pairs = _pairs(atom, [shape] if shape else shapes)
 
     def run(rule: _Rule) -> Check:
         if not rule.applies(atom):
@@ -105,7 +106,7 @@ def _pairs(draw: st.DrawFn, atom: Atom, shapes: list[tuple[int, ...]]) -> dict[s
     elif np.isfinite([lower, upper]).any():
         distances = np.abs(points) + 1 / 64
         points = lower + distances if np.isfinite(lower) else upper - distances
-    return {"z": points[0], "y": points[1]}
+    return {"z": atom.into_domain(points[0]), "y": atom.into_domain(points[1])}
 
 
 @dataclass(frozen=True)
@@ -190,14 +191,11 @@ def _derivative(atom: Atom, z: Floats, y: Floats) -> None:
 def _curvature(atom: Atom, z: Floats, y: Floats) -> None:
     step = 1e-5 * (y - z)
 
-    def product(x: Floats) -> Floats:
-        v = atom.coupling(x)
-        return atom.curvature(x) * step - (0 if v is None else v * _dot(v, step)[:, None])
-
     def across(first: int) -> tuple[Floats, Floats, Floats]:
         """The derivative's change over one step, the Hessian's, and by how much they may differ."""
         points = [z + k * step for k in (first, first + 0.5, first + 1)]
-        products, slopes = np.array(list(map(product, points))), list(map(atom.derivative, points))
+        products = np.array([atom.hessian_product(x, step) for x in points])
+        slopes = list(map(atom.derivative, points))
         within = np.ptp(products, axis=0) + 1e-3 * np.abs(products[1]) + _rounding(*slopes) / 1000
         return slopes[2] - slopes[0], products[1], within
 
@@ -249,8 +247,9 @@ def _project(atom: Any, z: Floats, y: Floats) -> None:
     nearest = atom.project(s)
     # Slopes fill a convex set. Its farthest in a direction d is that of f at a far point along d.
     away = s - nearest
-    for other in (slope, atom.derivative(y), atom.derivative(np.clip(FAR[0] * away, *atom.domain))):
-        within = ACCURACY * (1 + _dot(np.abs(s), np.abs(s)))
+    far = atom.into_domain(np.clip(FAR[0] * away, *atom.domain))
+    for other in (slope, atom.derivative(y), atom.derivative(far)):
+        within = ACCURACY * (1 + _dot(np.abs(s), np.abs(s) + np.abs(other)))
         assert_at_most(
             "(s − p)⊤(f′ − p) for the projection p of s, and 0", _dot(away, other - nearest), 0, within
         )
@@ -276,10 +275,13 @@ def _monotonicity(atom: Atom, z: Floats, y: Floats) -> None:
     for sign in (0, 1, -1):
         points = np.sort(sign * np.abs([z, y]) if sign else [z, y], axis=0)
         if atom.domain[0] < points.min() and points.max() < atom.domain[1]:
-            low, high = (atom.monotonicity(sign) * atom.value(x) for x in points)
-            assert_at_most(
-                f"monotonicity({sign})·f at a point and at a larger one", low, high, _rounding(low, high)
+            directions = atom.directions(np.full((len(z), z.size // len(z)), sign)).reshape(z.shape)
+            low, high = (
+                atom.value(np.where(side * directions > 0, points[1], points[0])) for side in (-1, 1)
             )
+            high = np.where(np.isfinite(low), high, np.inf)
+            low = np.where(np.isfinite(low), low, 0.0)
+            assert_at_most(f"f at a point, and farther along monotonicity({sign})", low, high, _rounding(low))
 
 
 @_rule("f is never below zero", lambda atom: atom.nonnegative)

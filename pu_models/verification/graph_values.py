@@ -14,8 +14,8 @@ from ..problem.atoms.graph import ARGUMENT, Affine, Graph
 def graph_values(atom: Atom, z: Floats, *, summed: bool) -> Floats:
     """The least value of the graph's expression for each group of ``z``; with ``summed``, their sum."""
     graph = Graph(len(z), z.size // len(z), summed)
-    value = atom.graph(graph, graph.argument)
-    if value is None or len(value) != len(z):
+    value = graph.build(atom.graph)
+    if value is None:
         raise AssertionError(f"graph must return an expression with an entry for each of {len(z)} groups")
     # The argument comes first, as variables that their bounds fix.
     bounds = {ARGUMENT: (z.ravel(), z.ravel()), **dict(enumerate(graph.bounds))}

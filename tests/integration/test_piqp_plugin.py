@@ -30,6 +30,8 @@ def test_the_plugin_passes_the_kit_and_skips_only_what_a_qp_solver_must():
         "nonlinear",
         "second-order-cone",
         "exponential-cone",
+        "power-cone",
+        "semidefinite-cone",
         "integer",
         "iteration-limit",
     ]

@@ -32,7 +32,25 @@ BARRIER = pm.SmoothLoss(
     lambda z: z**-2.0 + (1 - z) ** -2.0,
     domain=(0, 1),
 )
+WEIGHTS = np.array([1.0, 0.0, 2.0, 0.5, 0.5])
+WITH_PARAMETERS = [
+    *map(atoms.Power, [-1.5, -1, 0.3, 0.5, 1.5, 3]),
+    *map(atoms.AbsolutePower, [1.5, 4]),
+    *map(atoms.PNorm, [1.5, 3]),
+    atoms.QuadOverLin(),
+    atoms.RelativeEntropy(),
+    atoms.NegativeGeometricMean(WEIGHTS + 1),
+    atoms.DotSort(WEIGHTS - 1),
+    atoms.DotSort(WEIGHTS, absolute=True),
+    atoms.RunningLogSumExp(WEIGHTS),
+    atoms.RunningMax(WEIGHTS),
+    atoms.NegativeLogDet((3, 3)),
+    atoms.LambdaMax((3, 3)),
+    atoms.NuclearNorm((2, 3)),
+    atoms.SpectralNorm((3, 2)),
+]
 ATOMS = {
+    **{repr(atom): atom for atom in WITH_PARAMETERS},
     **{name: getattr(pm.losses, name) for name in pm.losses.__all__},
     **{
         kind.__name__: kind()
@@ -73,7 +91,7 @@ def test_a_function_stands_for_its_atom(function, name):
 
 def test_every_kind_of_atom_is_checked():
     kinds = {kind for kind in vars(atoms).values() if isinstance(kind, type) and issubclass(kind, Atom)}
-    assert kinds - {Atom} <= set(map(type, ATOMS.values()))
+    assert kinds - {Atom, atoms.Spectral} <= set(map(type, ATOMS.values()))
 
 
 def changed(atom, **members):
@@ -158,9 +176,9 @@ MISTAKES = {
         "graph",
         changed(ABS, graph=lambda self, graph, z: graph.variables(len(z))),
     ),
-    "squares that are scaled afterwards": (
+    "a wrong factor on squares": (
         "graph",
-        changed(SumSquares(), graph=lambda self, graph, z: 4 * graph.sum_squares(0.5 * z)),
+        changed(SumSquares(), graph=lambda self, graph, z: 2 * graph.sum_squares(0.5 * z)),
     ),
     "kinks and no graph": ("graph", changed(ABS, graph=Atom.graph)),
     "a norm called rising": ("monotonicity", changed(Norm(), monotonicity=lambda self, sign=0: 1)),

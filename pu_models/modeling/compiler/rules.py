@@ -50,7 +50,7 @@ def require_rules(problem: Problem, origins: Mapping[Term | Rows, Source]) -> No
 
 def _needs_cones(term: Term, summed: bool) -> bool:
     graph = Graph(1, term.width, summed)
-    term.loss.take(slice(1)).graph(graph, graph.argument)
+    graph.build(term.loss.take(slice(1)).graph)
     return any(constraint.cone for constraint in graph.constraints)
 
 

@@ -13,7 +13,6 @@ import scipy.sparse as sp
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
 
 from ...problem import Floats, ModelError, Problem, Rows, Sparse, Term
-from ...problem.atoms.graph import SECOND_ORDER
 from ..expressions.expansion import AtomCall, written_atom
 from ..expressions.graph import Scalar
 
@@ -73,17 +72,18 @@ class StockWriter:
 
     def _in_cones(self, group: Rows, bodies: list[Scalar]) -> Iterator[Any]:
         """Each entry of a cone is a variable, as solvers want. Its equation has the cone's multiplier."""
-        floors = [0.0, *[-np.inf] * (group.width - 1)] if group.cone == SECOND_ORDER else [-np.inf, 0.0, 0.0]
+        assert group.cone is not None
         for first in range(0, len(group), group.width):
-            entries = [self._slack(floor, np.inf) for floor in floors]
+            entries = [self._slack(floor, np.inf) for floor in group.cone.floors(group.width)]
             for place, entry in enumerate(entries, first):
                 entry.set_value(1.0)  # inside the domain, for a solver that starts from the values
                 yield bodies[place] - entry == float(group.lower[place])
-            if group.cone == SECOND_ORDER:
-                self._graphs.add(pyo.quicksum(z**2 for z in entries[1:]) <= entries[0] ** 2)
-            else:
-                a, b, c = entries
-                self._graphs.add(b * pyo.exp(a / b) - c <= 0)
+            if (inequalities := group.cone.formula(entries, pyo)) is None:
+                raise ModelError(
+                    f"'{group.name}' has a {group.cone.feature}, which Pyomo lacks. Use pm.solve."
+                )
+            for inequality in inequalities:
+                self._graphs.add(inequality)
 
     def _values(self, term: Term) -> Iterator[Scalar]:
         arguments = self._linear(term.matrix.to_sparse(), term.offset)

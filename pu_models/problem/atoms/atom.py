@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Floats, PerRow, RowChoice
+from ..arrays import Floats, Indices, PerRow, RowChoice
 from .graph import Affine, Graph
 
 _FAR = np.array([1e12, 1e15])  # a function whose slope is the same at both has become a line
@@ -40,7 +40,10 @@ class Atom(ABC):
     nonnegative : bool
         Whether ``f ≥ 0`` everywhere. It lets the square or the norm of ``f`` be known as convex.
     domain : (float, float)
-        The interval in which each entry of the argument must lie.
+        The interval in which each entry of the argument must lie. Outside any further domain, as that
+        of ``log det``, `value` is infinite.
+    width : int or None
+        The number of entries in a group, if the atom takes only one.
     """
 
     entrywise: bool = True
@@ -48,6 +51,7 @@ class Atom(ABC):
     nonnegative: bool = False
     convex: bool = True
     domain: tuple[float, float] = (-np.inf, np.inf)
+    width: int | None = None
 
     @abstractmethod
     def value(self, z: Floats) -> Floats:
@@ -64,6 +68,14 @@ class Atom(ABC):
     def coupling(self, z: Floats) -> Floats | None:
         """The ``v`` in each group's Hessian, or None if that is diagonal."""
         return None
+
+    def hessian_product(self, z: Floats, v: Floats) -> Floats:
+        """The Hessian times ``v``, which may have further axes in front.
+
+        An atom whose Hessian has another form gives this, and only an estimate in `curvature`.
+        """
+        product, coupling = self.curvature(z) * v, self.coupling(z)
+        return product if coupling is None else product - coupling * (coupling * v).sum(-1, keepdims=True)
 
     def conjugate(self, s: Floats) -> Floats | None:
         """``f*(s) = sup s⊤z − f(z)`` for slopes that `project` has given, or None if it is not known."""
@@ -103,6 +115,16 @@ class Atom(ABC):
             beside_zero = self.derivative(np.array([sign * 1e-300]))
             low, high = (beside_zero[0], high) if sign > 0 else (low, beside_zero[0])
         return 1 if np.all(low >= 0) else -1 if np.all(high <= 0) else 0
+
+    def directions(self, signs: Indices) -> Indices:
+        """`monotonicity` in each entry, given the known sign of each. Both have the shape (groups, width)."""
+        shared = np.where((signs == signs[:, :1]).all(axis=1), signs[:, 0], 0)
+        by_sign = np.array([self.monotonicity() or self.monotonicity(sign) for sign in (0, 1, -1)])
+        return np.broadcast_to(by_sign[shared, None], signs.shape)
+
+    def into_domain(self, z: Floats) -> Floats:
+        """Points well inside a domain that `domain` cannot state, made from any ``z``."""
+        return z
 
     @property
     def slope_range(self) -> tuple[PerRow, PerRow]:

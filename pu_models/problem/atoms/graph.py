@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from math import isqrt
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Floats, PerRow, Sparse, spread
+from ..arrays import Floats, Indices, PerRow, Sparse, spread
+from ..cones import Cone, ExponentialCone, PowerCone, SecondOrderCone, SemidefiniteCone
+from ..errors import ModelError
 from ..operators.data import scale_rows
 
-SECOND_ORDER, EXPONENTIAL = "second_order_cone", "exponential_cone"
 ARGUMENT = -1
 """The key of the atom's argument among an expression's parts. Further variables count from 0."""
 
 
 @dataclass(frozen=True, eq=False)
 class Affine:
-    """A vector ``offset + Σ parts[k]·(variables k)``. It takes ``+``, ``-``, and ``*`` by numbers."""
+    """A vector ``offset + Σ parts[k]·(variables k)``.
+
+    It takes ``+`` and ``-``, ``*`` and ``/`` by numbers, and a slice or an array as its index.
+    """
 
     parts: dict[int, Sparse]
     offset: Floats
@@ -26,6 +32,9 @@ class Affine:
 
     def __len__(self) -> int:
         return len(self.offset)
+
+    def __getitem__(self, chosen: slice | Indices) -> Affine:
+        return Affine({key: part[chosen] for key, part in self.parts.items()}, self.offset[chosen])
 
     def __add__(self, other: Affine | PerRow) -> Affine:
         if not isinstance(other, Affine):
@@ -39,6 +48,9 @@ class Affine:
         )
 
     __radd__, __rmul__ = __add__, __mul__
+
+    def __truediv__(self, divisor: PerRow) -> Affine:
+        return self * (1 / divisor)
 
     def __neg__(self) -> Affine:
         return self * -1.0
@@ -62,41 +74,79 @@ class Constraint:
 
     body: Affine
     upper: PerRow = np.inf
-    cone: str | None = None
+    cone: Cone | None = None
     width: int = 1
 
 
 @dataclass(eq=False)
 class Graph:
-    """What an atom on ``groups`` rows of ``width`` entries adds to a problem.
+    """What `Atom.graph` is given, to state the atom by further variables, linear rows and cones.
 
-    ``summed`` says that the atom's values go straight into the objective, so that squares need no cone.
+    Its expressions are flat vectors, group after group. They take ``+`` and ``-``, ``*`` and ``/`` by
+    numbers, and a slice or an array as their index.
+
+    Attributes
+    ----------
+    groups, width : int
+        The shape of the atom's argument. An entrywise atom has groups of one entry.
     """
 
     groups: int
     width: int
-    summed: bool
+    summed: bool  # whether the values go straight into the objective, so that squares need no cone
     bounds: list[tuple[Floats, Floats]] = field(default_factory=list)
     constraints: list[Constraint] = field(default_factory=list)
     squares: list[Affine] = field(default_factory=list)
+    _squared: dict[int, Affine] = field(default_factory=dict)
 
-    @property
-    def argument(self) -> Affine:
-        """The entries of the atom's argument, row after row."""
-        return _identity(ARGUMENT, self.groups * self.width)
+    def build(self, form: Callable[[Graph, Affine], Affine | None]) -> Affine | None:
+        """Run an atom's `Atom.graph`. Its value is the result, plus each group's part of ``squares``."""
+        value = form(self, _identity(ARGUMENT, self.groups * self.width))
+        if value is None:
+            return None
+        if not isinstance(value, Affine) or len(value) != self.groups:
+            raise ModelError(
+                f"graph() must return an expression with an entry for each of {self.groups} groups."
+            )
+        for key, z in self._squared.items():
+            part = value.parts.get(key, sp.csr_array((self.groups, self.groups)))
+            factors = part.diagonal()
+            plain = part.count_nonzero() == np.count_nonzero(factors > 0)
+            if self.summed and plain and not any(key in each.body.parts for each in self.constraints):
+                self.squares.append(z * np.repeat(np.sqrt(factors), len(z) // self.groups))
+                self.bounds[key] = np.zeros(0), np.zeros(0)
+                value = Affine({k: own for k, own in value.parts.items() if k != key}, value.offset)
+            else:
+                t = _identity(key, self.groups)
+                self.second_order(t + 1, t - 1, 2 * z)
+        return value
 
     def variables(self, size: int, lower: PerRow = -np.inf, upper: PerRow = np.inf) -> Affine:
         """Further variables."""
         self.bounds.append((spread(lower, size), spread(upper, size)))
         return _identity(len(self.bounds) - 1, size)
 
+    def symmetric(self, order: int) -> Affine:
+        """A symmetric matrix of further variables for each group, row after row."""
+        packing = SemidefiniteCone.packing(order)
+        return self.each(packing.T, self.variables(self.groups * packing.shape[0]))
+
+    def each(self, matrix: Floats | Sparse, entries: Affine) -> Affine:
+        """``matrix`` times each group's entries."""
+        return entries.mapped(sp.kron(sp.eye_array(self.groups), matrix, format="csr"))
+
     def sums(self, entries: Affine) -> Affine:
         """The sum over each group."""
-        return entries.mapped(self._copies.T)
+        return self.each(np.ones((1, len(entries) // self.groups)), entries)
 
     def repeated(self, values: Affine) -> Affine:
         """Each group's value, for each of its entries."""
-        return values.mapped(self._copies)
+        return self.each(np.ones((self.width, 1)), values)
+
+    def sum_squares(self, z: Affine) -> Affine:
+        """A bound from above on the sum of ``z²`` over each group."""
+        self._squared[len(self.bounds)] = z
+        return self.variables(self.groups)
 
     def nonnegative(self, body: Affine) -> None:
         """Require ``body ≥ 0``."""
@@ -108,34 +158,51 @@ class Graph:
 
     def second_order(self, t: Affine, *z: Affine) -> None:
         """Require ``‖zᵢ‖ ≤ tᵢ``, where ``zᵢ`` is the ``i``-th of ``len(t)`` equal runs from each of ``z``."""
-        self._in_cone(SECOND_ORDER, t, *z)
+        self._in_cone(SecondOrderCone(), t, *z)
 
     def exponential(self, a: Affine, b: Affine | float, c: Affine | float) -> None:
         """Require ``b·exp(a/b) ≤ c`` with ``b > 0``, entry by entry."""
-        self._in_cone(EXPONENTIAL, a, *(Affine({}, np.zeros(len(a))) + side for side in (b, c)))
+        self._in_cone(ExponentialCone(), a, _like(a, b), _like(a, c))
 
-    def sum_squares(self, z: Affine) -> Affine:
-        """The sum of ``z²`` over each group, to be added as it is to what the atom returns."""
-        if self.summed:
-            self.squares.append(z)
-            return Affine({}, np.zeros(self.groups))
-        t = self.variables(self.groups)
-        self.second_order(t + 1, t - 1, 2 * z)
-        return t
+    def power(self, a: Affine, b: Affine | float, c: Affine | float, exponent: float) -> None:
+        """Require ``|c| ≤ a^exponent·b^(1 − exponent)`` with ``a, b ≥ 0``, entry by entry."""
+        if not 0 < exponent < 1:
+            raise ModelError(f"A power cone's exponent is {exponent:g}. Pass one between 0 and 1.")
+        self._in_cone(PowerCone(exponent), a, _like(a, b), _like(a, c))
 
-    def _in_cone(self, cone: str, *pieces: Affine) -> None:
-        count = len(pieces[0])
-        widths = [len(piece) // count for piece in pieces]
-        places = np.split(np.arange(count * sum(widths)).reshape(count, -1), np.cumsum(widths)[:-1], axis=1)
-        identity = sp.eye_array(count * sum(widths), format="csc")
-        first, *rest = (
-            piece.mapped(identity[:, at.ravel()]) for piece, at in zip(pieces, places, strict=True)
+    def semidefinite(self, a: Affine, *border: Affine) -> None:
+        """Require each group's matrix ``a`` to be positive semidefinite, or ``[[a, b], [b⊤, c]]``.
+
+        ``border`` is empty, or ``b`` and ``c``. Matrices are written row after row.
+        """
+        if border:
+            m, n = (isqrt(len(block) // self.groups) for block in (a, border[1]))
+            first, second, third = np.split(np.arange(m * m + m * n + n * n), [m * m, m * (m + n)])
+            beside = second.reshape(m, n)
+            places = np.block([[first.reshape(m, m), beside], [beside.T, third.reshape(n, n)]])
+            picks = sp.eye_array(third[-1] + 1, format="csr")[places.ravel()]
+            a = self.each(picks, _interleaved(self.groups, a, *border))
+        packing = SemidefiniteCone.packing(isqrt(len(a) // self.groups))
+        self.constraints.append(
+            Constraint(self.each(packing, a), np.inf, SemidefiniteCone(), packing.shape[0])
         )
-        self.constraints.append(Constraint(sum(rest, first), cone=cone, width=sum(widths)))
 
-    @property
-    def _copies(self) -> Sparse:
-        return sp.kron(sp.eye_array(self.groups), np.ones((self.width, 1)), format="csr")
+    def _in_cone(self, cone: Cone, *pieces: Affine) -> None:
+        body = _interleaved(len(pieces[0]), *pieces)
+        self.constraints.append(Constraint(body, cone=cone, width=len(body) // len(pieces[0])))
+
+
+def _interleaved(count: int, *pieces: Affine) -> Affine:
+    """The first of ``count`` equal runs from each piece, then the second from each, and so on."""
+    widths = [len(piece) // count for piece in pieces]
+    places = np.split(np.arange(count * sum(widths)).reshape(count, -1), np.cumsum(widths)[:-1], axis=1)
+    identity = sp.eye_array(count * sum(widths), format="csc")
+    first, *rest = (piece.mapped(identity[:, at.ravel()]) for piece, at in zip(pieces, places, strict=True))
+    return sum(rest, first)
+
+
+def _like(model: Affine, value: Affine | float) -> Affine:
+    return Affine({}, np.zeros(len(model))) + value
 
 
 def _identity(key: int, size: int) -> Affine:

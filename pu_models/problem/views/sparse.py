@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Sparse
-from ..atoms.graph import EXPONENTIAL, SECOND_ORDER
+from ..cones import PowerCone
 from ..errors import BackendError
 from ..statement import Statement
 
@@ -39,21 +39,28 @@ class ConicProgram(SparseQP):
     """A `SparseQP` in which, for each ``(kind, rows)`` of ``cones``, ``(Ax − lower)[rows]`` lies in a cone.
 
     A ``"second_order_cone"`` holds ``(t, z)`` with ``‖z‖ ≤ t``, and an ``"exponential_cone"`` holds
-    ``(a, b, c)`` with ``b·exp(a/b) ≤ c`` and ``b > 0``. Their rows' multipliers lie in the dual cone.
+    ``(a, b, c)`` with ``b·exp(a/b) ≤ c`` and ``b > 0``. A ``"power_cone"`` holds ``(a, b, c)`` with
+    ``|c| ≤ a^α·b^(1−α)``, where α is ``exponents[rows.start]``. A ``"semidefinite_cone"`` holds a matrix's
+    lower triangle, row after row, with the entries off the diagonal times √2.
+    The multipliers of these rows lie in the dual cone.
     """
 
     cones: list[tuple[str, slice]]
+    exponents: dict[int, float]
 
 
 def conic_program(problem: Statement) -> ConicProgram:
     """The QP of all rows, and which of them lie in cones."""
-    cones, first = [], 0
+    cones, exponents, first = [], dict[int, float](), 0
     for group in problem.rows:
         if group.cone is not None:
             starts = range(first, first + len(group), group.width)
-            cones += [(group.cone, slice(start, start + group.width)) for start in starts]
+            cones += [(group.cone.feature, slice(start, start + group.width)) for start in starts]
+            if isinstance(group.cone, PowerCone):
+                exponents |= dict.fromkeys(starts, group.cone.exponent)
         first += len(group)
-    return ConicProgram(**vars(sparse_qp(problem, SECOND_ORDER, EXPONENTIAL)), cones=cones)
+    kinds = [group.cone.feature for group in problem.rows if group.cone]
+    return ConicProgram(**vars(sparse_qp(problem, *kinds)), cones=cones, exponents=exponents)
 
 
 def sparse_qp(problem: Statement, *cones: str) -> SparseQP:

@@ -13,6 +13,7 @@ from scipy.special import expit
 
 from ...problem import (
     Atom,
+    Cone,
     DataBlock,
     DenseData,
     Floats,
@@ -57,7 +58,7 @@ class Case:
     offset: Floats | None = None
     weights: Floats | None = None
     exp_cap: float | None = None
-    cone: str | None = None
+    cone: Cone | None = None
     cone_width: int | None = None
     C: Floats | None = None
     apex: Floats | None = None

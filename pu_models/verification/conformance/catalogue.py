@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ...backend import Backend
-from ...problem.atoms.graph import EXPONENTIAL, SECOND_ORDER
+from ...problem.cones import Cone, ExponentialCone, PowerCone, SecondOrderCone, SemidefiniteCone
 from . import planting, trials
 from .case import Case
 from .planting import ALL_KINDS, plant
@@ -73,8 +73,8 @@ def _extreme_units(random: Generator, case: Case) -> Case:
     return planting.in_units(case, 10 ** random.uniform(-6, 6, len(case.q)), random.choice([1e-6, 1e6]))
 
 
-def _cones(cone: str) -> list[Recipe]:
-    return _then(_bounds("free"), partial(planting.with_cones, cone=cone))
+def _cones(cone: Cone, *inside: float) -> list[Recipe]:
+    return _then(_bounds("free"), partial(planting.with_cones, cone=cone, inside=inside))
 
 
 def _unbounded(random: Generator, case: Case) -> Case:
@@ -149,8 +149,25 @@ ENTRIES = (
     Entry(
         "nonlinear", "a nonlinear row", _then(_bounds("free"), lambda _, c: planting.with_exponential_row(c))
     ),
-    Entry("second-order-cone", "second-order cones and their multipliers", _cones(SECOND_ORDER), sizes=_SOME),
-    Entry("exponential-cone", "exponential cones and their multipliers", _cones(EXPONENTIAL), sizes=_SOME),
+    Entry(
+        "second-order-cone",
+        "second-order cones and their multipliers",
+        _cones(SecondOrderCone(), 2, 0.5, -1, 0),
+        sizes=_SOME,
+    ),
+    Entry(
+        "exponential-cone",
+        "exponential cones and their multipliers",
+        _cones(ExponentialCone(), -1, 2, 3),
+        sizes=_SOME,
+    ),
+    Entry("power-cone", "power cones and their exponents", _cones(PowerCone(0.3), 2, 3, -1), sizes=_SOME),
+    Entry(
+        "semidefinite-cone",
+        "semidefinite cones and the order of their entries",
+        _cones(SemidefiniteCone(), 2, 1, 3, -0.5, 0, 4),
+        sizes=_SOME,
+    ),
     Entry("integer", "integer variables and the bound", [planting.with_integers], sizes=(1, 2, 3, 5)),
     Entry(
         "infeasible",

@@ -9,8 +9,7 @@ from itertools import product
 import numpy as np
 from numpy.random import Generator
 
-from ...problem import Floats
-from ...problem.atoms.graph import SECOND_ORDER
+from ...problem import Cone, Floats
 from .case import LOSSES, Case
 
 # For each kind of row or bound: the room below and above the solution, and the sign of the multiplier.
@@ -142,16 +141,13 @@ def with_exponential_row(case: Case) -> Case:
     )
 
 
-def with_cones(random: Generator, case: Case, cone: str) -> Case:
-    """The case with the solution on the surface of one cone, pushed outward, and well inside another."""
-    if cone == SECOND_ORDER:
-        z = random.normal(size=3)
-        surface = np.append(np.linalg.norm(z), z)
-        normal, inside = np.append(1, -z / surface[0]), np.array([2, 0.5, -1, 0])
-    else:
-        ratio, b = random.uniform(-1, 1), random.uniform(0.5, 2)
-        surface = b * np.array([ratio, 1, np.exp(ratio)])
-        normal, inside = np.array([-np.exp(ratio), (ratio - 1) * np.exp(ratio), 1]), np.array([-1, 2, 3])
+def with_cones(random: Generator, case: Case, cone: Cone, inside: Sequence[float]) -> Case:
+    """The case with the solution on the surface of one cone, pushed outward, and ``inside`` another."""
+    surface = normal = np.zeros(len(inside))
+    while not (np.abs([surface, normal]) > 0.1).all():  # away from the tip and the edges
+        point = random.normal(size=len(inside))
+        surface = cone.project(point[None])[0]
+        normal = surface - point
     matrix = random.normal(size=(2 * len(surface), len(case.q)))
     y = np.append(random.uniform(0.5, 2) * normal, np.zeros(len(inside)))
     return replace(

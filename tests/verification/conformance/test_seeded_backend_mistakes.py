@@ -9,6 +9,7 @@ import pytest
 
 import pu_models as pm
 from pu_models.backend import registry
+from pu_models.problem.cones import PowerCone
 from pu_models.verification import check_backend
 from pu_models.verification.conformance import kit
 from pu_models.verification.conformance.catalogue import ENTRIES, Entry
@@ -146,6 +147,8 @@ def test_the_backend_without_a_mistake_passes_and_its_skips_are_listed(check, mo
         "nonlinear": "it does not accept nonlinear",
         "second-order-cone": "it does not accept second_order_cone",
         "exponential-cone": "it does not accept exponential_cone",
+        "power-cone": "it does not accept power_cone",
+        "semidefinite-cone": "it does not accept semidefinite_cone",
         "integer": "it does not accept integer",
         "iteration-limit": "it has no option 'max_iterations'",
     }
@@ -164,6 +167,11 @@ def test_each_mistake_fails_the_check_that_is_about_it(check, mistake):
     [
         (ClarabelBackend, rows(lambda g: replace(g, cone=None)), "second-order-cone"),
         (ClarabelBackend, rows(lambda g: replace(g, lower=g.lower + 0.01)), "exponential-cone"),
+        (
+            ClarabelBackend,
+            rows(lambda g: replace(g, cone=PowerCone(0.7)) if g.cone == PowerCone(0.3) else g),
+            "power-cone",
+        ),
         (HighsBackend, lambda p: p.relaxed(), "integer"),
         (NumpyBackend, lambda p: replace(p, linear=0 * p.linear), "shifted"),
         (NumpyBackend, lambda p: replace(p, linear=0 * p.linear), "rescaled"),

@@ -1,0 +1,49 @@
+"""The cone of positive semidefinite matrices."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import lru_cache
+from math import isqrt
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..arrays import Floats, Sparse
+from .cone import Cone
+
+
+@dataclass(frozen=True)
+class SemidefiniteCone(Cone):
+    """Symmetric matrices with no negative eigenvalue. It is its own dual.
+
+    A point is the lower triangle, row after row, with the entries off the diagonal times √2. So the dot
+    product of two points is that of their matrices.
+    """
+
+    feature = "semidefinite_cone"
+
+    def project(self, v: Floats) -> Floats:
+        values, vectors = np.linalg.eigh(self.unpack(v))
+        return self.pack(vectors * np.maximum(values, 0.0)[:, None] @ vectors.mT)
+
+    project_dual = project
+
+    @staticmethod
+    @lru_cache(16)
+    def packing(order: int) -> Sparse:
+        """The map from a matrix's entries, row after row, to the point of its symmetric part."""
+        i, j = np.tril_indices(order)
+        places = np.tile(np.arange(len(i)), 2), np.r_[i * order + j, j * order + i]
+        return sp.csr_array((np.tile(np.where(i == j, 0.5, 0.5**0.5), 2), places), (len(i), order**2))
+
+    @classmethod
+    def pack(cls, matrices: Floats) -> Floats:
+        """The points of an array of shape (count, order, order)."""
+        return np.asarray(cls.packing(matrices.shape[-1]) @ matrices.reshape(len(matrices), -1).T).T
+
+    @classmethod
+    def unpack(cls, v: Floats) -> Floats:
+        """The matrices of an array of shape (count, width)."""
+        order = isqrt(2 * v.shape[1])
+        return np.asarray(v @ cls.packing(order)).reshape(len(v), order, order)
