@@ -24,7 +24,7 @@ BLOCK_ROWS = 100_000
 COMMAND = [sys.executable, "-c", "import sys; from pu_models.cli.main import main; sys.exit(main())"]
 # By default Dask has glibc hand each freed array back to the system, to be faulted in again page by page.
 WORKER_ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": "134217728", "MALLOC_MMAP_THRESHOLD_": "33554432"}
-RANK = ["rank", "--label", "bought"]
+RANK = ["rank", "--prior", "auto", "--label", "bought"]
 
 
 def is_positive(ids: np.ndarray) -> np.ndarray:
@@ -81,7 +81,7 @@ def measure(title: str, words: list, path: Path, rows: int) -> float:
     """Print one row of the table, and return the seconds."""
     output = path.with_name("result.parquet")
     started = time.perf_counter()
-    with subprocess.Popen([*COMMAND, *words, path, "--id", "id", "-o", output]) as process:
+    with subprocess.Popen([*COMMAND, *words, path, "--id", "id", "-o", output, "--overwrite"]) as process:
         _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - started
     if status:

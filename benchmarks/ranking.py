@@ -1,4 +1,4 @@
-"""The default list and the count after a review, on real mixed tables with 40% of the positives marked.
+"""The default list and the count from one review sheet, on real tables with 40% of the positives marked.
 
 python -m benchmarks.ranking [development] [held-out]
 """
@@ -15,13 +15,13 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import scale
 
 from benchmarks.harness import hardware, table, table_row, verdict
-from benchmarks.ranking_data import DEVELOPMENT, HELD_OUT, marks, real_table
+from benchmarks.ranking_data import DEVELOPMENT, HELD_OUT, marks, obvious_marks, real_table
 from pu_models.estimators import PUClassifier
 
 GROUPS = {"development": DEVELOPMENT, "held-out": HELD_OUT}
 SEEDS = range(2)
-REVIEWED = 150
-HEADER = ["table", "ours", "logistic", "boosting", "hidden", "upper bound", "count's error", "interval holds"]
+MARKINGS = ["random", "obvious"]
+HEADER = ["table", "ours", "logistic", "boosting", "hidden", *(f"{each} marks" for each in MARKINGS)]
 
 
 def peers(columns: pd.DataFrame, marked: np.ndarray, seed: int) -> dict[str, np.ndarray]:
@@ -42,37 +42,61 @@ def peers(columns: pd.DataFrame, marked: np.ndarray, seed: int) -> dict[str, np.
     }
 
 
+def count(
+    model: PUClassifier, columns: pd.DataFrame, marked: np.ndarray, truth: np.ndarray
+) -> dict[str, float]:
+    """How the count does once the truth has been entered in the model's sheet of 200."""
+    rows, chance = model.review_sample()
+    reviewed, chances = np.full((2, len(truth)), np.nan)
+    reviewed[rows], chances[rows] = truth[rows], chance
+    model.fit(columns, marked, reviewed=reviewed, review_chances=chances)
+    left, (low, high) = np.sum(truth & ~marked) - truth[rows].sum(), model.n_hidden_interval_
+    return {
+        "error": abs(model.n_hidden_ / left - 1),
+        "held": low <= left <= high,
+        "told": model.marks_are_biased_,
+    }
+
+
 def run(name: str, seed: int) -> dict[str, float]:
     columns, truth = real_table(name)
     marked = marks(truth, seed)
     model = PUClassifier(random_state=seed).fit(columns, marked)
     scores = {"ours": model.decision_function(columns)} | peers(columns, marked, seed)
     result = {method: roc_auc_score(truth[~marked], each[~marked]) for method, each in scores.items()}
-    result |= {"hidden": np.sum(truth & ~marked), "bound": model.n_hidden_interval_[1]}
-
-    top = np.argsort(-np.where(marked, -np.inf, scores["ours"]), kind="stable")[:REVIEWED]
-    reviewed = np.where(np.isin(np.arange(len(truth)), top), truth, np.nan)
-    model.fit(columns, marked, reviewed=reviewed)
-    left, (low, high) = result["hidden"] - truth[top].sum(), model.n_hidden_interval_
-    return result | {"error": abs(model.n_hidden_ / left - 1), "held": low <= left <= high}
+    result["hidden"] = np.sum(truth & ~marked)
+    random = count(model, columns, marked, truth)
+    marked = obvious_marks(truth, scores["logistic"])
+    obvious = count(model.fit(columns, marked), columns, marked, truth)
+    for marking, figures in zip(MARKINGS, (random, obvious), strict=True):
+        result |= {f"{marking} {figure}": value for figure, value in figures.items()}
+    return result
 
 
 def line(name: str, runs: pd.DataFrame) -> str:
     mean = runs.mean()
     aucs = [f"{mean[method]:.3f}" for method in ("ours", "logistic", "boosting")]
-    counts = [f"{mean['hidden']:,.0f}", f"{mean['bound']:,.0f}"]
-    return table_row([name, *aucs, *counts, f"{runs.error.median():.0%}", f"{runs.held.sum()}/{len(runs)}"])
+    counts = [
+        f"{runs[f'{each} error'].median():.0%}, {runs[f'{each} held'].sum()}/{len(runs)}" for each in MARKINGS
+    ]
+    return table_row([name, *aucs, f"{mean['hidden']:,.0f}", *counts])
 
 
 def targets(tables: list[pd.DataFrame]) -> str:
     leads = np.array([runs.ours.mean() - runs[["logistic", "boosting"]].mean().max() for runs in tables])
     runs = pd.concat(tables)
-    return (
+    lines = [
         f"Over the better peer: {leads.mean():+.3f} on average ({verdict(leads.mean() >= 0.005)}), and "
-        f"{leads.min():+.3f} at worst ({verdict(leads.min() >= -0.01)}). The count's median error is "
-        f"{runs.error.median():.0%} ({verdict(runs.error.median() < 0.2)}). The upper bound holds in "
-        f"{(runs.bound >= runs.hidden).sum()} of {len(runs)} runs."
-    )
+        f"{leads.min():+.3f} at worst ({verdict(leads.min() >= -0.01)})."
+    ]
+    for each in MARKINGS:
+        error, held = runs[f"{each} error"].median(), runs[f"{each} held"].mean()
+        lines.append(
+            f"With {each} marks the count's median error is {error:.0%} ({verdict(error <= 0.15)}), its "
+            f"interval holds in {held:.0%} ({verdict(held >= 0.9)}), and they are called biased in "
+            f"{runs[f'{each} told'].mean():.0%}."
+        )
+    return "\n".join(lines)
 
 
 def main(groups: list[str]) -> None:

@@ -44,3 +44,9 @@ def real_table(name: str) -> tuple[pd.DataFrame, np.ndarray]:
 
 def marks(truth: np.ndarray, seed: int) -> np.ndarray:
     return truth & (np.random.default_rng(seed).random(len(truth)) < MARKING_RATE)
+
+
+def obvious_marks(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """As many marks, on the positives that `scores` put highest."""
+    order = np.argsort(np.where(truth, -scores, np.inf), kind="stable")
+    return np.isin(np.arange(len(truth)), order[: round(MARKING_RATE * truth.sum())])

@@ -1,23 +1,27 @@
 """What a fitted ranking says, in the words of the summary and the report."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pu_models.estimators.pu.prior import WIDEST_USEFUL_INTERVAL
-from pu_models.estimators.pu.sample import SAMPLE_POSITIVES, SAMPLE_UNLABELLED
+from pu_models.estimators.pu.sample import SAMPLE_POSITIVES, SAMPLE_UNLABELLED, share_below
 from pu_models.estimators.pu.score import Ranker
+from pu_models.tables.columns.cells import Floats
 from pu_models.tables.columns.labels import UNKNOWN, Labels
 
 from .training import Training
 
 _FEW_MARKS = 50
-# A review of the part of the list in which so many marks lie gives the count to about a fifth.
-_MARKS_TO_COVER = 50
-_LEAST_REVIEW = 50
+_TOP = 0.1  # of the list, for the one figure of its quality
+_RANDOM_MARKS = "if the marked rows are a random selection of the positives"
+BIASED = (
+    "The verdicts show that the marked rows are no random selection of the positives. The count holds all "
+    "the same, but the list favours rows like the marked ones."
+)
 
 
 def percent(share: float) -> str:
@@ -45,7 +49,7 @@ class Findings:
 
     model: Any
     training: Training
-    prior_given: bool
+    sheet: Path | None  # the review sheet that this run wrote
 
     @cached_property
     def ranker(self) -> Ranker:
@@ -60,37 +64,37 @@ class Findings:
         """How many rows are ranked."""
         return self.labels.sizes[UNKNOWN]
 
-    @property
-    def is_bound(self) -> bool:
-        """Whether the count rests on the marks alone, which cannot tell a positive from its look-alike."""
-        return not (self.prior_given or self.labels.reviewed)
-
-    @property
-    def hidden(self) -> int:
-        return int(self.model.n_hidden_interval_[1] if self.is_bound else self.model.n_hidden_)
-
-    @property
-    def ground(self) -> str:
-        """What the count rests on."""
-        if self.prior_given:
-            return "from --prior"
-        if self.is_bound:
-            return "an upper bound"
-        return "interval {:,} to {:,}".format(*self.model.n_hidden_interval_)
-
-    @property
-    def assumed(self) -> int:
-        """The count to which the probabilities add up."""
-        return round(float(self.model.assumed_prior_) * self.labels.unmarked)
-
     @cached_property
-    def to_review(self) -> int:
-        """How many rows to review, from the top, for a real count."""
-        scores, marked, weights = self.model.oof_scores_, self.training.marked, self.training.weights
-        cut = np.quantile(scores[marked], 1 - min(_MARKS_TO_COVER / self.labels.marked, 0.5))
-        rows = max(weights[~marked & (scores >= cut)].sum(), _LEAST_REVIEW)
-        step = 10 ** int(math.log10(rows)) // 2
-        return int(min(step * math.ceil(rows / step), self.listed))
+    def _depths(self) -> Floats:
+        """For each marked row, the share of the unmarked ones above it, by models that saw neither."""
+        scores, marked = self.model.oof_scores_, self.training.marked
+        return np.sort(1 - share_below(scores, self.training.weights * ~marked)[marked])
+
+    def recovered(self, share: Any) -> Any:
+        """The share of the marked rows that would stand within this share of the list."""
+        return np.searchsorted(self._depths, share, "right") / len(self._depths)
+
+    @property
+    def count(self) -> str:
+        """The hidden positives, with all that the figure rests on."""
+        model, rows = self.model, "rows that are left" if self.labels.reviewed else "unmarked rows"
+        if model.level_ == "marks":
+            return (
+                f"at most {model.n_hidden_interval_[1]:,} of the {self.listed:,} {rows}, {_RANDOM_MARKS}; "
+                f"the probabilities assume {round(model.assumed_prior_ * self.listed):,}"
+            )
+        low, high = model.n_hidden_interval_
+        ground = "from --prior" if model.level_ == "prior" else f"interval {low:,} to {high:,}"
+        text = f"about {model.n_hidden_:,} ({ground}), {percent(model.n_hidden_ / self.listed)} of the "
+        is_assumed = model.level_ == "review" and model.marks_are_biased_ is None
+        return f"{text}{self.listed:,} {rows}" + f", {_RANDOM_MARKS}" * is_assumed
+
+    @property
+    def next_step(self) -> str:
+        """How to get a count that assumes nothing."""
+        if self.sheet:
+            return f"put yes or no under verdict in {self.sheet}, and rank again with --reviewed {self.sheet}"
+        return "rank again with --review-sheet review.xlsx, and check the rows that it draws"
 
     @property
     def is_vague(self) -> bool:
@@ -102,52 +106,38 @@ class Findings:
     def quality(self) -> str:
         if self.is_vague:
             return "no estimate; these columns may not set the marked rows apart at all"
-        return f"AUC about {self.model.cv_auc_:.2f}, {self.error_rate}"
-
-    @property
-    def error_rate(self) -> str:
         risk = self.model.cv_risk_
         rough = " (rough, from so few marks)" if self.labels.marked < _FEW_MARKS else ""
-        if np.ptp(self.model.prior_interval_) > WIDEST_USEFUL_INTERVAL:
+        if self.model.level_ == "marks" or np.ptp(self.model.prior_interval_) > WIDEST_USEFUL_INTERVAL:
             rough = " (only if the assumed count is right)"
-        return f"error rate {'under 1%' if risk < 0.01 else f'about {risk:.0%}'}{rough}"
+        error = "under 1%" if risk < 0.01 else f"about {risk:.0%}"
+        return f"AUC about {self.model.cv_auc_:.2f}, error rate {error}{rough}"
 
     @property
     def method(self) -> str:
-        basis = {"linear": "a linear score", "rbf": "a Gaussian basis", "trees": "a stack with trees"}
+        trees = self.model.kernel_ == "trees"
         count = len(self.training.rows)
         is_large = self.labels.unmarked > SAMPLE_UNLABELLED or self.labels.marked > SAMPLE_POSITIVES
         rows = (
-            f"all {count:,} rows"
-            if self.training.weights.max() == 1
-            else f"a random sample of {count:,} rows"
+            "a random sample of the rows"
+            if is_large or self.training.weights.max() > 1
+            else f"all {count:,} rows"
         )
-        if self.model.kernel_ == "trees" and is_large:
-            rows = "a random sample of the rows"
-        return f"{basis[self.model.kernel_]}, fitted on {rows}"
+        return f"a stack of smooth scores{' and trees' * trees}, fitted on {rows}"
 
     def lines(self) -> list[str]:
-        return [
-            *self._count_lines(),
-            f"Cross-validated:  {self.quality}",
-            f"Model:            {self.method}",
-            f"Certificate:      {certificate_text(self.model.certificate_)}",
-        ]
-
-    def _count_lines(self) -> list[str]:
-        labels, start = self.labels, "Hidden positives: "
-        share = f"{percent(self.hidden / self.listed)} of the {self.listed:,}"
-        if self.is_bound:
-            return [
-                f"{start}at most {self.hidden:,} of the {self.listed:,} unmarked rows, an upper bound; "
-                f"review the first {self.to_review:,} for a real count",
-                " " * len(start)
-                + "Put yes or no for each in a new column, and rank again with --reviewed COL.",
-                " " * len(start) + f"Until then the probabilities assume {self.assumed:,}.",
-            ]
-        if not labels.reviewed:
-            return [f"{start}about {self.hidden:,} ({self.ground}), {share} unmarked rows"]
-        return [
-            f"{start}about {self.hidden:,} ({self.ground}), {share} rows that are left",
-            f"Review:           {labels.confirmed:,} confirmed and {labels.rejected:,} rejected, not listed",
-        ]
+        labels, level, found = self.labels, self.model.level_, self.recovered(_TOP)
+        rejected = labels.reviewed - labels.confirmed
+        lines = {
+            "Top of the list": f"its first {_TOP:.0%} would hold {found:.0%} of the marked rows, a lift of "
+            f"{found / _TOP:.1f}",
+            "Hidden positives": self.count if level else "marks alone cannot tell how many",
+            "Review": labels.reviewed
+            and f"{labels.confirmed:,} confirmed and {rejected:,} rejected, not listed",
+            "Marks": self.model.marks_are_biased_ and BIASED,
+            "For a count": (self.sheet or level in (None, "marks")) and self.next_step,
+            "Cross-validated": level and self.quality,
+            "Model": self.method,
+            "Certificate": certificate_text(self.model.certificate_),
+        }
+        return [f"{name + ':':<18}{text}" for name, text in lines.items() if text]

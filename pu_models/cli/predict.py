@@ -1,7 +1,7 @@
 """``pu-models predict``: scores for new rows, from a saved model."""
 
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,14 @@ from pu_models.estimators import load
 from pu_models.estimators.pu.score import Ranker
 from pu_models.tables.columns.matching import check_changes, located, restyled
 from pu_models.tables.messages import InputError, Notes, counted, listed, quoted
-from pu_models.tables.outputs import check_outputs, check_room
+from pu_models.tables.outputs import check_outputs, check_replaced, check_room
 from pu_models.tables.passes.sampling import draw
 from pu_models.tables.passes.workers import workers_for
 from pu_models.tables.table import Table
 from pu_models.tables.writing import write_result
 
 from .console import Console
-from .scoring import Scorer, for_output
+from .scoring import Scorer
 from .source import Source, single_column
 
 
@@ -27,11 +27,11 @@ def run(arguments: Namespace) -> None:
     check_outputs({"-o": arguments.output}, [arguments.file, arguments.model])
     model, positives = _load(arguments.model), 0
 
-    def shown(blocks: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    def counting(blocks: Iterable[pa.Table]) -> Iterator[pa.Table]:
         nonlocal positives
         for block in blocks:
-            positives += int(block["predicted"].to_numpy().sum())
-            yield for_output(block, id_name)
+            positives += int((block["score"].to_numpy() > 0).sum())
+            yield block
 
     with Console() as console:
         notes, ranker = console.notes, Ranker.of(model)
@@ -43,15 +43,27 @@ def run(arguments: Namespace) -> None:
             )
         accepted = [table.find(name, "--accept") for name in arguments.accept]
         id_name = source.id or _fitted_id(model.preparation_.id, table, source.dropped, notes)
-        check_room(arguments.output, table.rows)
+        check_replaced({"-o": arguments.output}, "predict", table, arguments.overwrite)
+        check_room(arguments.output, min(table.rows, arguments.top or table.rows))
         with workers_for(table, arguments.scheduler, notes) as workers:
             cells, rows = draw(table, preparation.sources, workers)
             preparation = restyled(preparation, cells, source.clues, notes)
             check_changes(preparation, cells, rows, ranker.probabilities, accepted, notes)
-            blocks = Scorer(ranker, preparation, id_name, arguments.reasons).blocks(table, workers)
-            write_result(shown(blocks), arguments.output, arguments.verbatim, notes)
+            scorer = Scorer(ranker, preparation, id_name, source.shown, arguments.reasons)
+            blocks: Iterable[pa.Table] = counting(scorer.blocks(table, workers))
+            if arguments.top:
+                blocks = [_best(blocks, arguments.top)]
+            write_result(scorer.for_output(blocks, None), arguments.output, arguments.verbatim, notes)
         console.flush()
-        console.say(f"Scored {counted(table.rows, 'row')} of {table.name}: {positives:,} predicted positive.")
+        called = f": {positives:,} predicted positive" if ranker.has_level else ""
+        console.say(f"Scored {counted(table.rows, 'row')} of {table.name}{called}.")
+
+
+def _best(blocks: Iterable[pa.Table], count: int) -> pa.Table:
+    best: list[pa.Table] = []
+    for block in blocks:
+        best = [pa.concat_tables([*best, block]).sort_by([("score", "descending")]).slice(0, count)]
+    return best[0]
 
 
 def _load(path: Path) -> Any:

@@ -14,14 +14,15 @@ from pu_models.estimators import PriorWarning, PUClassifier, save
 from pu_models.tables.atomic import atomic_write
 from pu_models.tables.columns.preparation import Prepared
 from pu_models.tables.messages import InputError, counted, quoted
-from pu_models.tables.outputs import check_outputs
+from pu_models.tables.outputs import check_outputs, check_replaced
 from pu_models.tables.passes.ordering import Ranking
+from pu_models.tables.passes.reviews import review_sheet
 from pu_models.tables.passes.workers import workers_for
 from pu_models.tables.writing import write_result
 
 from .console import Console, column_lines, in_flags
 from .findings import Findings
-from .scoring import Scorer, for_output, scores_of
+from .scoring import Scorer, scores_of
 from .source import Source
 from .training import Training, prepare
 
@@ -31,10 +32,12 @@ _SORTING_ROWS = 20_000  # whose scores cut the ranking into buckets
 def run(arguments: Namespace) -> None:
     """Rank the unmarked rows of ``arguments.file``."""
     outputs = {"-o": arguments.output, "--save": arguments.save, "--report": arguments.report}
-    check_outputs(outputs, [arguments.file])
+    outputs["--review-sheet"] = arguments.review_sheet
+    check_outputs(outputs, [arguments.file, *filter(Path.is_file, map(Path, arguments.reviewed))])
     _check_solver(arguments.solver)
     with Console() as console, TemporaryDirectory(prefix="pu-models-") as scratch:
         source = Source.open(arguments, [arguments.label], console.notes)
+        check_replaced(outputs, "rank", source.table, arguments.overwrite)
         with workers_for(source.table, arguments.scheduler, console.notes) as workers:
             training = prepare(source, arguments, workers)
             _introduce(source, training, console)
@@ -44,7 +47,12 @@ def run(arguments: Namespace) -> None:
             scores = scores_of(findings.ranker, training.features[sampled])
             ranking = Ranking(Path(scratch), findings.listed, scores, training.rows[sampled])
             scorer = Scorer(
-                findings.ranker, training.preparation, source.id, arguments.reasons, training.labels
+                findings.ranker,
+                training.preparation,
+                source.id,
+                source.shown,
+                arguments.reasons,
+                training.labels,
             )
             ranking.fill(scorer.blocks(source.table, workers))
             console.flush()
@@ -62,7 +70,13 @@ def run(arguments: Namespace) -> None:
                     write_report(
                         paths["--report"], source, training, findings, ranking, workers, console.warned
                     )
-                blocks = (for_output(block, source.id) for block in ranking)
+                if arguments.review_sheet:
+                    drawn, chances = findings.model.review_sample(arguments.review_size)
+                    chances = chances / training.weights[drawn]  # They are from a sample of the table.
+                    rows, label = training.rows[drawn], training.labels.column
+                    sheet = review_sheet(source.table, source.id, label, rows, chances, workers)
+                    write_result([sheet], paths["--review-sheet"], arguments.verbatim, console.notes)
+                blocks = scorer.for_output(ranking, arguments.top)
                 if arguments.output:
                     write_result(blocks, paths["-o"], arguments.verbatim, console.notes)
         # After the files, since a reader such as head may leave early.
@@ -108,5 +122,8 @@ def _fit(training: Training, arguments: Namespace, console: Console) -> Findings
             training.weights,
             groups=training.groups,
             reviewed=training.verdicts,
+            review_chances=training.chances,
         )
-    return Findings(model, training, arguments.prior is not None)
+    if arguments.prior == "auto":
+        model.level_ = model.level_ or "marks"
+    return Findings(model, training, arguments.review_sheet)

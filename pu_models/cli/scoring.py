@@ -1,22 +1,24 @@
 """The pass that scores a table's rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from pu_models.estimators.pu.score import Ranker
-from pu_models.tables.columns.cells import Floats, Indices, column
+from pu_models.tables.columns.cells import Floats, Indices, column, printable
 from pu_models.tables.columns.doubts import Doubts
 from pu_models.tables.columns.labels import UNKNOWN, Labels
 from pu_models.tables.columns.preparation import Preparation
 from pu_models.tables.columns.reasons import reasons
+from pu_models.tables.names import beside
 from pu_models.tables.passes.workers import Workers
 from pu_models.tables.table import Part, Table
 
 # Rounding hides the last bits, which depend on a row's place in its block, so equal rows tie.
 _DECIMALS = 8
+_FIGURES = ("rank", "lift", "probability", "score", "predicted")
 
 
 def scores_of(ranker: Ranker, features: Floats) -> Floats:
@@ -31,11 +33,12 @@ class Scorer:
     ranker: Ranker
     preparation: Preparation
     id: str | None
+    shown: Sequence[str]
     reasons: int
     labels: Labels | None = None
 
     def blocks(self, table: Table, workers: Workers) -> Iterator[pa.Table]:
-        """``row`` (from 1), ``probability``, ``score``, ``predicted``, any reasons and ``id``, in order."""
+        """``row`` (from 1), the figures, any reasons, ``id``, and ``cell 0`` and so on, in order."""
         doubts = Doubts()
         for scored, more in workers.map("Scoring", self, table.parts):
             doubts.update(more)
@@ -44,7 +47,7 @@ class Scorer:
 
     def __call__(self, part: Part) -> tuple[list[pa.Table], Doubts]:
         doubts, scored = Doubts(), []
-        extra = [self.id, *(self.labels.columns if self.labels else [])]
+        extra = [self.id, *self.shown, self.labels.column if self.labels else None]
         columns = list(dict.fromkeys([*self.preparation.sources, *filter(None, extra)]))
         for start, block in part.blocks(columns):
             for rows, features in self.preparation.blocks(block, start, doubts):
@@ -54,37 +57,37 @@ class Scorer:
     def _score(self, block: pa.Table, rows: Indices, features: Floats) -> pa.Table | None:
         kept = np.arange(len(block))
         if self.labels:
-            kept = np.flatnonzero(self.labels.kinds(block) == UNKNOWN)
+            kept = np.flatnonzero(self.labels.kinds(block, rows) == UNKNOWN)
         if not len(kept):
             return None
-        scores = scores_of(self.ranker, features)[kept]
-        chances = self.ranker.calibrated(scores)
-        result = {
-            "row": rows[kept] + 1,
-            "probability": chances.round(_DECIMALS),
-            "score": scores,
-            "predicted": (scores > 0).astype(np.int8),
-        }
+        scores, ranker = scores_of(self.ranker, features)[kept], self.ranker
+        result: dict[str, pa.Array] = {"row": rows[kept] + 1}
+        if ranker.lift_curve is not None:
+            result["lift"] = np.interp(scores, ranker.lift_curve[0], ranker.lift_curve[1]).round(4)
+        if ranker.has_level:
+            result["probability"] = ranker.calibrated(scores).round(_DECIMALS)
+        result["score"] = scores
+        if ranker.has_level:
+            result["predicted"] = (scores > 0).astype(np.int8)
         if count := self.reasons:
             features = features[kept]
             found = reasons(
                 self.preparation, block.take(kept), features, self.ranker.contributions(features), count
             )
             result |= dict(zip(found.column_names, found.columns, strict=True))
-        return pa.table(result | ({"id": _ids(column(block, self.id)).take(kept)} if self.id else {}))
+        own = ({"id": self.id} if self.id else {}) | {f"cell {k}": name for k, name in enumerate(self.shown)}
+        return pa.table(
+            result | {key: printable(column(block, name)).take(kept) for key, name in own.items()}
+        )
 
-
-def _ids(cells: pa.Array) -> pa.Array:
-    """Python's times stop at microseconds, so finer ones go on as text."""
-    return cells.cast(pa.string()) if getattr(cells.type, "unit", None) == "ns" else cells
-
-
-def for_output(block: pa.Table, id_name: str | None) -> pa.Table:
-    """A scored block with the columns that the user sees."""
-    names = [name for name in ("rank", "probability", "score", "predicted") if name in block.column_names]
-    names += [name for name in block.column_names if name.startswith("reason_")]
-    if id_name is None:
-        return block.select(["row", *names])
-    return block.select(["id", *names]).rename_columns(
-        ["id" if id_name.lower() in names else id_name, *names]
-    )
+    def for_output(self, blocks: Iterable[pa.Table], most: int | None) -> Iterator[pa.Table]:
+        """The first ``most`` scored rows, with the columns that the user sees."""
+        for block in blocks:
+            ours = [name for name in _FIGURES if name in block.column_names]
+            ours += [name for name in block.column_names if name.startswith("reason_")]
+            first = "row" if self.id is None else "id" if self.id.lower() in ours else self.id
+            cells = [f"cell {place}" for place in range(len(self.shown))]
+            block = block.select(["id" if self.id else "row", *ours, *cells]).slice(0, most)
+            yield block.rename_columns([first, *ours, *beside([first, *ours], self.shown)])
+            if most is not None and not (most := most - len(block)):
+                return

@@ -16,7 +16,7 @@ from pu_models.tables.columns.numbers import NUMBER
 from pu_models.tables.columns.preparation import Preparation
 from pu_models.tables.columns.target import read_target
 from pu_models.tables.messages import InputError, counted, quoted
-from pu_models.tables.outputs import check_outputs
+from pu_models.tables.outputs import check_outputs, check_replaced
 from pu_models.tables.passes.sampling import Sample, draw, rows_that_fit
 from pu_models.tables.passes.workers import Workers
 from pu_models.tables.writing import write_result
@@ -33,6 +33,7 @@ def run(arguments: Namespace) -> None:
     check_outputs({"-o": arguments.output}, [arguments.file])
     with Console() as console:
         source = Source.open(arguments, [arguments.target], console.notes)
+        check_replaced({"-o": arguments.output}, "select", source.table, arguments.overwrite)
         names, features, target = prepare(source, arguments, console)
         selector = PSVMSelector(
             n_features_to_select=arguments.n_features,

@@ -14,11 +14,12 @@ from pu_models.tables.table import Request, Table
 
 @dataclass(frozen=True)
 class Source:
-    """An opened table, with the columns that ``--id`` and ``--drop`` name."""
+    """An opened table, with the columns that ``--id``, ``--drop`` and ``--show`` name."""
 
     table: Table
     id: str | None
     dropped: Sequence[str]
+    shown: Sequence[str]
     clues: Clues
 
     @classmethod
@@ -34,7 +35,12 @@ class Source:
         return cls(
             table,
             None if arguments.id is None else single_column(table, arguments.id, "--id"),
-            [name for given in arguments.drop for name in _dropped(table, given)],
+            [name for given in arguments.drop for name in _named(table, given, "--drop")],
+            [
+                single_column(table, name, "--show")
+                for given in arguments.show
+                for name in _named(table, given, "--show")
+            ],
             Clues(table.form, arguments.decimal, arguments.date_order, arguments.zone, types, kept),
         )
 
@@ -54,6 +60,6 @@ def single_column(table: Table, wanted: str, flag: str) -> str:
     return name
 
 
-def _dropped(table: Table, given: str) -> list[str]:
+def _named(table: Table, given: str, flag: str) -> list[str]:
     names = [given] if table.index.matches(given) else given.split(",")
-    return [table.find(name, "--drop") for name in names]
+    return [table.find(name, flag) for name in names]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 _FILE = "a CSV, TSV, Parquet or xlsx file (text may be gzipped), a folder of Parquet files, or - for a pipe"
+_POSITIVE = "the value that marks a positive (default: 1, yes, true, x and the like)"
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "pipe": "|"}
 
 
@@ -24,20 +25,33 @@ def _add_rank(commands: Any) -> None:
     parser.add_argument(
         "--label", metavar="COL", required=True, help="the column that marks the known positives"
     )
-    _add_positive(parser)
+    _add_repeated(parser, "--positive", "VALUE", _POSITIVE)
     parser.add_argument(
         "--prior",
         metavar="P",
         type=_prior,
-        help="the share of positives among the unmarked rows, such as 0.2 (default: estimated)",
+        help="the share of positives among the unmarked rows, such as 0.2; or auto, to estimate it from "
+        "the marks alone, which may be far off",
     )
     parser.add_argument(
-        "--reviewed", metavar="COL", help="yes or no for each row checked since; gives a real count"
+        "--review-sheet",
+        metavar="SHEET",
+        type=Path,
+        help="write a random sample of rows to check, for a count",
+    )
+    parser.add_argument(
+        "--review-size", metavar="N", type=_whole_number(1), default=200, help="its rows (default: 200)"
+    )
+    _add_repeated(
+        parser,
+        "--reviewed",
+        "SHEET",
+        "a filled sheet, a ranked list with a column verdict, or a column of FILE",
     )
     parser.add_argument(
         "--group", metavar="COL", help="rows that share it stay in one fold (default: a repeated --id)"
     )
-    _add_reasons(parser)
+    _add_result_choices(parser)
     parser.add_argument(
         "--seed",
         metavar="N",
@@ -59,14 +73,8 @@ def _add_predict(commands: Any) -> None:
         "model", metavar="MODEL", type=Path, help="a file from rank --save, or from save in Python"
     )
     parser.add_argument("file", metavar="FILE", type=Path, help=_FILE)
-    parser.add_argument(
-        "--accept",
-        metavar="COL",
-        action="append",
-        default=[],
-        help="score although this column has changed grossly since the fit; may be repeated",
-    )
-    _add_reasons(parser)
+    _add_repeated(parser, "--accept", "COL", "score although this column has changed grossly since the fit")
+    _add_result_choices(parser)
     _add_id_and_output(parser)
     _add_scheduler(parser)
     _add_shared(parser)
@@ -78,7 +86,7 @@ def _add_select(commands: Any) -> None:
     parser.add_argument(
         "--target", metavar="COL", required=True, help="the column to explain: numbers or classes"
     )
-    _add_positive(parser)
+    _add_repeated(parser, "--positive", "VALUE", _POSITIVE)
     parser.add_argument(
         "--n-features",
         metavar="K",
@@ -98,17 +106,13 @@ def _command(commands: Any, name: str, job: str) -> argparse.ArgumentParser:
     parser: argparse.ArgumentParser = commands.add_parser(
         name, help=job, description=f"{job[0].upper()}{job[1:]}."
     )
-    parser.set_defaults(run=run, types=[], keep=[])
+    parser.set_defaults(run=run, types=[], keep=[], show=[])
     return parser
 
 
-def _add_positive(parser: argparse.ArgumentParser) -> None:
+def _add_repeated(parser: argparse.ArgumentParser, flag: str, value: str, job: str, **more: Any) -> None:
     parser.add_argument(
-        "--positive",
-        metavar="VALUE",
-        action="append",
-        default=[],
-        help="the value that marks a positive; may be repeated (default: 1, yes, true, x and the like)",
+        flag, metavar=value, action="append", default=[], help=f"{job}; may be repeated", **more
     )
 
 
@@ -125,9 +129,12 @@ def _add_id_and_output(parser: argparse.ArgumentParser) -> None:
         type=lambda text: None if text == "-" else Path(text),
         help="a .csv, .tsv, .parquet or .xlsx file for the result (default: CSV on standard output)",
     )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace a file that is more than an earlier result"
+    )
 
 
-def _add_reasons(parser: argparse.ArgumentParser) -> None:
+def _add_result_choices(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--reasons",
         metavar="N",
@@ -135,6 +142,15 @@ def _add_reasons(parser: argparse.ArgumentParser) -> None:
         default=0,
         help="add the N columns that raise each row's score most, as reason_1 and so on",
     )
+    parser.add_argument(
+        "--show",
+        metavar="COL",
+        action="extend",
+        nargs="+",
+        default=[],
+        help="copy these columns to the result",
+    )
+    parser.add_argument("--top", metavar="N", type=_whole_number(1), help="write only the best N, best first")
 
 
 def _add_scheduler(parser: argparse.ArgumentParser) -> None:
@@ -142,28 +158,13 @@ def _add_scheduler(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_column_choices(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--type",
-        dest="types",
-        metavar="COL=TYPE",
-        type=_typed_column,
-        action="append",
-        default=[],
-        help="take a column as a number, date or category, whatever it looks like; may be repeated",
-    )
-    parser.add_argument(
-        "--keep",
-        metavar="COL",
-        action="append",
-        default=[],
-        help="use a column although it gives the label away; may be repeated",
-    )
+    job = "take a column as a number, date or category, whatever it looks like"
+    _add_repeated(parser, "--type", "COL=TYPE", job, dest="types", type=_typed_column)
+    _add_repeated(parser, "--keep", "COL", "use a column although it gives the label away")
 
 
 def _add_shared(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--drop", metavar="COL", action="append", default=[], help="leave a column out; may be repeated"
-    )
+    _add_repeated(parser, "--drop", "COL", "leave a column out")
     parser.add_argument(
         "--solver", metavar="NAME", default="auto", help="the backend for fitting (default: auto)"
     )
@@ -190,13 +191,17 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _prior(text: str) -> float:
+def _prior(text: str) -> float | str:
+    if text.lower() == "auto":
+        return "auto"
     try:
         prior = float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
     except ValueError:
         prior = 0
     if not 0 < prior < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a share between 0 and 1, such as 0.2 or 20%")
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a share between 0 and 1, such as 0.2 or 20%, nor auto"
+        )
     return prior
 
 

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ from pu_models.tables.columns.learning import learn_to_rank
 from pu_models.tables.columns.preparation import Preparation
 from pu_models.tables.messages import InputError, Notes, counted, quoted
 from pu_models.tables.outputs import check_room
+from pu_models.tables.passes.reviews import with_reviews
 from pu_models.tables.passes.sampling import count_labels, draw, rows_that_fit
 from pu_models.tables.passes.workers import Workers
 
@@ -36,6 +38,7 @@ class Training:
     rows: Indices
     weights: Floats  # how many of the table's rows each stands for
     verdicts: Floats
+    chances: Floats  # of being drawn for review
     groups: Indices | None
 
     @property
@@ -48,23 +51,30 @@ def prepare(source: Source, arguments: Namespace, workers: Workers) -> Training:
     """Read the labels, draw the sample and learn the preparation."""
     table, notes = source.table, workers.notes
     label = single_column(table, arguments.label, "--label")
-    review, group = (
-        None if name is None else single_column(table, name, flag)
-        for name, flag in ((arguments.reviewed, "--reviewed"), (arguments.group, "--group"))
-    )
-    if label in (review, group):
+    group = None if arguments.group is None else single_column(table, arguments.group, "--group")
+    files = [
+        Path(each) for each in arguments.reviewed if Path(each).is_file() and not table.index.matches(each)
+    ]
+    reviews = [
+        single_column(table, each, "--reviewed, nor is there such a file")
+        for each in arguments.reviewed
+        if Path(each) not in files
+    ]
+    if label in (*reviews, group):
         raise InputError(f"{quoted(label)} is the label. Give another column to --reviewed or --group.")
-    columns = [name for name in source.describing(label, "--label") if name not in (review, group)]
+    columns = [name for name in source.describing(label, "--label") if name not in (*reviews, group)]
     if label in source.clues.types:
         raise InputError("--type does not apply to the label. Name its mark with --positive.")
     limits.check_columns(len(columns), limits.RANK_COLUMNS, table.name)
-    labels = count_labels(table, label, review, arguments.positive, workers)
+    labels = count_labels(table, label, arguments.positive, workers)
+    if arguments.reviewed:
+        labels = with_reviews(labels, table, source.id, files, reviews, workers)
     _check_counts(labels)
-    check_room(arguments.output, labels.sizes[UNKNOWN])
+    check_room(arguments.output, min(labels.sizes[UNKNOWN], arguments.top or table.rows))
 
-    needed = dict.fromkeys([*columns, *labels.columns, *filter(None, [source.id, group])])
+    needed = dict.fromkeys([*columns, label, *filter(None, [source.id, group])])
     cells, rows = draw(table, list(needed), workers, labels, arguments.seed)
-    kinds, groups = labels.kinds(cells), _groups(cells, group or source.id, notes)
+    kinds, groups = labels.kinds(cells, rows), _groups(cells, group or source.id, notes)
     marks = Marks.of(kinds == MARKED, groups, labels.marked, table.rows)
     preparation = learn_to_rank(cells.select(columns), marks, source.clues, notes)
     if len(kept := rows_that_fit(len(preparation.features), kinds)) < len(rows):
@@ -72,12 +82,14 @@ def prepare(source: Source, arguments: Namespace, workers: Workers) -> Training:
     features = preparation.apply(cells, rows, Doubts())  # the scoring pass counts them all
 
     summaries = {**preparation.summaries, **dict.fromkeys(source.dropped, "set aside by --drop")}
-    summaries |= {name: role for name, role in ((review, "the review"), (group, "the groups")) if name}
+    summaries |= dict.fromkeys(reviews, "the review") | ({group: "the groups"} if group else {})
     weights = np.array(labels.sizes)[kinds] / np.bincount(kinds)[kinds]
-    verdicts = np.where(kinds == REVIEWED, labels.verdicts(cells), np.nan)
+    verdicts, chances = np.full((2, len(rows)), np.nan)
+    reviewed, places = kinds == REVIEWED, np.isin(labels.review.rows, rows)
+    verdicts[reviewed], chances[reviewed] = labels.review.verdicts[places], labels.review.chances[places]
     preparation = replace(preparation, id=source.id)
     return Training(
-        labels, preparation, summaries, features, kinds == MARKED, rows, weights, verdicts, groups
+        labels, preparation, summaries, features, kinds == MARKED, rows, weights, verdicts, chances, groups
     )
 
 
@@ -107,6 +119,6 @@ def _check_counts(labels: Labels) -> None:
         )
     if not labels.sizes[UNKNOWN]:
         raise InputError(
-            f"Every unmarked row has a verdict in {quoted(labels.review or '')}, so none is left to rank. "
+            "Every unmarked row has a verdict, so none is left to rank. "
             "Leave it blank for the rows that were not checked."
         )

@@ -2,8 +2,8 @@
 
 from .psvm.predictors import PSVMClassifier, PSVMRegressor
 from .psvm.selector import PSVMSelector
-from .pu.classifier import PUClassifier
-from .pu.prior import PriorEstimate, PriorWarning, estimate_prior
+from .pu.classifier import PUClassifier, estimate_prior
+from .pu.prior import PriorEstimate, PriorWarning
 from .pu.scoring import pu_scorer
 from .saving.archive import load, save
 from .svm.warm_start import WarmStartSVC

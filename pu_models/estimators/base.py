@@ -14,7 +14,7 @@ import pu_models as pm
 
 from ..problem.arrays import Floats, Indices
 from .basis import Basis
-from .checks import check_groups, check_labels, check_table
+from .checks import aligned, check_groups, check_labels, check_table
 from .fitting import LinearScore, Solver, by_class, weakest
 from .rows import Table, merge_repeats
 from .workers import Workers
@@ -33,8 +33,20 @@ def fitted_attributes(estimator: Any) -> dict[str, Any]:
     return {name: value for name, value in vars(estimator).items() if name.endswith("_") and name[0] != "_"}
 
 
+def by_index(method: Fit) -> Fit:
+    """Put the pandas arguments of a method in the order of its first, ``X``."""
+
+    @wraps(method)
+    def matched(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        X = keywords["X"] if "X" in keywords else next(iter(arguments), None)
+        keywords = {name: aligned(X, value) for name, value in keywords.items()}
+        return method(self, *(aligned(X, value) for value in arguments), **keywords)
+
+    return cast(Fit, matched)
+
+
 def all_or_nothing(fit: Fit) -> Fit:
-    """Make `fit` start from nothing, and put the last fit back if it fails."""
+    """Make `fit` start from nothing, go `by_index`, and put the last fit back if it fails."""
 
     @wraps(fit)
     def guarded(self: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -52,7 +64,7 @@ def all_or_nothing(fit: Fit) -> Fit:
             vars(self).update(before)
             raise
 
-    return cast(Fit, guarded)
+    return by_index(cast(Fit, guarded))
 
 
 def _forget_fit(estimator: Any) -> dict[str, Any]:
@@ -112,6 +124,8 @@ class ScoreModel(Estimator):
 
 class OneAgainstRest(ClassifierMixin, ScoreModel):
     """A supervised classifier: one model for two classes, and one a class for more."""
+
+    score = by_index(ClassifierMixin.score)
 
     def _check_training_data(self, X: Any, y: Any) -> tuple[Table, Indices]:
         """The table and each row's position in ``classes_``."""

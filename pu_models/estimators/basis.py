@@ -74,14 +74,10 @@ class Basis:
         raw = alpha if self.divisors is None else alpha / self.divisors
         return raw, b if self.shift is None else b - raw @ self.shift
 
-    def variances(self, phi: Table, weights: Floats) -> Floats:
-        """Those of the features `phi`, in the units of the penalty."""
-        return column_variances(phi, weights) * (1.0 if self.units is None else self.units**2)
-
-    def total_variance(self, variances: Floats) -> float:
-        """The sum of the features' `variances`, as a unit for penalties: never zero or mere rounding."""
-        total = float(variances.sum()) or 1.0
-        return total if self.centers is None else max(total, REDUNDANT)
+    def total_variance(self, phi: Table, weights: Floats) -> float:
+        """That of the features `phi` in the units of the penalty: never zero or mere rounding."""
+        total = float(np.sum(column_variances(phi, weights) * (1 if self.units is None else self.units**2)))
+        return (total or 1.0) if self.centers is None else max(total, REDUNDANT)
 
     def scores(self, X: Table, coefficients: Floats, intercepts: Floats) -> Table:
         """A column of scores for each row of unmixed `coefficients`, without holding the whole basis."""
@@ -137,7 +133,7 @@ def linear_basis(X: Table, used: Mask | None = None, *, free_intercept: bool = T
 
     A column of epoch times is both: it is nearly the intercept's own, and its weight is lost in rounding.
     """
-    low, high = _ranges(X, used)
+    low, high = ranges(X, used)
     middle, radius = (high + low) / 2, (high - low) / 2
     far = np.abs(middle) > np.minimum(FAR * np.maximum(radius, 1), np.maximum(2 * radius, LARGE))
     far &= free_intercept | (radius > 0)  # A held intercept cannot stand in for a constant column.
@@ -147,13 +143,13 @@ def linear_basis(X: Table, used: Mask | None = None, *, free_intercept: bool = T
     return Basis(shift=shift if far.any() else None, units=units if (units > 1).any() else None)
 
 
-def _ranges(X: Table, used: Mask | None) -> Floats:
+def ranges(X: Table, used: Mask | None = None) -> Floats:
     """Each column's least value and, below it, its greatest."""
     X = X if used is None or used.all() else X[used]
     ends = [X.min(axis=0), X.max(axis=0)]
-    ranges = dense(np.stack(ends)) if is_dask(X) else np.array([dense(end).ravel() for end in ends])
-    assert_all_finite(ranges, input_name="X")  # Those of a Dask array have not been looked at yet.
-    return ranges
+    both = dense(np.stack(ends)) if is_dask(X) else np.array([dense(end).ravel() for end in ends])
+    assert_all_finite(both, input_name="X")  # Those of a Dask array have not been looked at yet.
+    return both
 
 
 def heavy_tails(X: Table) -> Floats | None:

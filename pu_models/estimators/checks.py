@@ -16,7 +16,7 @@ import pu_models as pm
 from ..problem.arrays import Floats
 from ..problem.inputs import as_per_row, is_dask
 from ..tables.columns.cells import is_numeric
-from ..tables.frames import Frame, is_frame
+from ..tables.frames import Frame, is_frame, is_pandas
 from .rows import Mask, Table
 
 # A float32 table is widened a block at a time, never as a whole.
@@ -58,6 +58,20 @@ def _is_among(value: Any, alternatives: tuple[str | None, ...]) -> bool:
 def _refuse(name: str, value: Any, wanted: str, alternatives: tuple[str | None, ...]) -> None:
     options = ", or ".join([wanted, *map(repr, alternatives)])
     raise pm.ModelError(f"{name}={value!r} is not allowed. Pass {options}.")
+
+
+def aligned(X: Any, values: Any) -> Any:
+    """pandas's `values` in the order of `X`, if the two have one index in different orders."""
+    if not (is_pandas(X) and hasattr(values, "reindex")) or values.index.equals(X.index):
+        return values
+    if len(values) != len(X) or set(values.index) != set(X.index):
+        return values
+    if not X.index.is_unique:
+        raise pm.ModelError(
+            "X and a Series have one index in different orders, and its labels repeat. Put them in the same "
+            "order, or pass .to_numpy() to go by position."
+        )
+    return values.reindex(X.index)
 
 
 def check_weights(sample_weight: Any, count: int) -> Floats:

@@ -1,6 +1,6 @@
 """Solving an estimator's Pyomo model under the user's constraints, and reading the answer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
@@ -17,6 +17,7 @@ from ..formulations.arguments import Scores
 from ..modeling.expressions.vector import Comparison
 from ..problem.arrays import Floats, Indices
 from ..problem.inputs import is_dask
+from ..tables.names import tidy
 from .basis import Basis
 from .raw_variables import raw_variables
 from .rows import Table, take
@@ -49,6 +50,24 @@ class Context:
     label: Any
     names: tuple[str, ...] = field(repr=False)
     _scores: Callable[[Table], Any] = field(repr=False)
+    _weights: Any = field(repr=False)
+    _spans: Mapping[str, slice] = field(repr=False)
+
+    def weights(self, column: str | int) -> Any:
+        """The vector of all the weights that come from one of your columns, by its name or its position.
+
+        Text and dates have several. A column that was set aside has one weight of 0.
+        """
+        if self._weights is None:
+            raise pm.ModelError("Only a linear score has weights for a column. Pass kernel='linear'.")
+        spans = self._spans or {name: slice(j, j + 1) for j, name in enumerate(self.names)}
+        places = list(spans.values()) or [slice(j, j + 1) for j in range(self.X.shape[1])]
+        by_key: dict[Any, slice] = dict(enumerate(places))
+        by_key |= spans
+        if (span := by_key.get(column, spans.get(tidy(str(column))))) is None:
+            known = list(spans) or f"the positions 0 to {len(places) - 1}"
+            raise pm.ModelError(f"context.weights got {column!r}, which is no column. Pass one of {known}.")
+        return pm.vector(self._weights)[span] if span.stop else 0 * pm.vector(self._weights)[:1]
 
     def scores(self, X: Any) -> Any:
         """The vector of the model's scores for rows like those of `X`, for use in a constraint."""
@@ -105,6 +124,7 @@ class Solver:
     X: Table = None
     groups: NDArray[Any] | None = None
     rows: Any = None
+    spans: Mapping[str, slice] = field(default_factory=dict)  # of a prepared table's columns in `X`
 
     def __post_init__(self) -> None:
         if self.constraints is not None and not callable(self.constraints):
@@ -126,15 +146,18 @@ class Solver:
             and (basis.shift is not None or basis.divisors is not None)
         )
         with raw_variables(model, basis, weights) if moved else nullcontext():
-            added = self.constrain(model, label, lambda X: scores(basis.features(X)))
+            linear = model.component(weights) if basis.centers is None else None
+            added = self.constrain(model, label, lambda X: scores(basis.features(X)), linear)
         return Posed(model, scores, added)
 
-    def constrain(self, model: Model, label: Any, scores: Callable[[Table], Any]) -> list[Any]:
-        """Let the user edit the model, and return the constraints that were added."""
+    def constrain(
+        self, model: Model, label: Any, scores: Callable[[Table], Any], weights: Any = None
+    ) -> list[Any]:
+        """Let the user edit the model, and return the added constraints. `weights` are the columns'."""
         if self.constraints is None:
             return []
         ours = {id(each): each for each in model.component_objects(pyo.Constraint)}
-        context = Context(self.X, self.groups, self.rows, label, self.names, scores)
+        context = Context(self.X, self.groups, self.rows, label, self.names, scores, weights, self.spans)
         if _is_loose(self.constraints(model, context)):
             raise pm.ModelError(
                 "constraints returned a constraint that is not in the model. Add it there, as in "

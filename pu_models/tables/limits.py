@@ -7,6 +7,7 @@ COLUMNS = 100_000
 RANK_COLUMNS = 5_000
 RANK_FEATURES = 20_000
 SHEET_ROWS = 1_048_575  # an xlsx sheet's, below the header
+CELL_CHARACTERS = 32_767  # an xlsx cell's
 
 
 def check_bytes(size: float, name: str) -> None:

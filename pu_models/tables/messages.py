@@ -13,6 +13,10 @@ class InputError(ModelError):
     """A file or a flag that cannot be used; the message names the cause and the remedy."""
 
 
+class NoRows(InputError):
+    """A table that has nothing but its header."""
+
+
 class TableWarning(UserWarning):
     """Some cells or columns of a table could not be taken at face value."""
 
@@ -56,7 +60,7 @@ def in_keywords(message: str) -> str:
         "--header-row": "header_row=",
         "--date-order": "date_order=",
         "--type": "types=",
-        r"--(decimal|encoding|label|positive|sep|sheet)\b": r"\1=",
+        r"--(decimal|encoding|label|positive|reviewed|sep|sheet)\b": r"\1=",
         " with --drop": "",
     }.items():
         message = re.sub(pattern, spelling, message)

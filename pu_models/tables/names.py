@@ -43,6 +43,12 @@ def distinct(names: Sequence[str]) -> list[str]:
     return result
 
 
+def beside(ours: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The user's names, with a number after each that would pass for one of ours."""
+    taken = set(map(key, ours))
+    return distinct([f"{name} (2)" if key(name) in taken else name for name in names])
+
+
 class NameIndex:
     """Finds columns by name."""
 

@@ -1,16 +1,32 @@
-"""Checks before any work: no output may destroy an input, another output, or a file of another kind."""
+"""Checks before any work: no output may destroy an input, another output, or anybody's work."""
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineWorkbook
 
 from . import limits
-from .messages import InputError
-from .reading.parquet import is_parquet
+from .columns.cells import column
+from .columns.numbers import NUMBER
+from .columns.style import Style
+from .messages import InputError, NoRows, Notes, quoted
+from .reading.opening import open_table
+from .table import Request, Table
 from .writing import SEPARATORS, SHEET
+
+# For each kind of table, the columns by which it is known, and a pattern for the others that we write.
+_SCORES = r"lift|probability|predicted|row|reason_\d+"
+_RESULTS = {
+    "rank": ({"rank", "score"}, _SCORES),
+    "predict": ({"score"}, _SCORES),
+    "select": ({"feature", "weight"}, ""),
+    "--review-sheet": ({"row", "chance", "verdict"}, ""),
+}
+# By their starts, so that a model which was cut short may be saved anew.
+_STARTS = {"--save": rb"(?s)PK\x03\x04.{26}model\.json", "--report": rb"(?s).*<title>Likely positives in "}
 
 
 def check_outputs(outputs: Mapping[str, Path | None], inputs: Sequence[Path]) -> None:
@@ -33,15 +49,23 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Sequence[Path]) ->
             raise InputError(f"The folder for {flag} {path} does not exist. Create it, or choose another.")
         if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
             raise InputError(f"{flag} {path} is not writable. Choose another place.")
-        kind = path.suffix.lower() if flag == "-o" else flag
-        if kind not in _KINDS:
-            raise InputError(f"-o {path} names no format. End it with .csv, .tsv, .parquet or .xlsx.")
-        noun, is_such = _KINDS[kind]
-        if path.exists() and path.stat().st_size and not is_such(path):
-            raise InputError(
-                f"{flag} {path} would replace a file that is not {noun}. Choose another name, or delete it."
-            )
+        if flag not in _STARTS and path.suffix.lower() not in (*SEPARATORS, ".parquet", ".xlsx"):
+            raise InputError(f"{flag} {path} names no format. End it with .csv, .tsv, .parquet or .xlsx.")
+        if path.exists() and (sign := _lock_on(path)):
+            raise InputError(f"{flag} {path} is open in another program ({sign}). Close it there first.")
         taken[path] = f"the file for {flag}"
+
+
+def _lock_on(path: Path) -> str:
+    """Excel and LibreOffice leave a file beside one that they have open, and Windows locks it."""
+    for name in (f"~${path.name}", f".~lock.{path.name}#"):
+        if os.path.exists(path.with_name(name)):
+            return f"it has left {name}"
+    try:
+        path.open("rb+").close()
+    except PermissionError:
+        return "it is locked"
+    return ""
 
 
 def _is_same(path: Path, other: Path) -> bool:
@@ -57,36 +81,76 @@ def check_room(path: Path | None, rows: int) -> None:
         )
 
 
-def _head(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(1000)
+def check_replaced(outputs: Mapping[str, Path | None], command: str, source: Table, overwrite: bool) -> None:
+    """Refuse to replace anything but an earlier output of its kind, to which nothing was added."""
+    for flag, path in outputs.items():
+        if not (path and path.exists() and path.stat().st_size):
+            continue
+        if _is_filled_sheet(path):
+            raise InputError(
+                f"{flag} {path} would replace a review sheet with verdicts. Choose another name, and pass "
+                "that sheet to --reviewed."
+            )
+        if overwrite:
+            continue
+        if flag in _STARTS:
+            with path.open("rb") as file:
+                loss = "" if re.match(_STARTS[flag], file.read(1000)) else f"is not one that {flag} wrote"
+        else:
+            loss = _loss(path, command if flag == "-o" else flag, source)
+        if loss:
+            raise InputError(
+                f"{flag} {path} would replace a file that {loss}. Choose another name, or pass --overwrite."
+            )
 
 
-def _is_page(path: Path) -> bool:
-    return bool(re.match(rb"\W*<(!doctype html|html)", _head(path), re.IGNORECASE))
+def _is_filled_sheet(path: Path) -> bool:
+    with suppress(InputError):
+        table = open_table(path, Request(["chance", "verdict"]), Notes())
+        if table.index.matches("chance"):
+            return any(cell for name in table.index.matches("verdict") for _, cell in _cells(table, name))
+    return False
 
 
-def _is_text(path: Path) -> bool:
-    return not re.search(rb"^%PDF|[\0-\x08]", _head(path)) and not _is_page(path)
-
-
-def _is_model(path: Path) -> bool:
-    """By its first member, so that a model which was cut short may be saved anew."""
-    return bool(re.match(rb"(?s)PK\x03\x04.{26}model\.json", _head(path)))
-
-
-def _is_result_workbook(path: Path) -> bool:
+def _loss(path: Path, kind: str, source: Table) -> str:
+    """What a table holds beyond an earlier result: anything that neither we nor the input can give again."""
+    (required, optional), notes, foreign = _RESULTS[kind], Notes(), f"is not a result of {kind}"
     try:
+        table = open_table(path, Request(sorted(required)), notes)
+    except InputError as error:  # Only select may find nothing.
+        return "" if isinstance(error, NoRows) and kind == "select" else foreign
+    first, *others = table.columns
+    if not required <= set(table.columns) or (kind == "predict" and not {"lift", "predicted"} & set(others)):
+        return foreign
+    if table.form == "workbook":  # It may have comments and colours too.
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            return book.sheet_names == [SHEET]
-    except CalamineError:
-        return False
+            times = book.workbook_properties
+            if book.sheet_names != [SHEET] or times.created != times.modified:
+                return "is not as it was written"
+    if notes.remarks or notes.warnings:
+        return "has had rows added"
+    for name in others:
+        if name in required or re.fullmatch(optional, name):
+            blocks = (column(block, name) for part in table.parts for _, block in part.blocks([name]))
+            is_added = "reason" not in name and any(
+                NUMBER.read(each, Style()).unreadable.any() for each in blocks
+            )
+        elif own := source.index.matches(name) or source.index.matches(name.removesuffix(" (2)")):
+            cells = {pair for pair in _cells(table, name, first) if pair[1] and table.form != "workbook"}
+            cells.difference_update(_cells(source, own[0], next(iter(source.index.matches(first)), None)))
+            is_added = bool(cells)
+        else:
+            is_added = True
+        if is_added:
+            return f"has something in {quoted(name)} that {kind} would not write again"
+    return ""
 
 
-_KINDS: dict[str, tuple[str, Callable[[Path], bool]]] = {
-    "--save": ("a saved model", _is_model),
-    "--report": ("a web page", _is_page),
-    ".parquet": ("Parquet", is_parquet),
-    ".xlsx": (f"a workbook of the one sheet {SHEET!r}", _is_result_workbook),
-    **dict.fromkeys(SEPARATORS, ("a table in text", _is_text)),
-}
+def _cells(table: Table, name: str, id_name: str | None = None) -> Iterator[tuple[str, str]]:
+    """Each row's id or number, and its cell, as they come back from a text file."""
+    for part in table.parts:
+        for start, block in part.blocks(list(dict.fromkeys([name, id_name or name]))):
+            ids = block[id_name].to_pylist() if id_name else range(start + 1, start + len(block) + 1)
+            for pair in zip(ids, block[name].to_pylist(), strict=True):
+                key, cell = ("" if each is None else str(each).strip().lstrip("' ") for each in pair)
+                yield key, cell

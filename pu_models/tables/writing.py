@@ -7,6 +7,7 @@ import re
 import sys
 import traceback
 from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +16,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from . import limits
 from .atomic import atomic_write
 from .messages import Notes, counted, quoted
 
@@ -38,7 +40,7 @@ def write_result(blocks: Iterable[pa.Table], path: Path | None, verbatim: bool, 
         if suffix == ".parquet":
             _write_parquet(blocks, temporary)
         elif suffix == ".xlsx":
-            _write_workbook(blocks, temporary)
+            _write_workbook(blocks, temporary, notes)
         else:
             with temporary.open("w", encoding="utf-8", newline="") as file:
                 _write_text(blocks, file, SEPARATORS[suffix], verbatim, notes)
@@ -89,7 +91,7 @@ def _write_parquet(blocks: Iterable[pa.Table], path: Path) -> None:
             writer.write_table(block)
 
 
-def _write_workbook(blocks: Iterable[pa.Table], path: Path) -> None:
+def _write_workbook(blocks: Iterable[pa.Table], path: Path, notes: Notes) -> None:
     import xlsxwriter  # slow to import, and seldom needed
 
     # On a failure the library leaves its scratch files behind, and its zip open.
@@ -98,17 +100,19 @@ def _write_workbook(blocks: Iterable[pa.Table], path: Path) -> None:
             TemporaryDirectory(prefix="pu-models-") as scratch,
             xlsxwriter.Workbook(packed := io.BytesIO(), {"constant_memory": True, "tmpdir": scratch}) as book,
         ):
-            _fill_sheet(book.add_worksheet(SHEET), book.add_format({"bold": True}), blocks)
+            # Any later saving, however soon, then shows as another time of modification.
+            book.set_properties({"created": datetime.now(UTC) - timedelta(seconds=2)})
+            _fill_sheet(book.add_worksheet(SHEET), book.add_format({"bold": True}), blocks, notes)
     except xlsxwriter.exceptions.FileCreateError as error:
         traceback.clear_frames(error.args[0].__traceback__)  # closes its zip while `packed` is still open
         raise error.args[0] from None
     path.write_bytes(packed.getvalue())
 
 
-def _fill_sheet(sheet: Any, bold: Any, blocks: Iterable[pa.Table]) -> None:
+def _fill_sheet(sheet: Any, bold: Any, blocks: Iterable[pa.Table], notes: Notes) -> None:
     sheet.freeze_panes(1, 0)
     sheet.set_column(0, 4, 16)
-    line = 0
+    line, cut = 0, []
     for block in blocks:
         for place, name in enumerate(block.column_names if line == 0 else []):
             sheet.write_string(0, place, name, bold)
@@ -118,5 +122,10 @@ def _fill_sheet(sheet: Any, bold: Any, blocks: Iterable[pa.Table]) -> None:
                 # A spreadsheet keeps 15 digits, so a longer id must be text.
                 if type(value) in (int, float) and abs(value) < 1e15:
                     sheet.write_number(line, place, value)
-                elif value is not None:
-                    sheet.write_string(line, place, str(value))
+                elif value not in (None, "") and sheet.write_string(line, place, str(value)):
+                    cut.append(line + 1)
+    if cut:
+        notes.warnings.append(
+            f"Cut {counted(len(cut), 'cell')} short, first in row {cut[0]:,}: an xlsx cell holds "
+            f"{limits.CELL_CHARACTERS:,} characters. Write .csv or .parquet to keep them whole."
+        )

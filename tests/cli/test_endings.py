@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import openpyxl
 import pytest
 
 from tests.tables.forms import CLEAN, FORMS
@@ -24,17 +25,61 @@ def test_a_file_of_another_kind_is_not_replaced(command, saved, fitted, flag, na
     path = saved(OTHERS[name], name)
     run = command("rank", fitted / "clean.csv", "--label", "bought", flag, path)
     assert (run.status, path.read_bytes()) == (2, OTHERS[name])
-    assert "would replace a file that is not" in run.err
+    assert "would replace a file that" in run.err
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.xlsx"])
-def test_a_second_run_replaces_its_own_files(command, fitted, saved, tmp_path, name):
-    model, page = (saved((fitted / each).read_bytes(), each) for each in ("model.pum", "report.html"))
-    assert command("predict", model, fitted / "clean.csv", "-o", tmp_path / name).status == 0
-    before = [path.read_bytes() for path in (model, page, tmp_path / name)]
-    flags = ["--prior", 0.3, "--save", model, "--report", page, "-o", tmp_path / name]
+def test_a_second_run_replaces_its_own_result_but_not_that_of_another_command(
+    command, fitted, tmp_path, name
+):
+    words = ["predict", fitted / "model.pum", fitted / "clean.csv", "-o", tmp_path / name]
+    assert command(*words, "--show", "name", "income", "--reasons", 1).status == 0
+    before = (tmp_path / name).read_bytes()
+    assert command("rank", fitted / "clean.csv", "--label", "bought", "-o", tmp_path / name).status == 2
+    assert command(*words).status == 0
+    assert (tmp_path / name).read_bytes() != before
+
+
+def test_a_second_run_of_rank_replaces_its_own_files(command, fitted, saved):
+    paths = [saved((fitted / each).read_bytes(), each) for each in ("model.pum", "report.html", "ranked.csv")]
+    flags = ["--prior", 0.3, "--save", paths[0], "--report", paths[1], "-o", paths[2], "--top", 5]
     assert command("rank", fitted / "clean.csv", "--label", "bought", *flags).status == 0
-    assert not {path.read_bytes() for path in (model, page, tmp_path / name)} & set(before)
+    assert all(path.read_bytes() != (fitted / path.name).read_bytes() for path in paths)
+    assert len(parsed(paths[2].read_text())) == 5
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda lines: [lines[0] + ",checked", *(line + ",yes" for line in lines[1:])],
+        lambda lines: [lines[0] + ",", lines[1] + ",call back", *(line + "," for line in lines[2:])],
+        lambda lines: [*lines[:5], lines[5] + " (moved)", *lines[6:]],
+        lambda lines: [*lines[:5], "00001,wrong,0,Ann", *lines[6:]],
+        lambda lines: ["Done up to row 5", *lines],
+        lambda lines: [*lines, "", "Ask Ann about the rest"],
+        lambda _: CLEAN.splitlines(),
+    ],
+    ids=["column", "unnamed column", "shown cell", "figure", "title", "footnote", "another table"],
+)
+def test_a_result_that_was_worked_on_is_replaced_only_on_request(command, fitted, saved, edit):
+    words = ["predict", fitted / "model.pum", fitted / "clean.csv", "--show", "name"]
+    clean = command(*words).out
+    path = saved(content := "\n".join(edit(clean.splitlines())), "out.csv")
+    run = command(*words, "-o", path)
+    assert (run.status, "--overwrite" in run.err, path.read_text("utf-8")) == (2, True, content)
+    assert command(*words, "-o", path, "--overwrite").status == 0
+    assert path.read_text("utf-8") == clean
+
+
+def test_a_workbook_that_is_open_or_has_a_comment_is_not_replaced(command, fitted, tmp_path):
+    words = ["predict", fitted / "model.pum", fitted / "clean.csv", "-o", tmp_path / "out.xlsx"]
+    command(*words)
+    book = openpyxl.load_workbook(words[-1])
+    book.active["A2"].comment = openpyxl.comments.Comment("called", "Ann")
+    book.save(words[-1])
+    assert "is not as it was written" in command(*words).err
+    (tmp_path / "~$out.xlsx").touch()
+    assert "is open in another program" in command(*words, "--overwrite").err
 
 
 def rank(fitted, folder, *flags, prelude="", **options):

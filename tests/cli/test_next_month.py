@@ -133,6 +133,25 @@ def test_a_gross_change_stops_until_it_is_accepted(predict, name, cells):
     assert f"warning: In '{name}'" in accepted.err
 
 
+@pytest.mark.parametrize(("rows", "changed"), [(1, 1), (4, 4), (COUNT, 30)])
+def test_cells_in_another_unit_stop_a_file_of_any_length(predict, rows, changed):
+    table = NEXT[1 : rows + 1].copy()
+    table.loc[:changed, "income"] = "31"
+    assert "--accept 'income'" in predict(table).err
+
+
+def test_a_deciding_value_that_was_renamed_stops(command, saved, tmp_path):
+    table = pd.DataFrame({"plan": list("ABCDEFGHIJ") * 30, "mark": np.arange(COUNT) % 20 == 0})
+    command("rank", saved(table.to_csv(index=False)), "--label", "mark", "--save", tmp_path / "m")
+    run = command("predict", tmp_path / "m", saved(table.replace("A", "Plan A").to_csv(index=False)))
+    assert "--accept 'plan'" in run.err
+
+
+def test_a_segment_or_a_few_odd_cells_do_not_stop(predict):
+    assert predict(NEXT[NEXT.cover == "None"]).status == predict(NEXT[NEXT.income > "6"]).status == 0
+    assert predict(NEXT.assign(income=NEXT.income.where(NEXT.index % 100 != 1, "9.999.999.999"))).status == 0
+
+
 def test_a_gross_change_that_moves_no_score_only_warns(predict):
     assert "hardly moves the scores" in predict(NEXT.assign(rate="")).err
 

@@ -29,23 +29,25 @@ def ranked(fitted):
 
 
 def test_rank_lists_each_unmarked_row_once_with_the_buyers_first(ranked):
-    assert list(ranked[0]) == ["customer_id", "rank", "probability", "score", "predicted"]
+    assert list(ranked[0]) == ["customer_id", "rank", "lift", "score"]
     assert sorted(row["customer_id"] for row in ranked) == sorted(UNMARKED)
     assert numbers(ranked, "rank").tolist() == list(range(1, len(UNMARKED) + 1))
-    assert (np.diff(numbers(ranked, "score")) <= 0).all()
+    assert (np.diff([numbers(ranked, "score"), numbers(ranked, "lift")]) <= 0).all()
+    assert numbers(ranked, "lift").mean() == pytest.approx(1, abs=1e-3)
     assert roc_auc_score([UNMARKED[row["customer_id"]] for row in ranked], numbers(ranked, "score")) > 0.95
 
 
-def test_probability_score_and_predicted_agree(ranked):
-    predicted = numbers(ranked, "predicted") == 1
-    np.testing.assert_array_equal(numbers(ranked, "score") > 0, predicted)
-    np.testing.assert_array_equal(numbers(ranked, "probability") > 0.5, predicted)
-
-
 def test_the_summary_estimates_the_hidden_positives_and_rows_count_from_one(command, saved):
-    run = command("rank", saved("A title\n\n" + CLEAN), "--label", "BOUGHT")
+    run = command("rank", saved("A title\n\n" + CLEAN), "--label", "BOUGHT", "--prior", "auto")
+    predicted = numbers(run.rows, "predicted") == 1
+    np.testing.assert_array_equal(numbers(run.rows, "score") > 0, predicted)
+    np.testing.assert_array_equal(numbers(run.rows, "probability") > 0.5, predicted)
     assert sorted(numbers(run.rows, "row")) == [place for place, row in enumerate(ROWS, 1) if not row[-1]]
-    assert sum(UNMARKED.values()) <= int(re.search(r"at most (\d+) of the 128", run.err)[1]) <= 48
+    assert (
+        sum(UNMARKED.values())
+        <= int(re.search(r"at most (\d+) of the 128.*if the marked rows are a random", run.err)[1])
+        <= 48
+    )
     assert re.search(r"AUC about (0\.9\d|1\.00)", run.err)
     assert "Certificate:      passed" in run.err
     assert all(name in run.err for name in HEADER)
@@ -53,7 +55,12 @@ def test_the_summary_estimates_the_hidden_positives_and_rows_count_from_one(comm
 
 def test_columns_of_pure_noise_earn_no_claim_of_quality(command, saved):
     run = command(
-        "rank", saved(text([[row[4], row[-1]] for row in ROWS], ["balance", "bought"])), "--label", "bought"
+        "rank",
+        saved(text([[row[4], row[-1]] for row in ROWS], ["balance", "bought"])),
+        "--label",
+        "bought",
+        "--prior",
+        "auto",
     )
     assert "at most 128 of the 128" in run.err
     assert numbers(run.rows, "predicted").mean() < 0.3
@@ -69,16 +76,24 @@ def test_a_given_prior_is_the_mean_probability(command, saved):
 
 def test_predict_repeats_the_scores_of_rank_in_the_order_of_the_file(command, fitted, ranked):
     rows = command("predict", fitted / "model.pum", fitted / "clean.csv", "--id", "customer_id").rows
-    assert list(rows[0]) == ["customer_id", "probability", "score", "predicted"]
+    assert list(rows[0]) == ["customer_id", "lift", "score"]
     assert [row["customer_id"] for row in rows] == [row[0] for row in ROWS]
     scores = {row["customer_id"]: row["score"] for row in rows}
     assert all(scores[row["customer_id"]] == row["score"] for row in ranked)
 
 
+def test_show_carries_columns_and_top_keeps_the_best(command, saved, fitted):
+    words = ["predict", fitted / "model.pum", saved(text(header=["customer_id", "Score", *HEADER[2:]]))]
+    best = sorted(command(*words).rows, key=lambda row: -float(row["score"]))[:7]
+    own = {row[0]: {"Score (2)": row[1], "region": row[5]} for row in ROWS}
+    shown = command(*words, "--show", "score", "region", "--top", 7).rows
+    assert shown == [row | own[row["customer_id"]] for row in best]
+
+
 def test_predict_finds_the_buyers_among_new_rows_without_a_label_column(command, saved, fitted):
     rows, buys = customers(100, seed=1)
     run = command("predict", fitted / "model.pum", saved(text([row[2:-1] for row in rows], HEADER[2:-1])))
-    assert np.mean(numbers(run.rows, "predicted") == buys) > 0.85
+    assert np.mean((numbers(run.rows, "score") > 0) == buys) > 0.85
 
 
 def test_one_row_scores_as_it_does_among_others_even_with_a_gap(command, saved, fitted):

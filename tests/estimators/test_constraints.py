@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pyomo.environ as pyo
 import pytest
 import sklearn
@@ -76,7 +77,7 @@ def test_tuning_is_constrained_too_and_every_fold_trains_on_positives():
 
     model = PUClassifier(kernel="linear", constraints=no_first_column, random_state=0).fit(X, y)
     assert model.coef_[0, 0] == 0
-    assert [y[rows].sum() for rows in seen] == [2] * 6 + [3]
+    assert [y[rows].sum() for rows in seen] == [2] * 3 + [3]
     np.testing.assert_array_equal(seen[-1], np.arange(103))
 
 
@@ -260,3 +261,34 @@ def test_constraints_speak_of_raw_columns_beside_epoch_times(model, unit):
 
     np.testing.assert_allclose(fit(falling).coef_[0] * [unit * 3e6, 1, 1], 0, atol=1e-3)
     assert fit(lambda model, _: model.b.fix(0.25)).intercept_[0] == pytest.approx(0.25, abs=1e-4)
+
+
+@pytest.mark.parametrize("banned", ["region", "age", "same"])
+def test_a_ban_falls_on_all_the_weights_of_the_named_column_and_on_no_other(banned):
+    X, y, _ = gaussians(60, 200)
+    table = pd.DataFrame({"region": np.array(["n", "e", "s"])[np.digitize(X[:, 0], [0, 1])], "age": X[:, 1]})
+
+    def ban(model, context):
+        model.ban = pm.VectorConstraint(context.weights(banned) == 0)
+
+    table["same"] = 1
+    sizes = PUClassifier("logistic", **FIXED, constraints=ban).fit(table, y).explain(table).abs().max()
+    assert set(sizes.index[sizes < 1e-6]) == {banned, "same"}
+
+
+@pytest.mark.parametrize("model", [WarmStartSVC(), PSVMRegressor(C=1.0, kernel="linear")], ids=repr)
+def test_the_weights_of_a_column_go_by_name_or_position_in_every_linear_model(model):
+    X, y, _ = gaussians(30, 60)
+
+    def fit(column, table, model=model):
+        def fix(model, context):
+            model.fixed = pm.VectorConstraint(context.weights(column) == -0.25)
+
+        return clone(model).set_params(constraints=fix).fit(table, y).coef_.ravel()[1]
+
+    frame = pd.DataFrame(X, columns=list("abc"))
+    assert [fit(1, X), fit("b", frame)] == pytest.approx([-0.25] * 2, abs=1e-5)
+    with pytest.raises(pm.ModelError, match=r"no column.*\['a', 'b', 'c'\]"):
+        fit("d", frame)
+    with pytest.raises(pm.ModelError, match="kernel='linear'"):
+        fit(1, X, WeightedSVC(n_centers=5))

@@ -94,3 +94,16 @@ def test_changing_the_training_table_afterwards_leaves_the_model_alone():
     before = model.decision_function(new)
     X[:] = 0
     np.testing.assert_array_equal(model.decision_function(new), before)
+
+
+@pytest.mark.parametrize(
+    "model", [PUClassifier(**FIXED), WarmStartSVC(), PSVMRegressor(n_centers=9)], ids=repr
+)
+def test_series_are_matched_to_the_rows_by_their_index(model):
+    X, y, _ = gaussians(30, 60)
+    X, y = pd.DataFrame(X, columns=list("abc")), pd.Series(y)
+    expected, model = clone(model).fit(X, y), clone(model).fit(X, y=y[::-1])
+    np.testing.assert_array_equal(model.predict(X), expected.predict(X))
+    assert model.score(X, y[::-1]) == expected.score(X, y)
+    with pytest.raises(ValueError, match="labels repeat"):
+        model.fit(X.set_axis(X.index // 2), y.set_axis(y.index // 2)[::-1])

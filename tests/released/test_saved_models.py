@@ -1,14 +1,14 @@
 """Files that a release wrote open whole, and predict as they did. Commit 79bc4b8 wrote version 1."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from pu_models import ModelError
+from pu_models.cli.main import main
 from pu_models.estimators import load, save
 
 FOLDERS = sorted(Path(__file__).parent.glob("version_*"))
@@ -21,7 +21,7 @@ CASES = [
 
 @pytest.mark.parametrize(("path", "case"), CASES)
 def test_an_estimator_opens_whole_and_can_be_saved_again(path, case, tmp_path):
-    save(load(path), tmp_path / "again.pum")
+    save(load(path), tmp_path / "again.pum", keep_rows=True)
     for model in (load(path), load(tmp_path / "again.pum")):
         assert type(model).__name__ == path.stem.partition("-")[0]
         assert set(case["parameters"]) <= set(model.get_params())
@@ -49,9 +49,13 @@ def test_a_model_from_rank_scores_new_rows_as_it_did(folder, tmp_path):
         "-o",
         tmp_path / "s.csv",
     ]
-    done = subprocess.run([sys.executable, "-m", "pu_models", *command], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert main(list(map(str, command))) == 0
     found, expected = (
         pd.read_csv(path, dtype={"id": str}) for path in (command[-1], folder / "rank_scores.csv")
     )
     pd.testing.assert_frame_equal(found, expected, atol=1e-7, rtol=0)
+
+
+def test_the_rows_in_a_model_of_version_1_are_not_passed_on_unasked(tmp_path):
+    with pytest.raises(ModelError, match="training rows"):
+        save(load(FOLDERS[0] / "PUClassifier-tuned.pum"), tmp_path / "again.pum")

@@ -31,6 +31,7 @@ def write_estimators(folder):
     fixed, earlier = {"prior": 0.25, "lam": 0.1, "kernel": "linear"}, est.WarmStartSVC().fit(X, classes)
     cases = {
         "PUClassifier-tuned": (est.PUClassifier(kernel="rbf", n_centers=12, random_state=0), uneven, marked),
+        "PUClassifier-smooth": (est.PUClassifier(n_centers=12, random_state=0), X[:70], marked[:70]),
         "PUClassifier-trees": (est.PUClassifier(kernel="trees", random_state=0), X[:60], marked[:60]),
         "PUClassifier-piecewise": (est.PUClassifier(pm.losses.double_hinge, **fixed), frame, marked),
         "PUClassifier-quadratic": (
@@ -51,7 +52,7 @@ def write_estimators(folder):
     }
     expected = {}
     for name, (model, table, y) in cases.items():
-        est.save(model.fit(table, y), folder / f"{name}.pum")
+        est.save(model.fit(table, y), folder / f"{name}.pum", keep_rows=True)
         rows, saved = table[:6], est.load(folder / f"{name}.pum")
         expected[name] = {
             "rows": np.asarray(rows.toarray() if sp.issparse(rows) else rows).tolist(),
@@ -89,7 +90,7 @@ def write_rank(folder):
         with path.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, lineterminator="\n").writerows(customers(count))
     for command in (
-        "rank training.csv --label bought --id id --save rank.pum",
+        "rank training.csv --label bought --id id --prior 0.25 --save rank.pum",
         "predict rank.pum rank_rows.csv --id id -o rank_scores.csv",
     ):
         arguments = [sys.executable, "-m", "pu_models", *command.split()]

@@ -17,6 +17,7 @@ from .forms import CLEAN
 from .samples import BUYS, HEADER, ROWS, changed, text
 
 PLACES = range(len(ROWS))
+AMOUNTS = ["cash_on_hand", "sales to date", "miles_since_service", "spend_per_day", "response time"]
 MARKED = [row[-1] == "1" for row in ROWS]
 
 
@@ -41,6 +42,11 @@ def test_an_amount_reads_back_under_any_marks(cents, marks):
         ("+2e3", 2000),
         ("$ -  ", 0),
         ("'24.9", 24.9),
+        ("<4", 3.5),
+        ("> 1,000", 1000.5),
+        ("≤0.5", 0.5),
+        ("under $-2.5", -2.55),
+        ("90+", 90),
     ],
 )
 def test_a_number_is_read_as_people_write_it(cell, value):
@@ -149,6 +155,11 @@ def test_zones_serial_days_and_impossible_days():
         ("store_id", [place % 3 + 5 for place in PLACES], "category, 3 values"),
         ("extra", [["1", "2", "3", "4+"][place % 4] for place in PLACES], "category, 4 values"),
         ("extra", ["x" * (place % 3 == 0) for place in PLACES], "category, 2 values"),
+        *((name, [22_000 + place**2 for place in PLACES], "number") for name in AMOUNTS),
+        ("paidOn", [45000 + place**2 % 500 for place in PLACES], "date"),
+        ("extra", [45000 + place**2 % 500 if place % 9 else "2023-05-01" for place in PLACES], "date"),
+        ("extra", [["NA", "", "Europe", "Asia"][place % 4] for place in PLACES], "category, 4 values"),
+        ("extra", [["<10", "10", "11", ">11"][place % 4] for place in PLACES], "category, 4 values"),
         ("order date", [45000 + place**2 % 500 for place in PLACES], "date"),
         ("extra", [f"{place % 90}:{place % 50 + 10}" for place in PLACES], "time or duration"),
     ],
@@ -206,6 +217,13 @@ def test_recency_is_used_only_where_it_sets_the_marked_rows_apart(prepared):
     steps = np.diff(result.feature("seen")[np.argsort(days)])
     np.testing.assert_array_equal(np.sign(steps)[4:-4], np.sign(np.diff(np.sort(days)).astype(int))[4:-4])
     assert "joined" not in result.training.preparation.features
+
+
+def test_a_few_groups_leave_text_its_values_but_for_those_of_one_group(prepared):
+    rows = changed(lambda cell: f"site {int(cell) % 4}", "customer_id")
+    rows = [[*row[:5], "Sark" if row[0] == "site 0" else row[5], *row[6:]] for row in rows]
+    features = prepared(text(rows), "--group", "customer_id").training.preparation.features
+    assert ("region = north" in features, "region = sark" in features) == (True, False)
 
 
 def test_free_text_is_encoded_by_its_words(prepared):

@@ -57,6 +57,11 @@ def test_in_xlsx_a_long_id_keeps_every_digit(tmp_path):
     assert openpyxl.load_workbook(tmp_path / "out.xlsx").active["A2"].value == str(2**62 + 1)
 
 
+def test_a_cell_too_long_for_a_sheet_is_owned_up_to(tmp_path):
+    (warning,) = written(tmp_path / "out.xlsx", ["a", "b" * 40_000])
+    assert "Cut 1 cell short, first in row 3" in warning
+
+
 def test_parquet_holds_what_csv_does(command, fitted, tmp_path):
     words = ["predict", fitted / "model.pum", fitted / "clean.csv", "--id", "customer_id"]
     assert command(*words, "-o", tmp_path / "out.parquet").out == ""
@@ -102,7 +107,7 @@ def test_an_id_column_named_like_a_result_does_not_hide_it(command, saved, fitte
     run = command(
         "predict", fitted / "model.pum", saved(text(header=["score", *HEADER[1:]])), "--id", "score"
     )
-    assert run.out.startswith("id,probability,score,predicted\n")
+    assert run.out.startswith("id,lift,score\n")
 
 
 class Page(HTMLParser):

@@ -1,3 +1,4 @@
+import csv
 import datetime
 import gzip
 import io
@@ -331,3 +332,46 @@ def test_too_many_columns_are_refused(prepared):
     header = ["bought", *(f"c{place}" for place in range(5001))]
     with pytest.raises(InputError, match="5,001 columns, and the limit is 5,000"):
         prepared(text([[1] * 5002], header))
+
+
+@pytest.mark.parametrize("form", ["£{}", "{} €", "¥{}", "{} µg", "{}°"])
+def test_signs_in_a_windows_file_are_no_foreign_script(saved, form):
+    prices = [form.format(k / 4) for k in range(40)]
+    before = csv.field_size_limit()
+    assert cells(saved(text(enumerate(prices), ["n", "price"]).encode("cp1252")), "price") == prices
+    assert csv.field_size_limit() == before < 2**24
+
+
+def formatted(saved, number_format, *values):
+    with xlsxwriter.Workbook(out := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["a", *values], book.add_format({"num_format": number_format}))
+    return saved(out.getvalue())
+
+
+@pytest.mark.parametrize("number_format", ["00000;@", "[$-409]00000", "00000_);(00000)"])
+def test_an_id_keeps_the_zeros_of_any_format_that_shows_them(saved, number_format):
+    assert cells(formatted(saved, number_format, 42, 7), "a") == ["00042", "00007"]
+
+
+def test_a_date_far_out_of_range_gets_a_message(saved):
+    with pytest.raises(InputError, match=r"Row 3 .*too large for its date"):
+        cells(formatted(saved, "yyyy-mm-dd", 45000, -1e18), "a")
+
+
+def test_a_formula_with_no_value_is_named_among_others_that_have_one(saved):
+    with xlsxwriter.Workbook(out := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["n", 1, 2, 3])
+        sheet.write(0, 1, "a")
+        for line, value in enumerate([5, "", 0], 1):
+            sheet.write_formula(line, 1, f"=A{line + 1}*5", None, value)
+    assert cells(saved(out.getvalue()), "a", notes := Notes()) == ["5", "=A3*5", "0"]
+    assert "1 formula with no saved value" in notes.warnings[0]
+
+
+def test_parquet_files_of_two_precisions_keep_a_far_date(tmp_path):
+    days = [datetime.datetime(9999, 12, 31), datetime.datetime(2020, 1, 1)]
+    for day, unit in zip(days, ("us", "ns"), strict=True):
+        pq.write_table(pa.table({"a": pa.array([day], pa.timestamp(unit))}), tmp_path / f"{day.day}.parquet")
+    assert cells(tmp_path, "a") == days[::-1]

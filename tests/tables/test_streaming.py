@@ -176,7 +176,7 @@ def test_a_cluster_that_loses_all_its_workers_ends_the_run(folder, cluster, monk
         for worker in list(cluster.workers.values()):
             cluster.sync(worker.close)
         with pytest.raises(InputError, match="has no workers"):
-            sampling.count_labels(table, "bought", None, [], remote)
+            sampling.count_labels(table, "bought", [], remote)
 
 
 def test_a_scheduler_that_does_not_answer_is_one_message(command, folder, monkeypatch):

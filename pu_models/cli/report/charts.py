@@ -67,11 +67,11 @@ def distributions(marked: Floats, unmarked: Floats) -> Chart:
     return Chart(x, y, steps)
 
 
-def finds(gains: Gains) -> Chart:
+def finds(gains: Gains, form: str) -> Chart:
     """Expected finds against rows reviewed, in ranked and in random order, while much is left to find."""
     total, expected = int(gains.reviewed[-1]), float(gains.found[-1])
     reach = min(total, max(2 * gains.rows_for(0.9), 10))
     reviewed = np.append(gains.reviewed[gains.reviewed < reach], reach)
-    x, y = Axis(0, reach, 0, WIDTH, ",.10g"), Axis(0, max(1.08 * expected, 1), HEIGHT, 0, ",.10g")
+    x, y = Axis(0, reach, 0, WIDTH, ",.10g"), Axis(0, max(1.08 * expected, 1), HEIGHT, 0, form)
     ranked = _points(x, y, reviewed, np.interp(reviewed, gains.reviewed, gains.found))
     return Chart(x, y, {"ranked": ranked, "random": _points(x, y, [0, reach], [0, expected * reach / total])})

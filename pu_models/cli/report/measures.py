@@ -1,6 +1,6 @@
 """The figures behind the report's charts."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,21 +16,30 @@ _ROWS = 1000  # of each kind
 _ENDS = {Number: ("lower", "higher"), Flag: ("no", "yes"), Date: ("earlier", "later")}
 
 
+def _grid(total: int) -> Indices:
+    return np.unique(np.r_[np.geomspace(1, total, 300), np.linspace(1, total, 300)].round().astype(np.int64))
+
+
 class Gains(NamedTuple):
-    """The positives expected among the first rows of the ranking: the sum of their probabilities."""
+    """What the first rows of the ranking are expected to hold."""
 
     reviewed: Indices
     found: Floats
 
     @classmethod
     def of(cls, ranking: Iterable[pa.Table], total: int) -> "Gains":
-        grid = np.concatenate([np.geomspace(1, total, 300), np.linspace(1, total, 300)])
-        reviewed, found, before, so_far = np.unique(grid.round().astype(int)), [], 0, 0.0
+        """The positives: the sum of the rows' probabilities."""
+        reviewed, found, before, so_far = _grid(total), [], 0, 0.0
         for block in ranking:
             sums = so_far + np.cumsum(block["probability"].to_numpy())
             found.append(sums[reviewed[(before < reviewed) & (reviewed <= before + len(block))] - before - 1])
             before, so_far = before + len(block), sums[-1]
         return cls(np.append(0, reviewed), np.concatenate([[0.0], *found]))
+
+    @classmethod
+    def of_marks(cls, recovered: Callable[[Floats], Floats], total: int) -> "Gains":
+        """The share of the marked rows."""
+        return cls(np.append(0, _grid(total)), np.append(0, recovered(_grid(total) / total)))
 
     def rows_for(self, share: float) -> int:
         """How many rows to review for this share of all the expected finds."""

@@ -17,7 +17,7 @@ from pu_models.tables.passes.sampling import fetch
 from pu_models.tables.passes.workers import Workers
 
 from ..console import by_treatment
-from ..findings import Findings, certificate_text, percent
+from ..findings import BIASED, Findings, certificate_text, percent
 from ..source import Source
 from ..training import Training
 from . import charts
@@ -38,7 +38,8 @@ def write_report(
     """Write the page for one run of ``rank``."""
     model = findings.model
     scores, marked = model.oof_scores_, training.marked
-    gains = Gains.of(ranking, findings.listed)
+    total = findings.listed
+    gains = Gains.of(ranking, total) if model.level_ else Gains.of_marks(findings.recovered, total)
     ranked_columns = influences(findings.ranker, training)[:_TOP_COLUMNS]
     encoders = {each.name: each for each in training.preparation.encoders if not isinstance(each, Words)}
     shown = [encoders[each.name] for each in ranked_columns if each.name in encoders][:_SHOWN_COLUMNS]
@@ -53,8 +54,9 @@ def write_report(
         certificate=certificate_text(model.certificate_),
         warnings=list(map(without_example, warnings)),
         distributions=charts.distributions(scores[marked], scores[~marked]),
-        finds=charts.finds(gains),
+        finds=charts.finds(gains, ",.10g" if model.level_ else ".0%"),
         gains=gains,
+        biased=BIASED,
         influences=ranked_columns,
         id_name=source.id or "row",
         shown=[each.name for each in shown],
@@ -74,7 +76,8 @@ def _top_rows(
     rows = top["row"].to_numpy() - 1
     cells = fetch(source.table, preparation.sources, rows, workers)
     features = preparation.apply(cells, rows, Doubts())
-    why = reasons.reasons(preparation, cells, features, findings.ranker.contributions(features), _REASONS)
+    parts = findings.ranker.contributions(features)
+    why = reasons.reasons(preparation, cells, features, parts, _REASONS, sides=True)
     columns = [reasons.shown(preparation, each, column(cells, each.name)).to_pylist() for each in shown]
     return [
         {

@@ -55,12 +55,12 @@ class Columns:
             model = pm.psvm_dual(self.K, y - y.mean(), C=C)
         else:
             model = pm.psvm_selection_dual(self.K, y - y.mean(), epsilon=epsilon or 0.0, C=C)
-        scores = model.scores
+        scores, weights = model.scores, None
         if solver.constraints is not None and self.basis.centers is None:
             self._add_raw_weights(model)
-        return Posed(
-            model, scores, solver.constrain(model, label, lambda X: scores(self.transform(X)) + y.mean())
-        )
+            weights = model.alpha
+        added = solver.constrain(model, label, lambda X: scores(self.transform(X)) + y.mean(), weights)
+        return Posed(model, scores, added)
 
     def _add_raw_weights(self, model: Model) -> None:
         """Make ``model.alpha`` the weights of the raw columns, as it is in every other linear estimator."""

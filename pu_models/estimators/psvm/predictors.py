@@ -9,7 +9,7 @@ from sklearn.utils.validation import validate_data
 
 from ...problem.arrays import Floats
 from ...problem.inputs import as_vector
-from ..base import OneAgainstRest, ScoreModel, all_or_nothing
+from ..base import OneAgainstRest, ScoreModel, all_or_nothing, by_index
 from ..basis import Basis, column_variances, natural_gamma
 from ..checks import TABLE, check_choice, check_count, check_number, is_auto, without_repeated_entries
 from ..fitting import Constraints, LinearScore, Solver
@@ -111,6 +111,8 @@ class PSVMRegressor(RegressorMixin, PotentialSVM):
     >>> model.coef_.round(2), round(model.intercept_, 2)
     (array([2.]), 1.0)
     """
+
+    score = by_index(RegressorMixin.score)
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:

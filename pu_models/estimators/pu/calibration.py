@@ -1,18 +1,33 @@
-"""From scores to probabilities: a logistic curve through ½ at zero, with a slope for each side.
+"""From scores to lifts, which the marks fix, and to probabilities, which need the prior too.
 
+A probability is a logistic curve through ½ at zero, with a slope for each side.
 Calibrated probabilities add up, over the unlabelled rows on either side of zero, to the hidden positives on
 that side. The prior and the share of positives that score below zero give both sums, and so both slopes.
 """
 
 import numpy as np
-from scipy.optimize import brentq, minimize
+from scipy.optimize import brentq, isotonic_regression, minimize
 from scipy.special import expit
 
 from ...problem.arrays import Floats
+from .sample import Sample, share_below
 
 LOG_SLOPES = (-12.0, 12.0)  # for scores whose mean size is 1
-RIDGE = 1e-6  # keeps the slope finite where the posteriors are 0 and 1
+RIDGE = 1e-3  # times the classes' variance; it keeps the slope finite, and even odds well inside a gap
 CERTAINTY = 0.998  # Neither side is taken to be purer than this.
+MARKS_A_BAND, MOST_BANDS = 12, 40  # More marks make a band's lift steadier, and the curve coarser.
+
+
+def logistic_curve(columns: Floats, targets: Floats, weights: Floats, ridge: float) -> Floats:
+    """The slope and the intercept that fit `targets` between 0 and 1, on `columns` of a score and of ones."""
+    weights = weights / weights.sum()
+
+    def cross_entropy(curve: Floats) -> tuple[float, Floats]:
+        logits = columns @ curve
+        value = weights @ (np.logaddexp(0, logits) - targets * logits) + ridge * curve[0] ** 2 / 2
+        return value, (weights * (expit(logits) - targets)) @ columns + [ridge * curve[0], 0]
+
+    return np.asarray(minimize(cross_entropy, np.zeros(2), jac=True, tol=1e-9).x)
 
 
 def even_odds(scores: Floats, posteriors: Floats, weights: Floats) -> float:
@@ -21,15 +36,25 @@ def even_odds(scores: Floats, posteriors: Floats, weights: Floats) -> float:
     if spread <= 1e-9 * abs(middle):
         return float(middle - (np.average(posteriors, weights=weights) - 0.5))
     columns = np.column_stack([(scores - middle) / spread, np.ones(len(scores))])
-    weights = weights / weights.sum()
-
-    def cross_entropy(curve: Floats) -> tuple[float, Floats]:
-        logits = columns @ curve
-        value = weights @ (np.logaddexp(0, logits) - posteriors * logits) + RIDGE * curve[0] ** 2 / 2
-        return value, (weights * (expit(logits) - posteriors)) @ columns + [RIDGE * curve[0], 0]
-
-    slope, intercept = minimize(cross_entropy, np.zeros(2), jac=True, tol=1e-9).x
+    prior = float(np.average(posteriors, weights=weights))
+    slope, intercept = logistic_curve(columns, posteriors, weights, RIDGE * prior * (1 - prior))
     return float(middle - spread * intercept / max(slope, 0.01))
+
+
+def lifts_along(held_out: Floats, sample: Sample) -> tuple[Floats, Floats]:
+    """Places along the list, as shares of the unlabelled rows below them, and the lift at each.
+
+    Hidden positives lie along the list as the marked ones do. So a band's lift is its share of the marked
+    rows over its share of the others, whatever the prior. Isotonic regression makes the lifts rise.
+    """
+    count = sample.positive_weights.sum()
+    marked, others = sample.positive_weights / count, sample.unlabelled_weights
+    both = marked + others / others.sum()
+    places = share_below(held_out, both) * int(np.clip(count / MARKS_A_BAND, 3, MOST_BANDS))
+    band = np.unique(places.astype(int), return_inverse=True)[1]
+    sizes, half = np.bincount(band, both), 0.5 / count  # Half a row of each kind keeps a lift finite.
+    shares = isotonic_regression((np.bincount(band, marked) + half) / (sizes + 2 * half), weights=sizes).x
+    return np.bincount(band, both * share_below(held_out, others)) / sizes, shares / (1 - shares)
 
 
 def fit_slopes(scores: Floats, weights: Floats, prior: float, missed: float) -> Floats:

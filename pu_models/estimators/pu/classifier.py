@@ -1,5 +1,6 @@
 """The classifier for positive and unlabelled rows."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,7 +15,7 @@ import pu_models as pm
 from ...problem import Atom
 from ...problem.arrays import Floats, Indices
 from ...tables.columns.preparation import is_as_given
-from ..base import Estimator, all_or_nothing
+from ..base import Estimator, all_or_nothing, by_index
 from ..basis import Basis, linear_basis
 from ..checks import (
     check_choice,
@@ -30,12 +31,12 @@ from ..checks import (
 from ..fitting import Constraints
 from ..rows import map_rows, take
 from ..workers import Progress, Workers
-from .calibration import probabilities
+from .calibration import even_odds, fit_slopes, lifts_along, probabilities
 from .columns import apply_to_table, column_names, explained_table, is_read, prepared, training_rows
 from .crossfit import CrossFitter
-from .final_fit import FinalFit, Fit
-from .prior import PriorEstimate, warn_if_loose
-from .review import Totals, check_reviewed
+from .final import FinalFit, Fit
+from .prior import PriorEstimate, PriorWarning, warn_if_loose
+from .review import Totals, check_review, draw_for_review
 from .sample import MODELS, builder, draw_sample, group_numbers, split_sides, true_auc
 from .score import Ranker, Score
 from .scoring import pu_risk, zero_one_risk
@@ -43,28 +44,30 @@ from .tuning import Recipe, Tuned, tune
 
 FEW_GROUPS = 20
 TUNED_SAMPLES = 100_000
+MEAN_ROWS = 20_000
 
 
 class PUClassifier(ClassifierMixin, Estimator):
     """A classifier that learns from some labelled positives and many unlabelled rows.
 
-    It minimises ``π·mean_P[ℓ(g) − ℓ(−g)] + mean_U ℓ(−g) + lam/2·‖α‖²`` over scores ``g = α⊤φ(x) + b``, where
+    By default it is a stack of linear, Gaussian and boosted scores, fitted in five folds. Given `lam`, it
+    minimises ``π·mean_P[ℓ(g) − ℓ(−g)] + mean_U ℓ(−g) + lam/2·‖α‖²`` over scores ``g = α⊤φ(x) + b``, where
     π is the share of positives among the unlabelled rows. Whatever is left at "auto" is cross-validated.
 
     Parameters
     ----------
     loss : {"auto", "double_hinge", "squared", "logistic", "hinge", "ramp"} or a loss object
-        "auto" is the squared or the logistic loss, whose scores are graded, or with a given `lam` the double
-        hinge. The hinge and the ramp are fitted as weighted problems; the hinge's risk is biased.
+        "auto" is the logistic loss, whose scores are graded, or with a given `lam` the double hinge. The
+        hinge and the ramp are fitted as weighted problems; the hinge's risk is biased.
     prior : float in (0, 1) or "auto"
     lam : float or "auto"
-        With a number, the model is exactly the one above. With "auto", unlabelled rows also count as positive
-        by their cross-validated chance of being so, which removes much of the noise of a few labels.
+        With a number, the model is exactly the one above. With "auto", it sets labelled against unlabelled
+        rows, which ranks alike with less noise, and its threshold is placed afterwards.
     nonnegative : bool
         Minimise the non-negative risk, which a flexible model with a small `lam` cannot drive below zero.
     kernel : {"auto", "linear", "rbf", "trees"}
-        With "trees" the basis functions are the out-of-fold scores of tree ensembles. "auto" compares all
-        three, and combines them where trees help; with a given `loss`, `lam` or `constraints`, the first two.
+        With "trees" the basis function is the out-of-fold score of gradient boosting. "auto" stacks all
+        three; with a given `loss`, `lam` or `constraints`, it takes the better of the first two.
     gamma : float or "auto"
         The kernel is ``exp(−gamma·‖x − c‖²)``.
     n_centers : int
@@ -93,7 +96,14 @@ class PUClassifier(ClassifierMixin, Estimator):
     prior_, prior_interval_
         The prior, and an approximate 95% interval. A given prior is both its ends.
     n_hidden_, n_hidden_interval_
-        The same as a number of rows, less those confirmed. With no prior and no review it is an upper bound.
+        The same as a number of rows, less those confirmed.
+    level_ : "prior", "review" or None
+        What the count and the probabilities rest on. With None, the marks alone: they may be far off.
+    marks_are_biased_ : bool or None
+        Whether a random review shows that the labelled rows are no random selection; None without one.
+    lift_curve_ : ndarray
+        A row of scores for the positive class, and one of their lifts: how many times as likely such a row
+        is to be positive as the average unlabelled one. ``np.interp(scores, *lift_curve_)`` reads it.
     assumed_prior_ : float
         The prior behind predictions and probabilities: ``prior_``, or less where the columns say little.
     oof_scores_ : ndarray
@@ -167,7 +177,14 @@ class PUClassifier(ClassifierMixin, Estimator):
 
     @all_or_nothing
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, reviewed: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        reviewed: Any = None,
+        review_chances: Any = None,
     ) -> Self:
         """Fit to rows `X`, of which `y` marks the labelled positives.
 
@@ -180,45 +197,57 @@ class PUClassifier(ClassifierMixin, Estimator):
             Such as each row's customer. A group stays within one fold.
         reviewed : array-like, optional
             1 or 0 for each unlabelled row that was checked since, else NaN. `y` keeps the original marks.
+        review_chances : array-like, optional
+            For each row from `review_sample` its chance, else NaN. The count then holds however the marks
+            were chosen, and such a row may since have been marked in `y`.
         """
         self._check_parameters()
         X = training_rows(self, X)
         self.classes_, which, labelled = pu_labels(y, X.shape[0], self.pos_label)
         self.pos_label_ = self.classes_.tolist()[which]
         weights = check_weights(sample_weight, len(labelled))
-        verdicts = check_reviewed(reviewed, labelled, weights)
+        labelled, review = check_review(reviewed, review_chances, labelled, weights)
         owners = self._owners(check_groups(groups, len(labelled)))
         random, workers = generator(self.random_state), Workers(self.n_jobs, self.verbose)
 
         self.preparation_, X = prepared(self, X, labelled, owners)
         solver = self._solver(X, groups)
-        if self.preparation_ is not None and not is_as_given(self.preparation_):
-            solver = replace(solver, names=tuple(self.preparation_.features))
+        if (preparation := self.preparation_) is not None and not is_as_given(preparation):
+            spans = dict.fromkeys(preparation.summaries, slice(0)) | preparation.spans
+            solver = replace(solver, names=tuple(preparation.features), spans=spans)
         sides = split_sides(labelled, weights, self._row_limit(), random)
-        totals = Totals.of(labelled, weights, verdicts)
+        totals = Totals.of(labelled, weights, review[0] if review else None)
         final = FinalFit(X, sides, owners, solver, workers, self.pos_label_, self._recipe())
-        if self._tunes() or verdicts is not None:
-            sample = draw_sample(X, sides, weights, random, owners, verdicts)
+        if self._tunes() or review:
+            sample = draw_sample(X, sides, weights, random, owners, review)
             tuned = tune(CrossFitter(sample, solver, workers, self.pos_label_), final.recipe, totals)
-            fit = final.after(tuned)
-            scores = np.array(fit.score(X))
-            self._keep_fit(
-                fit, final, tuned.estimate, final.slopes(scores.take, tuned.pseudo.prior, tuned.pseudo)
-            )
-            self._keep_held_out(tuned, scores)
+            self._keep(final.after(tuned), final, tuned.estimate, tuned)
         else:
             linear, prior = self.kernel == "linear", float(self.prior)
             shape = linear_basis(X, weights > 0) if linear else Basis(gamma=float(self.gamma))
-            fit = final.plain(shape, prior)
-            slopes = final.slopes(lambda rows: np.asarray(fit.score(take(X, rows))), prior, None)
-            self._keep_fit(fit, final, PriorEstimate(prior, (prior, prior)), slopes)
+            self._keep(final.plain(shape, prior), final, PriorEstimate(prior, (prior, prior)), None)
+        self.level_ = "prior" if not is_auto(self.prior) else "review" if review else None
         self.n_hidden_ = totals.hidden(self.prior_)
         low, high = map(totals.hidden, self.prior_interval_)
         # Marks alone set no lower bound: all the rows that resemble them may be negatives.
-        self.n_hidden_interval_ = (0 if is_auto(self.prior) and verdicts is None else low, high)
+        self.n_hidden_interval_ = (low if self.level_ else 0, high)
         if is_auto(self.prior):
-            warn_if_loose(PriorEstimate(self.prior_, self.prior_interval_), stacklevel=4)
+            warn_if_loose(PriorEstimate(self.prior_, self.prior_interval_), stacklevel=5)
         return self
+
+    def review_sample(self, n: int = 200) -> tuple[Indices, Floats]:
+        """Draw `n` of the fit's rows that have no label and no verdict, more often from the top of the list.
+
+        Returns their positions in ``X``, in rising order, and each one's chance of being drawn. Check them,
+        and fit again with `reviewed` and `review_chances`.
+        """
+        check_is_fitted(self)
+        check_count("n", n)
+        if not hasattr(self, "review_pool_"):
+            raise pm.ModelError("A saved model does not keep its rows. Fit it again to draw from them.")
+        rows, lifts = self.review_pool_
+        drawn, chances = draw_for_review(lifts, n, generator(self.random_state))
+        return rows[drawn], chances
 
     def _check_parameters(self) -> None:
         if not isinstance(self.loss, Atom):
@@ -255,8 +284,9 @@ class PUClassifier(ClassifierMixin, Estimator):
         if is_auto(loss) and (self.kernel == "trees" or lam is not None):
             loss = "logistic" if self.kernel == "trees" else "double_hinge"
         # A stack has too few variables to meet a constraint well, and none for the user's loss to shape.
-        trees = self.kernel == "auto" and is_auto(self.loss) and lam is None and self.constraints is None
-        return Recipe(loss, prior, lam, self.kernel, self.gamma, self.n_centers, self.nonnegative, trees)
+        is_free = is_auto(self.loss) and lam is None and self.constraints is None
+        stacks = self.kernel == "trees" or (self.kernel == "auto" and is_free)
+        return Recipe(loss, prior, lam, self.kernel, self.gamma, self.n_centers, self.nonnegative, stacks)
 
     def _owners(self, groups: Any) -> Indices | None:
         """Each row's group as a number. A few groups beside constraints are the constraints' own."""
@@ -265,25 +295,47 @@ class PUClassifier(ClassifierMixin, Estimator):
         owners = group_numbers(groups)
         return None if self.constraints is not None and owners.max() < FEW_GROUPS else owners
 
-    def _keep_fit(self, fit: Fit, final: FinalFit, estimate: PriorEstimate, slopes: Floats) -> None:
-        for name, value in Score.weighted([self._sign], [fit.score], 0).attributes().items():
-            setattr(self, name, value)
-        self.lam_, self.certificate_, self.multipliers_ = (
-            fit.lam,
-            fit.solution.certificate,
-            fit.solution.multipliers,
-        )
+    def _keep(self, fit: Fit, final: FinalFit, estimate: PriorEstimate, tuned: Tuned | None) -> None:
+        X, sides = final.X, final.sides
+        self.__dict__.update(Score.weighted([self._sign], [fit.score], 0).attributes())
+        self.lam_ = fit.lam
+        self.certificate_, self.multipliers_ = fit.solution.certificate, fit.solution.multipliers
         self.prior_, self.prior_interval_ = estimate.value, estimate.interval
-        self.assumed_prior_ = estimate.value
-        self.probability_slopes_ = slopes[:: self._sign].copy()
-        self.feature_means_ = None if fit.score.linear is None else final.means()
+        self.assumed_prior_ = prior = tuned.prior if tuned else estimate.value
+        self.marks_are_biased_ = tuned.marks_are_biased if tuned else None
+        self.feature_means_ = None
+        if fit.score.linear is not None:  # Its contributions are measured from the unlabelled rows' mean.
+            rows = sides.unlabelled[:: len(sides.unlabelled) // MEAN_ROWS + 1]
+            self.feature_means_ = np.asarray(take(X, rows).mean(axis=0)).ravel()
 
-    def _keep_held_out(self, tuned: Tuned, final_scores: Floats) -> None:
-        sample, scores, prior = tuned.pseudo.sample, tuned.held_out, tuned.pseudo.prior
-        self.assumed_prior_ = prior
-        weights_p, weights_u = sample.positive_weights, sample.unlabelled_weights
-        self.cv_risk_ = float(np.clip(zero_one_risk(scores > 0, weights_p, weights_u, prior), 0, 1))
-        self.cv_auc_ = true_auc(scores, sample, prior)
+        scores = np.array(fit.score(X))
+        unlabelled, weights = scores[sides.unlabelled], sides.unlabelled_weights
+        rows, positives = sides.positive, sides.positive_weights
+        if tuned:  # Training flatters the labelled rows, so count the misses among the likely hidden ones.
+            rows = tuned.sample.rows
+            positives = np.maximum(tuned.posteriors, 1e-12) * tuned.sample.unlabelled_weights
+        slopes = fit_slopes(unlabelled, weights, prior, np.average(scores[rows] <= 0, weights=positives))
+        self.probability_slopes_ = slopes[:: self._sign].copy()
+
+        if tuned and tuned.marks_are_biased is None:
+            places, lifts = lifts_along(tuned.stack.held_out, tuned.sample)
+            knots = np.quantile(unlabelled, places.clip(0, 1), weights=weights, method="inverted_cdf")
+        else:  # A random review knows better than the marks, and without folds they tell nothing.
+            knots = np.union1d(np.linspace(unlabelled.min(), unlabelled.max(), 200), 0)
+            lifts = probabilities(slopes, knots)[:, 1] + 1e-12
+        own = np.interp(unlabelled, knots, lifts)
+        self.lift_curve_ = np.array([knots, lifts / np.average(own, weights=weights)])
+        is_open = ~np.isin(sides.unlabelled, tuned.sample.rows[tuned.sample.reviewed] if tuned else [])
+        self.review_pool_ = sides.unlabelled[is_open], own[is_open]
+        if tuned:
+            self._keep_held_out(tuned, scores, positives)
+
+    def _keep_held_out(self, tuned: Tuned, final_scores: Floats, likely: Floats) -> None:
+        sample, scores, weights = tuned.sample, tuned.stack.held_out, tuned.sample.unlabelled_weights
+        scores -= even_odds(scores, tuned.posteriors, weights)
+        positives = sample.positive_weights if tuned.marks_are_biased is None else likely
+        self.cv_risk_ = float(np.clip(zero_one_risk(scores > 0, positives, weights, tuned.prior), 0, 1))
+        self.cv_auc_ = true_auc(scores, positives, weights, tuned.prior)
         rows, records = sample.copies
         self.oof_scores_ = self._sign * final_scores
         self.oof_scores_[rows] = self._sign * scores[records]
@@ -321,6 +373,7 @@ class PUClassifier(ClassifierMixin, Estimator):
         codes = (self.decision_function(X) > 0).astype(np.intp)
         return map_rows(self.classes_.take, codes, None, self.classes_.dtype)
 
+    @by_index
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the zero-one PU risk at ``prior_``, as in `pu_scorer`."""
         predicted = np.asarray(self.predict(X))
@@ -334,3 +387,35 @@ class PUClassifier(ClassifierMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags = replace(tags.classifier_tags, multi_class=False, poor_score=True)
         return tags
+
+
+def estimate_prior(X: Any, y: Any, *, pos_label: Any = None, random_state: Any = None) -> PriorEstimate:
+    """Estimate the share π of positives among the unlabelled rows.
+
+    Rows are ranked by cross-fitted models. At the top, where only positives lie, a window that holds a share
+    ``q`` of the labelled rows holds ``π·q`` of the unlabelled ones. The estimate combines that ratio with
+    a logistic curve's fit to all the ranks. It errs upward if no region is purely positive.
+
+    Parameters
+    ----------
+    X, y, pos_label, random_state
+        As in `PUClassifier`, whose default fit this is.
+
+    Warns
+    -----
+    PriorWarning
+        If the interval is wider than 0.3.
+
+    Examples
+    --------
+    >>> random = np.random.default_rng(0)
+    >>> X = np.r_[random.normal(3, 1, (200 + 300, 2)), random.normal(-3, 1, (700, 2))]
+    >>> low, high = estimate_prior(X, np.arange(1200) < 200, random_state=0).interval
+    >>> low < 300 / 1000 < high
+    True
+    """
+    model = PUClassifier(pos_label=pos_label, random_state=random_state)
+    with warnings.catch_warnings(action="ignore", category=PriorWarning):
+        model.fit(X, y)
+    warn_if_loose(estimate := PriorEstimate(model.prior_, model.prior_interval_), stacklevel=3)
+    return estimate

@@ -1,6 +1,7 @@
 """From what a user passes as ``X`` to features: a table is prepared as ``pu-models rank`` prepares a file."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -16,13 +17,13 @@ from ...tables import limits
 from ...tables.columns.cells import evenly_spaced
 from ...tables.columns.doubts import Doubts
 from ...tables.columns.leaks import Marks
-from ...tables.columns.learning import as_they_stand, learn_to_rank, warn_of_leaks
+from ...tables.columns.learning import as_they_stand, learn_to_rank, without_leaks
 from ...tables.columns.matching import check_changes, located, restyled
 from ...tables.columns.preparation import Preparation, Prepared, is_as_given
 from ...tables.frames import Frame, is_frame, is_pandas
-from ...tables.messages import python_notes
+from ...tables.messages import InputError, Notes, python_notes
 from ...tables.passes.sampling import most_rows
-from ..checks import check_table, is_auto
+from ..checks import check_table
 from ..rows import Mask, Table
 from .score import Ranker
 
@@ -54,27 +55,24 @@ def prepared(
         return rows.preparation, rows.features
     if not isinstance(rows, Frame):
         return None, rows
-    cells = rows.cells
+    cells, clues = rows.cells, replace(rows.clues, kept=_kept(model, rows))
     if rows.is_matrix and not rows.is_from_file:
         numbers = _room_for(*cells.shape)
         for place, values in enumerate(cells.columns):
             numbers[:, place] = values.to_numpy()
         if not hasattr(model, "feature_names_in_") or cells.num_columns > limits.RANK_COLUMNS:
             return None, numbers
-        if is_auto(model.prior):  # A leak makes the estimate next to zero.
-            with python_notes(stacklevel=4) as notes:
-                marks = Marks(labelled, groups, len(cells))
-                warn_of_leaks(cells.column_names, numbers, marks, _kept(model, rows), notes)
-        return as_they_stand(cells.column_names, numbers, labelled), numbers
-    with python_notes(stacklevel=4) as notes:
+        plain = as_they_stand(cells.column_names, numbers, labelled)
+        with suppress(InputError):  # With a leak it is prepared like any table, which says so.
+            if without_leaks(plain, cells, Marks(labelled, groups, len(cells)), clues, Notes()) is plain:
+                return plain, numbers
+    with python_notes(stacklevel=5) as notes:
         limits.check_columns(cells.num_columns, limits.RANK_COLUMNS, "X")
         sample = evenly_spaced(labelled, most_rows(cells.num_columns))
         marks = Marks.of(
             labelled[sample], None if groups is None else groups[sample], labelled.sum(), len(cells)
         )
-        preparation = learn_to_rank(
-            cells.take(sample), marks, replace(rows.clues, kept=_kept(model, rows)), notes
-        )
+        preparation = learn_to_rank(cells.take(sample), marks, clues, notes)
         if model.constraints is not None:  # They count columns in the user's order.
             ordered = sorted(preparation.encoders, key=lambda each: cells.column_names.index(each.name))
             preparation = replace(preparation, encoders=ordered)
@@ -114,8 +112,6 @@ def apply_to_table(model: Any, X: Any, function: Callable[[Preparation, Floats],
     with python_notes(stacklevel=3) as notes:
         preparation = located(model.preparation_, frame.table)
         accepted = [frame.table.find(name, "accept") for name in column_names("accept", model.accept)]
-        if plain and frame.is_matrix:  # A score over numbers is defined everywhere, so a change only warns.
-            accepted = preparation.sources
         cells = frame.cells.select(preparation.sources)
         rows = evenly_spaced(np.ones(len(cells), dtype=bool), most_rows(cells.num_columns))
         sample, doubts = cells.take(rows), Doubts()

@@ -2,20 +2,12 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
 
 from ...problem.arrays import Floats
-from ...problem.inputs import is_dask
-from ..checks import TABLE, check_dask, check_weights, generator, pu_labels, without_repeated_entries
-from ..fitting import Solver
-from ..workers import Workers
-from .basis_selection import CENTERS, smooth_blend, with_trees
-from .crossfit import CrossFitter
 from .prior_posterior import LEAST_EVIDENCE, PriorPosterior
-from .sample import Sample, draw_sample, share_below, split_sides
+from .sample import Sample, share_below
 
 WINDOWS = np.geomspace(1, 0.02, 41)  # the share of the positives, from the top, that a window reaches
 STANDARD_ERRORS = 2.5  # more than 1.96, because the ranking and the window are chosen on the same rows
@@ -37,47 +29,6 @@ class PriorEstimate:
 
     value: float
     interval: tuple[float, float]
-
-
-def estimate_prior(X: Any, y: Any, *, pos_label: Any = None, random_state: Any = None) -> PriorEstimate:
-    """Estimate the share π of positives among the unlabelled rows.
-
-    Rows are ranked by cross-fitted models. At the top, where only positives lie, a window that holds a share
-    ``q`` of the labelled rows holds ``π·q`` of the unlabelled ones. The estimate combines that ratio with
-    a logistic curve's fit to all the ranks. It errs upward if no region is purely positive.
-
-    Parameters
-    ----------
-    X : array-like, sparse matrix or Dask array
-    y : array-like
-        Two values: one for the labelled positives, one for the unlabelled rows.
-    pos_label : optional
-        The value that marks the positives. Of numbers and booleans it is the greater.
-    random_state : int, optional
-
-    Warns
-    -----
-    PriorWarning
-        If the interval is wider than 0.3.
-
-    Examples
-    --------
-    >>> random = np.random.default_rng(0)
-    >>> X = np.r_[random.normal(3, 1, (200 + 300, 2)), random.normal(-3, 1, (700, 2))]
-    >>> low, high = estimate_prior(X, np.arange(1200) < 200, random_state=0).interval
-    >>> low < 300 / 1000 < high
-    True
-    """
-    X = check_dask(X) if is_dask(X) else without_repeated_entries(check_array(X, input_name="X", **TABLE))
-    _, _, labelled = pu_labels(y, X.shape[0], pos_label)
-    weights, random = check_weights(None, len(labelled)), generator(random_state)
-    sample = draw_sample(X, split_sides(labelled, weights, None, random), weights, random)
-    fitter = CrossFitter(sample, Solver("auto"), Workers(), None)
-    smooth = smooth_blend(fitter, "auto", "auto", CENTERS)
-    scores = (with_trees(fitter, smooth) or smooth).held_out
-    estimate = prior_from_scores(scores, sample, PriorPosterior(scores, sample))
-    warn_if_loose(estimate, stacklevel=3)
-    return estimate
 
 
 def prior_from_scores(scores: Floats, sample: Sample, posterior: PriorPosterior) -> PriorEstimate:

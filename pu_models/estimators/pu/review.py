@@ -1,57 +1,81 @@
-"""What a review of some unlabelled rows tells: how many positives are hidden, and how to learn from it.
-
-Marks are a random sample of the positives, at a rate c. So in any part of the list, hidden positives are
-to marked ones as ``k = (1 − c)/c``. If a share ``r(s)`` of the unmarked rows with the out-of-fold score s was
-reviewed, the review covered the part in which ``Σ r(s)`` marks lie, summed over the marked rows. Then
-
-    k = confirmed / Σ r(s),    hidden = k·Σ (1 − r(s)).
-
-This needs no region of pure positives, and allows any choice of rows that does not foresee the verdict.
-"""
+"""What a review of some unlabelled rows tells: how many positives are hidden, and how to learn from it."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import betaincinv, expit, ndtri
 
 import pu_models as pm
 
-from ...problem.arrays import Floats
+from ...problem.arrays import Floats, Indices
 from ..rows import Mask
+from .calibration import logistic_curve
 from .prior import PriorEstimate
-from .sample import Sample
+from .sample import Sample, share_below
 
 FIRST_BAND, GROWTH = 15, 1.3  # r is constant on bands of the list: so many rows, then each so much longer
 DRAWS = 4_000
 LEAST_RATE = 0.1  # A verdict counts for at most ten unreviewed rows.
+EQUAL_PART = 0.25  # of the chances, so that positives which resemble no mark are found too
+BIASED = 2.6  # standard errors; random marks are called biased in under one review of a hundred
 
 
-def check_reviewed(reviewed: Any, labelled: Mask, weights: Floats) -> Floats | None:
-    """1, 0 or NaN for each unlabelled row, or None if no row was reviewed."""
-    if reviewed is None:
-        return None
+def draw_for_review(lifts: Floats, count: int, random: np.random.Generator) -> tuple[Indices, Floats]:
+    """A systematic sample along the list, and each drawn row's chance.
+
+    Chances that go by the root of the lift give the count of rare positives its least variance (Neyman).
+    """
+    roots = np.sqrt(lifts) + 1e-12
+    shares = (1 - EQUAL_PART) * roots / roots.sum() + EQUAL_PART / len(lifts)
+    chances = np.full(len(lifts), float(count >= len(lifts)))
+    while chances.sum() < min(count, len(lifts)) - 1e-6:  # What exceeds 1 goes to the other rows.
+        free = chances < 1
+        chances[free] = np.minimum((count - np.sum(~free)) * shares[free] / shares[free].sum(), 1)
+    order = np.lexsort((random.random(len(lifts)), lifts))
+    ticks = random.random() + np.arange(min(count, len(lifts)))
+    drawn = np.unique(order[np.searchsorted(np.cumsum(chances[order])[:-1], ticks)])
+    return drawn, chances[drawn]
+
+
+def check_review(
+    reviewed: Any, chances: Any, labelled: Mask, weights: Floats
+) -> tuple[Mask, tuple[Floats, Floats] | None]:
+    """The marks as they were before the review, and each row's verdict and chance if any was reviewed."""
+    if reviewed is None and chances is None:
+        return labelled, None
     wanted = "Pass 1 for a confirmed row, 0 for a rejected one, and NaN for the others."
-    try:
-        entries = np.asarray(reviewed)
-        if entries.dtype.hasobject:  # pandas's NA is no number
-            entries = np.where([str(each) == "<NA>" for each in entries], np.nan, entries)
-        verdicts = entries.astype(float)
-    except (TypeError, ValueError) as error:
-        raise pm.ModelError(f"reviewed does not hold numbers ({error}). {wanted}") from None
-    if verdicts.shape != labelled.shape:
-        raise pm.ModelError(f"reviewed has shape {verdicts.shape}, but X has {len(labelled)} rows. {wanted}")
+    verdicts = _per_row("reviewed", reviewed, len(labelled), wanted)
     if (odd := ~np.isnan(verdicts) & ~np.isin(verdicts, (0, 1))).any():
         raise pm.ModelError(f"reviewed has {verdicts[odd][0]:g} in row {odd.argmax()}. {wanted}")
     if (contradicted := labelled & (verdicts == 0)).any():
         raise pm.ModelError(
             f"Row {contradicted.argmax()} is a labelled positive in y, but rejected in reviewed. Correct one."
         )
+    wanted = "Pass the chances from review_sample at their rows, and NaN at the others."
+    chances = np.full(len(labelled), np.nan) if chances is None else chances
+    chances = np.where(np.isnan(verdicts), np.nan, _per_row("review_chances", chances, len(labelled), wanted))
+    if (odd := (chances <= 0) | (chances > 1)).any():
+        raise pm.ModelError(f"review_chances has {chances[odd][0]:g} in row {odd.argmax()}. {wanted}")
+    labelled = labelled & np.isnan(chances)  # A row that was drawn had no mark then.
     if (verdicts == 1).any() and labelled[verdicts == 1].all():
         raise pm.ModelError(
             "Every confirmed row is also labelled. The labels must stay as they were before the review."
         )
     verdicts[labelled | (weights == 0)] = np.nan
-    return None if np.isnan(verdicts).all() else verdicts
+    return labelled, None if np.isnan(verdicts).all() else (verdicts, chances)
+
+
+def _per_row(name: str, given: Any, count: int, wanted: str) -> Floats:
+    entries = np.asarray(given)
+    if entries.shape != (count,):
+        raise pm.ModelError(f"{name} has shape {entries.shape}, but X has {count} rows. {wanted}")
+    try:
+        if entries.dtype.hasobject:  # pandas's NA is no number
+            entries = np.where([str(each) == "<NA>" for each in entries], np.nan, entries)
+        return entries.astype(float)
+    except (TypeError, ValueError) as error:
+        raise pm.ModelError(f"{name} does not hold numbers ({error}). {wanted}") from None
 
 
 @dataclass(frozen=True)
@@ -72,9 +96,78 @@ class Totals:
         """The positives that are neither marked nor confirmed."""
         return max(round(prior * self.unmarked - self.confirmed), 0)
 
+    @property
+    def left(self) -> float:
+        return self.unmarked - self.confirmed - self.rejected
 
-class Review:
-    """A sample's verdicts, beside out-of-fold scores from models that knew none of them."""
+    def estimate(self, hidden: float, low: float, high: float) -> PriorEstimate:
+        """The prior, from a count of the positives among the rows that are left."""
+        low, value, high = (
+            float(np.clip(self.confirmed + min(count, self.left), 0.5, self.unmarked - 0.5) / self.unmarked)
+            for count in (min(low, hidden), hidden, max(high, hidden))
+        )
+        return PriorEstimate(value, (low, high))
+
+
+class Survey:
+    """The count from a random sample of verdicts, which assumes nothing of the marks.
+
+    A verdict drawn with chance π stands for ``1/π − 1`` rows that are left (Horvitz and Thompson, 1952).
+    A logistic curve in the out-of-fold rank is fitted with these weights and summed over those rows: the
+    regression estimator (Särndal, Swensson and Wretman, 1992). A poor curve costs only precision, and a good
+    one makes up for verdicts that are blank, and for rows that other rounds have taken off the list.
+    """
+
+    def __init__(self, scores: Floats, sample: Sample, totals: Totals) -> None:
+        self.scores, self.sample, self.totals = scores, sample, totals
+        ranks = share_below(scores, sample.unlabelled_weights).clip(1e-4, 1 - 1e-4)
+        self.columns = np.column_stack([ndtri(ranks), np.ones(len(ranks))])
+        self.verdicts = sample.verdicts[sample.drawn]
+        weights = (sample.weights * (1 / sample.chances - 1))[sample.drawn]
+        self.weights, self.ridge = weights / weights.sum(), 0.25 / len(weights)  # a slope of about ±2 at most
+        targets = self.verdicts.clip(1e-3, 1 - 1e-3)  # Verdicts that all agree must leave the curve finite.
+        fitted = logistic_curve(self.columns[sample.drawn], targets, self.weights, self.ridge)
+        self.curve: Floats = expit(self.columns @ fitted)
+
+    def estimate(self) -> PriorEstimate:
+        """With a beta interval at the effective sample size (Korn and Graubard, 1998)."""
+        sample, total = self.sample, self.totals.left
+        drawn, left = sample.drawn, sample.unlabelled_weights * ~sample.reviewed
+        if not left.any():
+            return self.totals.estimate(0, 0, 0)
+        left, spread, errors = (
+            left / left.sum(),
+            self.curve * (1 - self.curve),
+            self.verdicts - self.curve[drawn],
+        )
+        share = float(np.clip(left @ self.curve + self.weights @ errors, 0, 1))
+
+        # By the delta method: how far each verdict moves that share, through the curve.
+        columns = self.columns[drawn]
+        hessian = columns.T * (self.weights * spread[drawn]) @ columns + np.diag([self.ridge, 0])
+        influence = self.weights * (columns @ np.linalg.solve(hessian, left * spread @ self.columns))
+        # A heavy row that was negative by luck has a small error, so the curve's own variance is a floor.
+        variance = max(influence**2 @ errors**2, influence**2 @ spread[drawn]) + left @ spread / total
+        size = (mean := left @ self.curve) * (1 - mean) / variance
+        low = betaincinv(size * share + 1e-9, size * (1 - share) + 1, 0.025)
+        high = betaincinv(size * share + 1, size * (1 - share) + 1e-9, 0.975)
+        return self.totals.estimate(total * share, total * low, total * high)
+
+    def marks_are_biased(self) -> bool:
+        """Whether the confirmed rows rank lower than random marks allow: half way among the marked ones."""
+        sample, marks = self.sample, self.sample.positive_weights
+        weights = (sample.weights / sample.chances)[sample.drawn] * self.verdicts
+        terms = weights * (0.5 - share_below(self.scores, marks)[sample.drawn])
+        return bool(terms.sum() > BIASED * np.sqrt(terms @ terms + weights.sum() ** 2 / (12 * marks.sum())))
+
+
+class Bands:
+    """The count from verdicts on any rows that were chosen without foreseeing them, if the marks are random.
+
+    Positives are marked at a rate c, so in any part of the list, hidden ones are to marked ones as
+    ``k = (1 − c)/c``. If a share ``r(s)`` of the unmarked rows with the out-of-fold score s was reviewed,
+    then, with sums over the marked rows, ``k = confirmed / Σ r(s)`` and ``hidden = k·Σ (1 − r(s))``.
+    """
 
     def __init__(self, scores: Floats, sample: Sample, totals: Totals) -> None:
         self.sample, self.totals = sample, totals
@@ -94,20 +187,16 @@ class Review:
         # Where a group's rows go together, so do their verdicts.
         owners = max(len(np.unique(sample.groups[sample.verdicts == 1])), 1)
         each = totals.confirmed / owners or 1.0
-        left = totals.unmarked - totals.confirmed - totals.rejected
 
         def hidden(confirmed: Any, marks: Floats) -> Any:
             return confirmed * (marks @ (1 - self.shares)) / (marks @ self.shares)
 
         found = each * random.gamma(totals.confirmed / each + 0.5, size=DRAWS)
-        expected = np.minimum(hidden(found, random.gamma(marks, size=(DRAWS, len(marks))) + 1e-300), 2 * left)
-        low, high = np.quantile(each * random.poisson(expected / each), [0.025, 0.975])
-        value = hidden(totals.confirmed + each / 2, marks)
-        low, value, high = (
-            float(np.clip(totals.confirmed + min(count, left), 0.5, totals.unmarked - 0.5) / totals.unmarked)
-            for count in (min(low, value), value, max(high, value))
+        expected = hidden(found, random.gamma(marks, size=(DRAWS, len(marks))) + 1e-300)
+        draws = each * random.poisson(np.minimum(expected, 2 * totals.left) / each)
+        return totals.estimate(
+            hidden(totals.confirmed + each / 2, marks), *np.quantile(draws, [0.025, 0.975])
         )
-        return PriorEstimate(value, (low, high))
 
     def informed(self, prior: float) -> Sample:
         """The sample, with weights under which models still learn the chance of a mark, but with less noise.

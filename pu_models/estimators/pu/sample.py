@@ -42,12 +42,12 @@ class Sides:
     prior: float = 0.5
 
     @classmethod
-    def of_classes(cls, positives: Floats, negatives: Floats, prior: float) -> "Sides":
-        """The problem whose risk is the supervised one (claim PU-2), from each row's weight in each class."""
+    def of_classes(cls, positives: Floats, negatives: Floats) -> "Sides":
+        """The problem whose risk is the supervised one (claim PU-2), with equal weight on the two classes."""
         positives = positives / positives.sum()
-        mixture = prior * positives + (1 - prior) * negatives / negatives.sum()
+        mixture = (positives + negatives / negatives.sum()) / 2
         positive, unlabelled = np.flatnonzero(positives), np.flatnonzero(mixture)
-        return cls(positive, positives[positive], unlabelled, mixture[unlabelled], prior)
+        return cls(positive, positives[positive], unlabelled, mixture[unlabelled])
 
     @property
     def stacked(self) -> Indices:
@@ -84,6 +84,7 @@ class Sample:
     positives: Floats
     negatives: Floats
     verdicts: Floats  # 1 if confirmed, 0 if rejected, NaN if not reviewed
+    chances: Floats  # of a row that was drawn for review at random, else NaN
     groups: Indices
     folds: Indices
     # The table's rows that were drawn, and the place here of each one's record.
@@ -100,6 +101,11 @@ class Sample:
     @property
     def reviewed(self) -> Mask:
         return ~np.isnan(self.verdicts)
+
+    @property
+    def drawn(self) -> Mask:
+        """The reviewed rows that stand for others too."""
+        return self.reviewed & (self.chances < 1)
 
     @property
     def evidence(self) -> float:
@@ -123,16 +129,16 @@ def draw_sample(
     weights: Floats,
     random: np.random.Generator,
     groups: Indices | None = None,
-    verdicts: Floats | None = None,
+    review: tuple[Floats, Floats] | None = None,
 ) -> Sample:
-    """Some rows of each side, and all that were reviewed."""
+    """Some rows of each side, and all that were reviewed. `review` has the verdicts and their chances."""
     positive, unlabelled = sides.positive, sides.unlabelled
     if min(len(positive), len(unlabelled)) < 2:
         raise pm.ModelError(
             f"y has {len(positive)} labelled and {len(unlabelled)} unlabelled rows. Tuning cannot "
             "work with 1 sample of a kind. Pass more, or give prior, lam, kernel and gamma."
         )
-    verdicts = np.broadcast_to(np.nan, len(weights)) if verdicts is None else verdicts
+    verdicts, chances = review or np.broadcast_to(np.nan, (2, len(weights)))
     reviewed = np.flatnonzero(~np.isnan(verdicts) & (weights > 0))
     drawn = thin(positive, SAMPLE_POSITIVES, random), thin(unlabelled, SAMPLE_UNLABELLED, random)
     rows = np.union1d(np.concatenate(drawn), reviewed)  # Dask reads sorted rows in one pass.
@@ -151,7 +157,7 @@ def draw_sample(
     totals, labelled = np.bincount(record, shares).astype(np.float64), labelled[kept]
     group = _renumbered((originals if groups is None else groups[rows])[kept])
     for side in (labelled, ~labelled):
-        totals[side] = as_counts(totals[side]) / _design_effect(labelled, group)
+        totals[side] = _as_counts(totals[side]) / _design_effect(labelled, group)
     classes, folds = (totals * labelled, totals * ~labelled), _folds(labelled, group)
     return Sample(
         take(table, kept),
@@ -160,6 +166,7 @@ def draw_sample(
         totals,
         *classes,
         verdicts[rows[kept]],
+        chances[rows[kept]],
         group,
         folds,
         (rows, record),
@@ -220,7 +227,7 @@ def _originals(X: Table, labelled: Mask) -> Indices:
     return own if mixed[value[labelled]].mean() > 0.5 or left.min() < 2 else originals
 
 
-def as_counts(weights: Floats) -> Floats:
+def _as_counts(weights: Floats) -> Floats:
     """The weights, scaled to add up to the number of equally weighted rows that would be as informative."""
     relative = weights / weights.max()
     counts: Floats = relative * relative.sum() / (relative @ relative)
@@ -235,7 +242,7 @@ def share_below(scores: Floats, weights: Floats) -> Floats:
     return shares
 
 
-def true_auc(scores: Floats, sample: Sample, prior: float) -> float:
-    """The AUC against the true classes. A labelled positive outranks a hidden one half of the time."""
-    rank = np.average(share_below(scores, sample.unlabelled_weights), weights=sample.positive_weights)
+def true_auc(scores: Floats, positives: Floats, unlabelled: Floats, prior: float) -> float:
+    """The AUC against the true classes. A positive outranks a hidden one half of the time."""
+    rank = np.average(share_below(scores, unlabelled), weights=positives)
     return float(np.clip((rank - prior / 2) / max(1 - prior, 1e-12), 0, 1))

@@ -73,10 +73,9 @@ class Score:
         kernel = "trees" if self.forest else "rbf" if self.gaussians else "linear"
         fitted: dict[str, Any] = {"kernel_": kernel, "intercept_": np.array([self.intercept]), "gamma_": None}
         linear = None if self.linear is None else self.linear[None].copy()
+        fitted["coef_" if kernel == "linear" else "linear_coef_"] = linear
         if self.forest:
-            fitted |= {"trees_": vars(self.forest), "linear_coef_": linear}
-        elif not self.gaussians:
-            fitted["coef_"] = linear
+            fitted["trees_"] = vars(self.forest)
         if (basis := self.gaussians) and self.dual is not None:
             fitted |= {"gamma_": basis.gamma, "centers_": basis.centers, "dual_coef_": self.dual[None].copy()}
             fitted |= {"column_scale_": basis.scale, "column_tails_": basis.tails}
@@ -148,12 +147,15 @@ class Ranker:
     score: Score
     slopes: Floats
     means: Floats | None
+    lift_curve: Floats | None
+    has_level: bool
 
     @classmethod
     def of(cls, model: Any) -> "Ranker":
         sign = 1 if model.classes_[1] == model.pos_label_ else -1
         score = Score.weighted([sign], [Score.of(model)], 0)
-        return cls(score, model.probability_slopes_[::sign], model.feature_means_)
+        slopes = model.probability_slopes_[::sign]
+        return cls(score, slopes, model.feature_means_, model.lift_curve_, model.level_ is not None)
 
     def calibrated(self, scores: Floats) -> Floats:
         """The probabilities of rows with these scores."""

@@ -8,7 +8,7 @@ from sklearn.metrics import make_scorer
 import pu_models as pm
 
 from ...problem.arrays import Floats
-from ..checks import check_number, check_weights, pu_labels
+from ..checks import aligned, check_number, check_weights, pu_labels
 
 
 def zero_one_risk(called: Any, positive_weights: Floats, unlabelled_weights: Floats, prior: float) -> Any:
@@ -69,7 +69,7 @@ class _Scorer:
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         label = _positive_of(estimator, y_true) if self.pos_label is None else self.pos_label
-        predicted = estimator.predict(X)
+        predicted, y_true, sample_weight = estimator.predict(X), aligned(X, y_true), aligned(X, sample_weight)
         return -pu_risk(y_true, predicted, prior=self.prior, pos_label=label, sample_weight=sample_weight)
 
     def set_score_request(self, **requests: Any) -> "_Scorer":

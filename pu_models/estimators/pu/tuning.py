@@ -1,24 +1,30 @@
-"""What cross-validation settles before the final fit: the basis, the prior, and each row's chance."""
+"""What cross-validation settles before the final fit: the stack, the prior, and each row's chance."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from ...problem.arrays import Floats
+from ..basis import Basis
 from ..checks import is_auto
-from .basis_selection import smooth_blend, with_trees
-from .calibration import even_odds
+from .boosting import boosted
 from .crossfit import CrossFitter
 from .prior import PriorEstimate, cautious_prior, prior_from_scores
 from .prior_posterior import PriorPosterior
-from .review import Review, Totals
-from .self_training import PseudoLabels, graded_loss, held_out_scores, typical_penalty
-from .stacking import Blend, Stack
-from .tree_members import bagged, boosted
+from .review import Bands, Survey, Totals
+from .sample import Sample
+from .smooth_members import LINEAR_COLUMNS, gaussian_members, linear_members, natural_shapes
+from .stacking import Stack
+
+FEW_LABELS = 20  # Fewer fill too few leaves of a tree, and lie within a narrow Gaussian by mere chance.
+# Times the natural gamma. A stack can hold one width; where one basis is kept, several compete.
+WIDTH, WIDTHS = (1.5,), (0.5, 2.0, 8.0)
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The user's settings. A `prior` or a `lam` of None is left to tuning, as is a `loss` of "auto"."""
+    """The user's settings. A `prior` or a `lam` of None is left to tuning."""
 
     loss: Any
     prior: float | None
@@ -27,53 +33,56 @@ class Recipe:
     gamma: Any
     n_centers: int
     nonnegative: bool
-    tries_trees: bool
+    stacks: bool  # whether the stack is the final model, and not only chooses its basis
 
 
 @dataclass(frozen=True)
 class Tuned:
-    """A stack is the final model. Another blend is its teacher, and `penalty` is its `lam` at one row."""
+    """A sample, its stack, the prior to act on, and each row's chance of being positive."""
 
-    blend: Blend
+    sample: Sample
+    stack: Stack
     estimate: PriorEstimate
-    pseudo: PseudoLabels
-    held_out: Floats  # the final model's out-of-fold scores, which are 0 at even odds
-    loss: Any
-    penalty: float | None = None
+    prior: float
+    posteriors: Floats
+    marks_are_biased: bool | None  # None without a random review
 
 
 def tune(fitter: CrossFitter, recipe: Recipe, totals: Totals) -> Tuned:
     """With a review, twice: to count from a list like the one that was reviewed, then to learn from it."""
-    given = None if recipe.prior is None else PriorEstimate(recipe.prior, (recipe.prior, recipe.prior))
-    tuned = _tune(fitter, recipe, given, totals)
-    if not fitter.sample.reviewed.any():
-        return tuned
-    review = Review(tuned.held_out, fitter.sample, totals)
-    estimate = given or review.estimate()
-    return _tune(replace(fitter, sample=review.informed(estimate.value)), recipe, estimate, totals)
+    known = None if recipe.prior is None else PriorEstimate(recipe.prior, (recipe.prior, recipe.prior))
+    sample, stack, biased = fitter.sample, _stack(fitter, recipe), None
+    if sample.reviewed.any():
+        bands = Bands(stack.held_out, sample, totals)
+        if sample.drawn.any():
+            survey = Survey(stack.held_out, sample, totals)
+            known, biased = known or survey.estimate(), survey.marks_are_biased()
+        known = known or bands.estimate()
+        sample = bands.informed(known.value)
+        stack = _stack(replace(fitter, sample=sample), recipe)
 
-
-def _tune(fitter: CrossFitter, recipe: Recipe, known: PriorEstimate | None, totals: Totals) -> Tuned:
-    sample = fitter.sample
-    blend: Blend
-    if recipe.kernel == "trees":
-        blend = Stack.fit(fitter, [boosted(fitter), bagged(fitter)], recipe.loss, recipe.lam)
-    else:
-        rescale = recipe.lam is None and is_auto(recipe.gamma)  # A given one is in the raw columns' units.
-        blend = smooth_blend(fitter, recipe.kernel, recipe.gamma, recipe.n_centers, rescale)
-        blend = (recipe.tries_trees and with_trees(fitter, blend)) or blend
-    scores = blend.held_out
-    posterior = PriorPosterior(scores, sample)
-    estimate = known or prior_from_scores(scores, sample, posterior)
+    posterior = PriorPosterior(stack.held_out, sample)
+    estimate = known or prior_from_scores(stack.held_out, sample, posterior)
     prior = known.value if known else cautious_prior(posterior, estimate, totals.marked / totals.unmarked)
-    pseudo = PseudoLabels(sample, posterior.posteriors(prior), prior)
+    chances = posterior.posteriors(prior) if biased is None else Survey(stack.held_out, sample, totals).curve
+    posteriors = np.where(sample.labelled, 1.0, np.where(sample.reviewed, sample.verdicts, chances))
+    return Tuned(sample, stack, estimate, prior, posteriors, biased)
 
-    loss, penalty = graded_loss(blend, sample) if is_auto(recipe.loss) else recipe.loss, None
-    if recipe.lam is None and not isinstance(blend, Stack):
-        penalty = typical_penalty(blend, loss, pseudo)
-        scores = held_out_scores(fitter, blend, loss, pseudo, penalty)
-    threshold = even_odds(scores, pseudo.posteriors, sample.unlabelled_weights)
-    if isinstance(blend, Stack):
-        blend = blend.lowered(threshold, fitter.solver, sample.X)
-        return Tuned(blend, estimate, pseudo, blend.held_out, loss)
-    return Tuned(blend, estimate, pseudo, scores - threshold, loss, penalty)
+
+def _stack(fitter: CrossFitter, recipe: Recipe) -> Stack:
+    sample, members = fitter.sample, []
+    are_few = np.count_nonzero(sample.positives) < FEW_LABELS
+    if recipe.kernel == "trees":
+        return Stack.fit(fitter, [boosted(fitter)], recipe.loss, recipe.lam)
+    if recipe.kernel == "linear" or (recipe.kernel == "auto" and sample.X.shape[1] <= LINEAR_COLUMNS):
+        members += linear_members(fitter)
+    if recipe.kernel != "linear":
+        if is_auto(recipe.gamma):  # A given lam or gamma is in the units of the raw columns.
+            widths = WIDTHS[:1] if are_few else WIDTH if recipe.stacks else WIDTHS
+            shapes = natural_shapes(sample.X, sample.weights, widths, even=recipe.lam is None)
+        else:
+            shapes = [Basis(gamma=float(recipe.gamma))]
+        members += gaussian_members(fitter, shapes, recipe.n_centers)
+    if recipe.stacks and not are_few:
+        members.append(boosted(fitter))
+    return Stack.fit(fitter, members)

@@ -26,15 +26,16 @@ from ..svm.warm_start import WarmStartSVC
 from ..svm.weighted import WeightedSVC
 from .completeness import require_complete
 from .encoding import decode, decode_fields, encode, encode_fields
-from .migration import from_version_1
+from .migration import from_version_1, from_version_2
 
 FORMAT = "pu-models"
-VERSION = 2
+VERSION = 3
 MANIFEST = "model.json"
 KINDS = {
     kind.__name__: kind
     for kind in (PUClassifier, WeightedSVC, PSVMClassifier, PSVMRegressor, PSVMSelector, WarmStartSVC)
 }
+BY_ROW = ("oof_scores_", "review_pool_")  # They speak of the training rows one by one, and are left out.
 # `save` does not compress, but users may zip a file anew. Up to this size, or this ratio, it may expand.
 EXPANDED_BYTES, EXPANSION = 2**26, 100
 # What the zip, JSON and NumPy readers, and the decoder, raise on damaged bytes.
@@ -44,16 +45,17 @@ DAMAGE = (
 )
 
 
-def save(estimator: Any, path: str | os.PathLike[str]) -> None:
+def save(estimator: Any, path: str | os.PathLike[str], keep_rows: bool = False) -> None:
     """Write a fitted estimator to a file that holds no code and opens in every later release.
 
     The file appears whole or not at all. Functions among the parameters are not kept: the loaded model
-    predicts as before, and refuses to refit until they are set again.
+    predicts as before, and refuses to refit until they are set again. A kernel machine whose centres are
+    training rows is refused, unless `keep_rows` is true.
 
     Examples
     --------
     >>> import tempfile
-    >>> model = WeightedSVC().fit([[0.0], [1.0]], ["no", "yes"])
+    >>> model = WeightedSVC(kernel="linear").fit([[0.0], [1.0]], ["no", "yes"])
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     save(model, f"{folder}/model.pum")
     ...     load(f"{folder}/model.pum").predict([[0.9]]).tolist()
@@ -62,9 +64,15 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     if type(estimator) not in KINDS.values():
         raise TypeError(f"A {type(estimator).__name__} cannot be saved. Pass one of {', '.join(KINDS)}.")
     check_is_fitted(estimator)
+    # A PUClassifier's centres are means, but for one of version 1, which has no count.
+    if hasattr(estimator, "centers_") and getattr(estimator, "n_hidden_", None) is None and not keep_rows:
+        raise pm.ModelError(
+            f"This {type(estimator).__name__} holds {estimator.centers_.shape[0]:,} training rows, as the "
+            "centres of its kernel. Pass keep_rows=True if whoever gets the file may see them, or fit with "
+            "kernel='linear'."
+        )
     parameters = {name: _savable(name, value) for name, value in estimator.get_params(False).items()}
-    fitted = fitted_attributes(estimator)
-    fitted.pop("oof_scores_", None)  # They speak of the training rows one by one.
+    fitted = {name: value for name, value in fitted_attributes(estimator).items() if name not in BY_ROW}
     arrays: list[NDArray[Any]] = []
     manifest = {
         "format": FORMAT,
@@ -150,6 +158,8 @@ def _read(file: BinaryIO) -> Any:
     parameters, fitted = (decode_fields(manifest[part], arrays) for part in ("parameters", "fitted"))
     if manifest["version"] == 1:
         from_version_1(manifest["estimator"], parameters, fitted, decode(manifest["attachment"], arrays))
+    if manifest["version"] <= 2:
+        from_version_2(manifest["estimator"], fitted)
     estimator: Any = KINDS[manifest["estimator"]](**parameters)
     require_complete(estimator, parameters, fitted)
     vars(estimator).update(fitted)

@@ -60,7 +60,6 @@ def _shapes(estimator: Any, fitted: dict[str, Any]) -> dict[str, tuple[int, ...]
         shapes["coef_"] = (*scores, columns)
     elif fitted["kernel_"] == "trees" and isinstance(estimator, PUClassifier):
         Forest(**fitted["trees_"]).check(columns)
-        shapes |= {} if fitted["linear_coef_"] is None else {"linear_coef_": (1, columns)}
     elif fitted["kernel_"] != "rbf" or fitted["gamma_"] is None:
         raise ValueError(f"its kernel_ is {fitted['kernel_']!r} with gamma_ {fitted['gamma_']!r}")
     if fitted["gamma_"] is not None:
@@ -73,6 +72,10 @@ def _shapes(estimator: Any, fitted: dict[str, Any]) -> dict[str, tuple[int, ...]
     if isinstance(estimator, PUClassifier):
         shapes |= {"pos_label_": (), "prior_": (), "prior_interval_": (2,), "probability_slopes_": (2,)}
         optional = {"feature_means_": (columns,), "n_hidden_": (), "n_hidden_interval_": (2,)}
+        optional |= {"lift_curve_": (2, *np.shape(fitted["lift_curve_"])[-1:]), "marks_are_biased_": ()}
+        optional |= {} if "coef_" in shapes else {"linear_coef_": (1, columns)}
+        if fitted["level_"] not in (None, "marks", "prior", "review"):
+            raise ValueError(f"its level_ is {fitted['level_']!r}")
         shapes |= {name: shape for name, shape in optional.items() if fitted[name] is not None}
         shapes["assumed_prior_"] = ()
         if "cv_risk_" in fitted or "cv_auc_" in fitted:

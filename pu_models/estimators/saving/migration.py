@@ -1,5 +1,6 @@
 """Files of earlier versions, brought up to the present one. Each then predicts as it did."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,3 +28,16 @@ def from_version_1(kind: str, parameters: dict[str, Any], fitted: dict[str, Any]
         plain = {"columns": columns, "styles": styles, "profiles": {}, "summaries": {}, "id": None}
         fitted["preparation_"] = Preparation.from_plain(plain)
         fitted["n_features_in_"], fitted["feature_names_in_"] = len(names), np.array(names, dtype=object)
+
+
+def from_version_2(kind: str, fitted: dict[str, Any]) -> None:
+    """Version 2 had no lifts, gave probabilities from the marks alone, and read ``<4`` as a blank."""
+    if kind != "PUClassifier":
+        return
+    fitted |= {"level_": "marks", "lift_curve_": None, "marks_are_biased_": None}
+    if fitted["kernel_"] == "rbf":
+        fitted["linear_coef_"] = None
+    if (preparation := fitted["preparation_"]) is not None:
+        styles = {name: preparation.styles.get(name, Style()) for name in preparation.sources}
+        styles = {name: replace(style, bounds=False) for name, style in styles.items()}
+        fitted["preparation_"] = replace(preparation, styles=styles)

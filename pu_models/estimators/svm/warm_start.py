@@ -70,7 +70,7 @@ class WarmStartSVC(OneAgainstRest):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Fit to rows `X` with classes `y`. A whole `sample_weight` equals repeating the row."""
-        return self._fit({}, X, y, None, sample_weight, groups)
+        return self._fit(X, y, {}, None, sample_weight, groups)
 
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, groups: Any = None
@@ -79,10 +79,10 @@ class WarmStartSVC(OneAgainstRest):
 
         The first call needs all `classes`, unless its `y` or a model in `w0` has them.
         """
-        return self._fit(fitted_attributes(self), X, y, classes, sample_weight, groups)
+        return self._fit(X, y, fitted_attributes(self), classes, sample_weight, groups)
 
     @all_or_nothing
-    def _fit(self, last: dict[str, Any], X: Any, y: Any, classes: Any, weights: Any, groups: Any) -> Self:
+    def _fit(self, X: Any, y: Any, last: dict[str, Any], classes: Any, weights: Any, groups: Any) -> Self:
         check_choice("loss", self.loss, "squared_hinge", "hinge")
         check_number("lam", self.lam, zero=True)
         self.__dict__.update(last)

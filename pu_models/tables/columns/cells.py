@@ -45,6 +45,11 @@ def as_text(cells: pa.Array) -> pa.Array:
     return pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
 
 
+def printable(cells: pa.Array) -> pa.Array:
+    """The cells for a result. Python's times stop at microseconds, so finer ones go on as text."""
+    return cells.cast(pa.string()) if getattr(cells.type, "unit", None) == "ns" else cells
+
+
 def as_mask(flags: pa.Array) -> Mask:
     """Arrow's booleans as NumPy's."""
     return np.asarray(flags.to_numpy(zero_copy_only=False), dtype=bool)

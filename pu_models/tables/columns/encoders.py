@@ -25,15 +25,22 @@ def least_count(rows: int) -> int:
 
 
 def _least_owners(rows: int) -> int:
-    """How many rows, or groups, must share a text for a model to hold it. A rarer one may name a person."""
+    """How many rows must share a text for a model to hold it. A rarer one may name a person."""
     return 5 if rows < 200 else 10
 
 
 def _owners(rows: Indices, groups: Indices | None) -> list[int]:
-    """For each value, how many rows have it or, with ``groups``, how many of those."""
+    """For each value, how many rows have it.
+
+    A group may be one person, so it counts once. Where groups are few, such as sites, each counts for more:
+    a value is common if two of them share it, and a tenth of all.
+    """
+    counts = np.bincount(rows)
     if groups is not None:
-        rows = np.unique(rows * (groups.max() + 1) + groups) // (groups.max() + 1)
-    return list(np.bincount(rows).tolist())
+        span, least = groups.max() + 1, _least_owners(len(rows))
+        worth = np.clip(10 * least / len(np.unique(groups)), 1, least / 2)
+        counts = np.minimum(counts, worth * np.bincount(np.unique(rows * span + groups) // span)).astype(int)
+    return list(counts.tolist())
 
 
 @dataclass(frozen=True)
@@ -178,8 +185,8 @@ class Category:
     @classmethod
     def learn(cls, name: str, values: list[str], rows: Indices, groups: Indices | None) -> Self:
         counts = Counter(dict(zip(values, _owners(rows, groups), strict=True)))
-        # NA is North America or Namibia only among other such codes.
-        is_code = (
+        # NA is North America or Namibia among other such codes, or where a gap is written as a blank.
+        is_code = "" in values or (
             len(counts) > 2
             and all(len(value) <= 5 for value in values)
             and any(len(value) == 2 and value.isalpha() and value not in ("na", "no") for value in values)

@@ -11,11 +11,12 @@ from .cells import GAPS, Floats, Indices, as_mask, as_text, is_gap, is_numeric
 from .dates import DATE, DAY, SERIAL_1970, YEAR, has_short_years
 from .encoders import MOST_LEVELS
 from .notation import Notation
-from .numbers import NUMBER
+from .numbers import BOUND, NUMBER
 
 _CODE_WORDS = {"id", "uuid", "guid", "key", "code", "zip", "zipcode", "postcode", "plz", "phone", "sku"}
 _COUNTER_WORDS = {"no", "nr", "num", "number", "index", "row", "unnamed", "ref", "level"}
-_DATE_WORDS = {"date", "datum", "day", "time", "timestamp", "at", "on", "since", "dob"}
+# "order date" and "paid on" are dates; "sales to date" and "cash on hand" are not.
+_DATE_NAME = re.compile(r"(?<!\bto )\b(date|datum|timestamp|dob)\b|\b(at|on|since)$")
 
 
 def _words(name: str) -> list[str]:
@@ -34,7 +35,9 @@ def notation_of(name: str, cells: pa.Array) -> Notation | None:
     share = _share(NUMBER, probe) if len(probe) else float(is_numeric(cells.type))
     if share < 0.6:
         return DATE if _share(DATE, probe) >= 0.8 else None
-    if share < 0.98 and len(probe.unique()) <= 12:
+    if share < 1 and _share(DATE, probe) > share:
+        return DATE  # serial days among written dates
+    if len(probe.unique()) <= 12 and share - _share_matching(probe, rf"(?i){BOUND}|\+$") < 0.98:
         return None  # such as 1, 2, 3, "4+"
     if _is_packed_date(name, probe):
         return DATE
@@ -53,9 +56,9 @@ def _share_matching(text: pa.Array, pattern: str) -> float:
 
 
 def _is_packed_date(name: str, text: pa.Array) -> bool:
-    """20240131, or a spreadsheet's count of days under a name like ``order_date``."""
+    """20240131, or a spreadsheet's count of days beside such or under a name like ``order_date``."""
     pattern = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
-    if _DATE_WORDS & set(_words(name)):
+    if _DATE_NAME.search(" ".join(_words(name))) or _share_matching(text, f"^{pattern}$"):
         pattern += r"|[2-4]\d{4}([.,]\d+)?"
     return _share_matching(text, f"^({pattern})$") == 1
 

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +19,8 @@ _MARKS |= {"ja", "wahr", "oui", "vrai", "si", "sí", "sim", "verdadero"}
 _BLANKS = {"0", "-1", "no", "n", "f", "negative", "neg", "unknown", "unlabelled", "unlabeled", *GAPS}
 _BLANKS |= {"nein", "falsch", "non", "faux", "não", "falso"}
 _UNSURE = {"unknown", "unlabelled", "unlabeled", "unsure", "pending", *GAPS}
-_VERDICTS = dict.fromkeys(_MARKS | {"confirmed"}, 1.0) | dict.fromkeys(_BLANKS | {"rejected"}, 0.0)
-_VERDICTS |= dict.fromkeys(_UNSURE, np.nan)
+VERDICTS = dict.fromkeys(_MARKS | {"confirmed"}, 1.0) | dict.fromkeys(_BLANKS | {"rejected"}, 0.0)
+VERDICTS |= dict.fromkeys(_UNSURE, np.nan)
 UNKNOWN, MARKED, REVIEWED = range(3)  # the kinds of row
 
 
@@ -44,6 +45,26 @@ def value_list(counts: Mapping[str, int]) -> str:
     return listed(f"{quoted(value, 30) if value else 'blank'} ({count:,})" for value, count in ordered)
 
 
+def read_verdicts(cells: pa.Array, source: str) -> Floats:
+    """1 for a confirmed row, 0 for a rejected one, and NaN for the rest."""
+    values, rows = coded(cells, folded)
+    if odd := [value for value in values if value not in VERDICTS]:
+        raise InputError(
+            f"{source} holds {quoted(odd[0])}, but --reviewed takes yes or 1 for a confirmed row, no or 0 "
+            "for a rejected one, and a blank for the rest."
+        )
+    return np.array([VERDICTS[value] for value in values])[rows]
+
+
+class Review(NamedTuple):
+    """Rows that had no mark when they were checked, in rising order."""
+
+    rows: Indices = np.zeros(0, dtype=np.int64)
+    verdicts: Floats = np.zeros(0)
+    chances: Floats = np.zeros(0)  # NaN for a row that was not drawn at random
+    marked: int = 0  # how many of them have been marked since
+
+
 @dataclass(frozen=True)
 class Labels:
     """A label column: its values as written, and the folded ones that mark a row."""
@@ -51,9 +72,7 @@ class Labels:
     column: str
     counts: Mapping[str, int]
     positive: frozenset[str]
-    review: str | None = None  # the column of verdicts on unmarked rows
-    confirmed: int = 0
-    rejected: int = 0
+    review: Review = field(default_factory=Review)
 
     @classmethod
     def choose(cls, column: str, counts: Mapping[str, int], given: Sequence[str]) -> "Labels":
@@ -72,7 +91,7 @@ class Labels:
 
     @property
     def marked(self) -> int:
-        return sum(self.mark_counts.values())
+        return sum(self.mark_counts.values()) - self.review.marked
 
     @property
     def unmarked(self) -> int:
@@ -80,32 +99,21 @@ class Labels:
 
     @property
     def reviewed(self) -> int:
-        return self.confirmed + self.rejected
+        return len(self.review.rows)
+
+    @property
+    def confirmed(self) -> int:
+        return int(self.review.verdicts.sum())
 
     @property
     def sizes(self) -> tuple[int, int, int]:
         """How many rows there are of each kind."""
         return self.unmarked - self.reviewed, self.marked, self.reviewed
 
-    @property
-    def columns(self) -> list[str]:
-        return [self.column, *filter(None, [self.review])]
-
-    def kinds(self, block: pa.Table) -> Indices:
-        others = np.where(np.isnan(self.verdicts(block)), UNKNOWN, REVIEWED)
-        return np.where(self.marks(column(block, self.column)), MARKED, others)
-
-    def verdicts(self, block: pa.Table) -> Floats:
-        """1 for a confirmed row, 0 for a rejected one, and NaN for the rest."""
-        if self.review is None:
-            return np.full(len(block), np.nan)
-        values, rows = coded(column(block, self.review), folded)
-        if odd := [value for value in values if value not in _VERDICTS]:
-            raise InputError(
-                f"{quoted(self.review)} holds {quoted(odd[0])}, but --reviewed takes yes or 1 for a "
-                "confirmed row, no or 0 for a rejected one, and a blank for the rest."
-            )
-        return np.array([_VERDICTS[value] for value in values])[rows]
+    def kinds(self, block: pa.Table, rows: Indices) -> Indices:
+        """Those of a block whose rows have the places ``rows`` in the table."""
+        others = np.where(self.marks(column(block, self.column)), MARKED, UNKNOWN)
+        return np.where(np.isin(rows, self.review.rows), REVIEWED, others)
 
     @property
     def summary(self) -> str:

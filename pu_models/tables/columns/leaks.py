@@ -2,10 +2,10 @@
 
 Hidden positives resemble the marked ones, so in no part of an honest column can more rows be marked than the
 rate at which positives are. A leak is an end of a feature's range, or one of its few values, that is nearly
-all marked, beyond chance.
+all marked, beyond chance. A review is the reverse: it is filled in for unmarked rows alone.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +19,7 @@ _USUAL_RATE = 0.6  # Positives are taken to be marked at no higher rate, unless 
 _CHANCE = 0.003  # that one end is so pure at that rate; it takes twelve marked rows
 _BLIND_CHANCE = 1e-6  # the same at the whole table's rate, since there are many ends
 _NEIGHBOURS = 20
+_RESEMBLANCE = 4  # standard errors
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,29 @@ def leaks(features: Floats, marks: Marks) -> Floats:
             if known >= 0.8 * marked.sum() or _chance(known, end.sum() - known, rate, marks) < _CHANCE:
                 shares[place] = max(shares[place], known / marked.sum())
     return shares
+
+
+def reviews(
+    features: Floats, spans: Mapping[str, slice], verdicts: Collection[str], marked: Mask
+) -> list[str]:
+    """The columns in which all marked rows are alike, and a minority of the others differ as by a review.
+
+    Either the column is one of `verdicts`, or the other columns liken those rows to the marked ones, so that
+    random marks would have fallen among them.
+    """
+    found, others = [], features[~marked]
+    direction = (features[marked].mean(axis=0) - others.mean(axis=0)) / (features.var(axis=0) + 1e-300)
+    likeness = others @ direction
+    for name, span in spans.items():
+        own = features[marked, span]
+        filled = (others[:, span] != own[0]).any(axis=1)
+        if (own != own[0]).any() or not 0 < filled.mean() < 0.5:
+            continue
+        rest = likeness - others[:, span] @ direction[span]
+        lead = (rest[filled].mean() - rest.mean()) * np.sqrt(filled.sum())
+        if name in verdicts or (lead > _RESEMBLANCE * rest.std() > 0 and filled.sum() * marked.mean() > 2):
+            found.append(name)
+    return found
 
 
 def _orders(values: Floats, marked: Mask) -> Iterator[Floats]:

@@ -17,7 +17,8 @@ from .conventions import remark, settle
 from .dates import DATE, century_around, commonest_zone, has_short_years
 from .doubts import Doubts
 from .encoders import Category, Date, Encoder, Flag, Number, Plain, Words
-from .leaks import Marks, leaks
+from .labels import VERDICTS
+from .leaks import Marks, leaks, reviews
 from .notation import Notation
 from .numbers import NUMBER
 from .preparation import Preparation, read_column
@@ -117,41 +118,42 @@ def _from_verdicts(verdicts: Mapping[str, Verdict], styles: Mapping[str, Style])
 def without_leaks(
     preparation: Preparation, sample: pa.Table, marks: Marks, clues: Clues, notes: Notes
 ) -> Preparation:
-    """The preparation less the columns that give the label away, but for those that the user keeps."""
-    rows = _judged_rows(marks, len(preparation.features))
+    """The preparation less the columns that were filled in after marking, but for those that are kept."""
+    rows = evenly_spaced(marks.marked, max(_JUDGED_CELLS // len(preparation.features), 2000))
     if len(rows) < len(sample):
         sample, marks = sample.take(rows), marks.at(rows)
-    shares = leaks(preparation.apply(sample, rows, Doubts()), marks)
-    verdicts = {name: Verdict(None, summary) for name, summary in preparation.summaries.items()}
-    for encoder in preparation.encoders:
-        name, share = encoder.name, shares[preparation.spans[encoder.name]].max()
-        verdicts[name] = Verdict(encoder, preparation.summaries[name])
-        if share and name not in clues.kept:
-            verdicts[name] = _aside(f"gives the label away, until --keep {quoted(name, 200)}")
-            notes.warnings.append(_leak_warning(name, share, "was set aside"))
-    return _from_verdicts(verdicts, preparation.styles)
+    features, spans = preparation.apply(sample, rows, Doubts()), preparation.spans
+    shares = leaks(features, marks)
+    worded = [each.name for each in preparation.encoders if _holds_verdicts(each)]
+    reviewed = [] if marks.complete else reviews(features, spans, worded, marks.marked)
+    aside = {}
+    for name in (each for each in spans if each not in clues.kept):
+        keep = f"--keep {quoted(name, 200)}"
+        if share := shares[spans[name]].max():
+            aside[name] = _aside(f"gives the label away, until {keep}")
+            notes.warnings.append(
+                f"{quoted(name)} gives the label away, and was set aside: {share:.0%} of the marked rows "
+                "have values there that hardly any other row has, as if it were filled in after marking. "
+                f"If it was known beforehand, pass {keep}."
+            )
+        elif name in reviewed:
+            aside[name] = _aside(f"looks like a review, until {keep}")
+            notes.warnings.append(
+                f"{quoted(name)} is filled in for unmarked rows alone, as by a review, and was set aside. If "
+                f"it holds verdicts, pass it to --reviewed. If it was known beforehand, pass {keep}."
+            )
+    if not aside:
+        return preparation
+    encoders = {each.name: each for each in preparation.encoders}
+    verdicts = {name: Verdict(encoders.get(name), summary) for name, summary in preparation.summaries.items()}
+    return _from_verdicts(verdicts | aside, preparation.styles)
 
 
-def warn_of_leaks(
-    names: Sequence[str], numbers: Floats, marks: Marks, kept: Sequence[str], notes: Notes
-) -> None:
-    """For a table that is fitted as it stands."""
-    rows = _judged_rows(marks, len(names))
-    for name, share in zip(names, leaks(numbers[rows], marks.at(rows)), strict=True):
-        if share and name not in kept:
-            notes.warnings.append(_leak_warning(name, share, "should be dropped"))
-
-
-def _judged_rows(marks: Marks, features: int) -> Indices:
-    return evenly_spaced(marks.marked, max(_JUDGED_CELLS // features, 2000))
-
-
-def _leak_warning(name: str, share: float, fate: str) -> str:
-    return (
-        f"{quoted(name)} gives the label away, and {fate}: {share:.0%} of the marked rows have values there "
-        "that hardly any other row has, as if it were filled in after marking. "
-        f"If it was known beforehand, pass --keep {quoted(name, 200)}."
-    )
+def _holds_verdicts(encoder: Encoder) -> bool:
+    """Whether it has yes, no and blank."""
+    if isinstance(encoder, Category):
+        return "" in encoder.levels and {0, 1} <= set(map(VERDICTS.get, encoder.levels))
+    return isinstance(encoder, Flag) and encoder.marks_gaps
 
 
 def learn_to_rank(sample: pa.Table, marks: Marks, clues: Clues, notes: Notes) -> Preparation:

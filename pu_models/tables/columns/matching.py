@@ -1,6 +1,6 @@
 """A fitted preparation meets a new table: its columns are found, read as they were fitted, and checked."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..messages import InputError, Notes, listed, quoted
 from ..table import Table
-from .cells import Floats, Indices, as_text, column, is_plain
+from .cells import Floats, Indices, Mask, as_text, coded, column, is_plain
 from .conventions import MEANING, settle
 from .dates import DATE, YEAR, commonest_zone
 from .doubts import Doubts
@@ -21,7 +21,7 @@ from .style import Clues, Origin, Style
 from .units import without_units
 
 _PROBE_ROWS = 1000
-_NOTICEABLE = 0.1  # a column's effect on the probabilities, as a share of their spread
+_NOTICEABLE = 0.12  # a column's effect on the probabilities, as a share of their spread
 
 
 def located(fitted: Preparation, table: Table) -> Preparation:
@@ -101,7 +101,7 @@ def check_changes(
     notes: Notes,
 ) -> None:
     """Refuse a sample in which a column has changed grossly, unless that is accepted or changes no result."""
-    changed = {}
+    changed, odd = {}, {}
     for encoder in preparation.encoders:
         name, cells = encoder.name, column(sample, encoder.name)
         values = cells
@@ -113,15 +113,14 @@ def check_changes(
         profile = preparation.profiles.get(name) or Profile.implied(encoder)
         if found := profile.gross_change(encoder, values):
             change, shown = found
-            first = int(np.argmax(shown))
+            first, odd[name] = int(np.argmax(shown)), shown
             changed[name] = (
                 f"In {quoted(name)}, {shown.mean():.0%} of the cells {CHANGES[change]}, such as "
                 f"{quoted(as_text(cells[first : first + 1])[0].as_py())} in data row {rows[first] + 1:,}; "
                 "the fitted table was not like that."
             )
-    if refused := _that_matter(
-        preparation, sample, probabilities, [each for each in changed if each not in accepted]
-    ):
+    odd = {name: shown for name, shown in odd.items() if name not in accepted}
+    if odd and (refused := _that_matter(preparation, sample, probabilities, odd)):
         more = f" So it is with {listed(map(quoted, refused[1:]))}." if refused[1:] else ""
         flags = " ".join(f"--accept {quoted(name, 200)}" for name in refused)
         raise InputError(
@@ -148,38 +147,33 @@ def _that_matter(
     preparation: Preparation,
     sample: pa.Table,
     probabilities: Callable[[Floats], Floats],
-    names: Sequence[str],
+    odd: Mapping[str, Mask],
 ) -> list[str]:
-    """Those columns for which the results differ if ordinary values stand in the place of the new ones."""
-    if not names:
-        return []
-    rows = np.arange(0, len(sample), len(sample) // _PROBE_ROWS + 1)
-    given = preparation.apply(sample.take(rows), rows, Doubts())
-    ordinary, random = given.copy(), np.random.default_rng(0)
-    for encoder in preparation.encoders:
-        if encoder.name in names:
-            ordinary[:, preparation.spans[encoder.name]] = np.transpose(_ordinary(encoder, len(rows), random))
-    expected = probabilities(ordinary)
+    """Those columns for which the results differ if ordinary values stand in the place of the odd cells."""
+    rows = np.arange(_PROBE_ROWS) * len(sample) // _PROBE_ROWS  # Those of a short table are repeated.
+    given, random = preparation.apply(sample.take(rows), rows, Doubts()), np.random.default_rng(0)
+    drawn = (_ordinary(each, column(sample, each.name), len(rows), random) for each in preparation.encoders)
+    ordinary = np.vstack(list(drawn)).T
+    scored = probabilities(given)
+    spread = max(scored.std(), probabilities(ordinary).std())  # A few rows have none of their own.
 
-    def moves(features: Floats) -> bool:
-        return bool(
-            np.sqrt(np.mean((probabilities(features) - expected) ** 2)) > _NOTICEABLE * expected.std()
-        )
-
-    def alone(name: str) -> Floats:
-        features = ordinary.copy()
-        features[:, preparation.spans[name]] = given[:, preparation.spans[name]]
-        return features
+    def moves(*names: str) -> bool:
+        mended = given.copy()
+        for name in names:
+            cells = odd[name][rows], preparation.spans[name]
+            mended[cells] = ordinary[cells]
+        return bool(np.sqrt(np.mean((probabilities(mended) - scored) ** 2)) > _NOTICEABLE * spread)
 
     # Columns that each do little may do much together.
-    return [name for name in names if moves(alone(name))] or list(names) if moves(given) else []
+    return list(filter(moves, odd)) or list(odd) if moves(*odd) else []
 
 
-def _ordinary(encoder: Encoder, count: int, random: np.random.Generator) -> list[Floats]:
+def _ordinary(encoder: Encoder, cells: pa.Array, count: int, random: np.random.Generator) -> list[Floats]:
     if isinstance(encoder, Category | Words):
         values = encoder.levels if isinstance(encoder, Category) else encoder.words
+        # A value that has vanished is what the odd cells most likely were.
+        values = sorted(set(values) - set(coded(cells)[0])) or values
         return encoder.encode(values, random.permutation(count) % len(values))
-    steps = random.permutation(count) % 3 - 1.0
-    return encoder.encode(
-        np.abs(steps) if isinstance(encoder, Flag) else encoder.center + encoder.spread * steps
-    )
+    if isinstance(encoder, Flag):
+        return encoder.encode((random.permutation(count) % 2).astype(float))
+    return encoder.encode(random.normal(encoder.center, encoder.spread, count))

@@ -18,6 +18,8 @@ _TRUTHS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 _CURRENCY = re.compile(r"(?:us|[acr])?\$|[€£¥₹₩₽₺]|\b(?:eur|usd|gbp|chf|jpy|cad|aud|kr|zł)\b")
 _DURATION = re.compile(r"(-?\d+) days?,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")  # as Python and pandas write it
 _SIGNED = re.compile(r"\((?P<bracketed>.+)\)|-(?P<leading>.+)|(?P<trailing>.+)-")
+BOUND = r"^(<=|>=|[<>≤≥]|(less than|below|under|more than|above|over) ) ?"
+_SIDES = {"<": -1, "less than": -1, "below": -1, "under": -1, ">": 1, "more than": 1, "above": 1, "over": 1}
 
 
 def _unsigned(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -32,17 +34,21 @@ _UNSIGNED = {".": _unsigned(".", ","), ",": _unsigned(",", ".")}
 
 
 def parse_number(cell: str, style: Style) -> float:
-    """The number in a cell, or NaN.
+    """The number in a cell, or NaN. A bound such as ``<4`` or ``>0.2`` lies half a last digit beyond it.
 
     >>> parse_number("(1.234,50 €)", Style(",")), parse_number("12.5%", Style()), parse_number("1,5", Style())
     (-1234.5, 0.125, nan)
+    >>> parse_number("<4", Style()), parse_number("> 0.2", Style()), parse_number("65+", Style())
+    (3.5, 0.25, 65.0)
     """
     text = unicodedata.normalize("NFKC", tidy(cell)).lower().replace("−", "-").replace("–", "-")
     if text in _TRUTHS:
         return _TRUTHS[text]
     if span := _DURATION.fullmatch(text):
         return float(np.dot([float(each) for each in span.groups()], [86_400, 3600, 60, 1]))
-    decimal = style.convention or "."
+    decimal, side = style.convention or ".", 0
+    if style.bounds and (bound := re.match(BOUND, text := re.sub(r"(?<=\d) ?\+$", "", text))):
+        text, side = text[bound.end() :], _SIDES.get(bound[0].strip(), 0)
     text, is_money = _CURRENCY.subn("", text.removeprefix("'"), count=1)  # a spreadsheet's "keep as text"
     text = text.strip()
     if is_money and text == "-":  # zero, in the accounting format
@@ -54,6 +60,8 @@ def parse_number(cell: str, style: Style) -> float:
         return math.nan
     digits = re.sub(r"\D", "", number["whole"])
     value = float(f"{'-' if signed else ''}{digits}.{number['part'] or 0}{number['power'] or ''}")
+    if side:
+        value += side * float(f"0.{'0' * len(number['part'] or '')}5{number['power'] or ''}")
     return value / 100 if text.endswith("%") else value
 
 

@@ -1,7 +1,9 @@
 """What a column was like when it was fitted, and whether new cells differ grossly from that.
 
-The thresholds are our own. They let seasons and segments pass, and catch a column that came empty, in other
-codes, or in another unit.
+There is one test: do more cells lie far outside what the fit saw than chance allows? Each symptom may be
+three times as common as it was, by its odds. Beyond the fitted sizes that share thins out as a Pareto tail
+of index 1, which is heavier than real ones, so that a few cells suffice if they lie very far. The constants
+are our own: they let seasons and segments pass.
 """
 
 import math
@@ -23,12 +25,12 @@ CHANGES = {
     "negative": "are negative",
     "positive": "are positive",
 }
-# A segment may well have one sign, if the fitted table often had it.
-_SIGNS = ("zero", "negative", "positive")
-_RARE = 0.05  # no share counts as smaller, so that fewer than five rows never prove a change
-_MARGIN = 1.25  # beyond the fitted sizes: wide enough for growth, narrow enough for pounds and kilograms
-_RISE = 0.4  # in the share of cells; a smaller one is drift
-_CHANCE = 1e-6
+_SIGNS, _USUAL_SIGN = ("zero", "negative", "positive"), 0.05  # A segment may well have one such sign.
+_TAIL = 0.01  # the share of the fitted sizes that lies beyond each end
+_MARGIN = 1.25  # beyond those ends: wide enough for growth, narrow enough for pounds and kilograms
+_DRIFT = 3.0  # times the fitted odds
+_STRAYS = 0.02  # Any table has so many odd cells, or one among others.
+_CHANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,13 @@ class Profile:
         if isinstance(cells, np.ndarray):
             sizes = [np.abs(cells[kind & (np.abs(cells) > 0)]) for kind in kinds]
             ends = np.array(
-                [np.quantile(each, [_RARE, 1 - _RARE]) for each in sizes if len(each)] or [np.array(bounds)]
+                [np.quantile(each, [_TAIL, 1 - _TAIL]) for each in sizes if len(each)] or [np.array(bounds)]
             )
             bounds = [float(ends.min() / _MARGIN), float(ends.max() * _MARGIN)]
         shares: dict[str, float | None] = {
+            # With one cell more, for what so few rows did not happen to show.
             change: max(float((shown & kind).sum() / max((among & kind).sum(), 1)) for kind in kinds)
+            + 1 / len(marked)
             for change, (shown, among) in cls(bounds[0], bounds[1], {})._symptoms(encoder, cells).items()
         }
         return cls(bounds[0], bounds[1], shares)
@@ -72,10 +76,14 @@ class Profile:
             if before is None:
                 if count == total >= 20:
                     return change, shown
-            elif count and (before < _RARE or change not in _SIGNS):
-                share = count / total
-                is_gross = share > before + _RISE or 1 - share < (1 - before) / 10
-                if is_gross and bdtrc(count - 1, total, max(before, _RARE)) < _CHANCE:
+            elif count and before < (_USUAL_SIGN if change in _SIGNS else 1):
+                odds, nearness = _DRIFT * max(before, 1e-3) / (1 - before), np.ones(count)
+                if change in ("small", "large"):
+                    sizes = np.abs(cells[shown])
+                    nearness = np.sort(sizes / self.smallest if change == "small" else self.largest / sizes)
+                # For each k, the chance that k cells lie as far out as the k-th farthest.
+                chances = bdtrc(np.arange(count), total, nearness * odds / (1 + odds))
+                if (chances[min(math.ceil(_STRAYS * total), total - 1) :] < _CHANCE).any():
                     return change, shown
         return None
 

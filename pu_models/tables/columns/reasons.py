@@ -5,11 +5,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .cells import GAPS, Floats, as_text, coded, column
-from .encoders import Category, Encoder, Number, Words
+from .encoders import Category, Date, Encoder, Flag, Number, Words
 from .preparation import Preparation
 
 RARE = "a rare value"
 _LEAST = 0.02  # of a row's largest contribution; a smaller one is no reason
+_MIDDLE = (-0.25, 0.25)  # spreads from the median: the middle fifth of a normal law
 
 
 def shown(preparation: Preparation, encoder: Number | Category, cells: pa.Array) -> pa.Array:
@@ -26,9 +27,17 @@ def shown(preparation: Preparation, encoder: Number | Category, cells: pa.Array)
 
 
 def reasons(
-    preparation: Preparation, block: pa.Table, features: Floats, parts: Floats, count: int
+    preparation: Preparation,
+    block: pa.Table,
+    features: Floats,
+    parts: Floats,
+    count: int,
+    sides: bool = False,
 ) -> pa.Table:
-    """``reason_1`` and so on: the columns whose features' ``parts`` raise each row's score most."""
+    """``reason_1`` and so on: the columns whose features' ``parts`` raise each row's score most.
+
+    With ``sides``, a number or a date is followed by where it lies in its column, as in ``age = 71 (high)``.
+    """
     sums = preparation.by_column(parts)
     order = np.argsort(-sums, axis=1, kind="stable")[:, :count]
     raises = np.take_along_axis(sums, order, axis=1) > _LEAST * np.abs(sums).max(axis=1, keepdims=True)
@@ -39,13 +48,15 @@ def reasons(
         rows, ranks = np.nonzero(raises & (order == place))
         if len(rows):
             cells, gains = column(block, encoder.name).take(rows), features[rows, span] * parts[rows, span]
-            phrases.append(_phrases(preparation, encoder, cells, gains))
+            phrases.append(_phrases(preparation, encoder, cells, gains, sides))
             places[rows, ranks], so_far = so_far + np.arange(len(rows)), so_far + len(rows)
     texts = pa.concat_arrays(phrases)
     return pa.table({f"reason_{rank}": texts.take(each) for rank, each in enumerate(places.T, 1)})
 
 
-def _phrases(preparation: Preparation, encoder: Encoder, cells: pa.Array, gains: Floats) -> pa.Array:
+def _phrases(
+    preparation: Preparation, encoder: Encoder, cells: pa.Array, gains: Floats, sides: bool
+) -> pa.Array:
     name = encoder.name
     if isinstance(encoder, Words):
         choices = pa.array([*encoder.features, f"{name} lacks words that count against"])
@@ -54,4 +65,10 @@ def _phrases(preparation: Preparation, encoder: Encoder, cells: pa.Array, gains:
     said = pc.if_else(
         pc.equal(text, RARE), f"{name} has {RARE}", pc.binary_join_element_wise(name, text, " = ")
     )
+    if sides and isinstance(encoder, Number) and encoder.spread and not isinstance(encoder, Flag):
+        words = ["early", "mid-range", "late"] if isinstance(encoder, Date) else ["low", "mid-range", "high"]
+        places = np.digitize(
+            (preparation.read(encoder, cells).values - encoder.center) / encoder.spread, _MIDDLE
+        )
+        said = pc.binary_join_element_wise(said, " (", pa.array(words).take(places), ")", "")
     return pc.if_else(pc.equal(text, ""), f"{name} is blank", said)

@@ -17,6 +17,7 @@ class Style:
     zone: str | None = ""  # whose clock the times are told by; None is UTC with zones' names passed over
     assumed_zone: str = ""  # of times that have none, or an unclear one
     fractions: bool = True  # whether a stored duration keeps the fractions of its seconds
+    bounds: bool = True  # whether a cell like <4 is a number
 
 
 class Origin(NamedTuple):

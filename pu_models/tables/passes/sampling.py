@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..columns.cells import Floats, Indices, Mask, column, evenly_spaced
-from ..columns.labels import MARKED, Labels, count_values
+from ..columns.labels import Labels, count_values
 from ..messages import InputError, quoted
 from ..table import Part, Table
 from .workers import Workers
@@ -39,10 +38,8 @@ def most_rows(columns: int) -> int:
     return min(MOST_ROWS, max(_MOST_CELLS // max(columns, 1), _LEAST_ROWS))
 
 
-def count_labels(
-    table: Table, name: str, review: str | None, positive: Sequence[str], workers: Workers
-) -> Labels:
-    """The marks in the column ``name``, and the verdicts in the column ``review``."""
+def count_labels(table: Table, name: str, positive: Sequence[str], workers: Workers) -> Labels:
+    """The marks in the column ``name``."""
     counts = Counter[str]()
     for more in workers.map("Counting labels", partial(_count_part, name), table.parts):
         counts += more
@@ -51,37 +48,7 @@ def count_labels(
                 f"{quoted(name)} has over {_MOST_LABELS:,} different values. --label takes the column that "
                 "marks the known positives."
             )
-    labels = replace(Labels.choose(name, counts, positive), review=review)
-    if review is None:
-        return labels
-    confirmed, rejected, twice = sum(
-        workers.map("Counting verdicts", partial(_count_verdicts, labels), table.parts),
-        np.zeros(3, dtype=int),
-    ).tolist()
-    if twice and not confirmed:
-        raise InputError(
-            f"Every row that {quoted(review)} confirms is also marked in {quoted(name)}. The count needs the "
-            "marks as they were before the review."
-        )
-    if not confirmed + rejected:
-        raise InputError(
-            f"No unmarked row has a verdict in {quoted(review)}. Enter some, or leave out --reviewed."
-        )
-    return replace(labels, confirmed=confirmed, rejected=rejected)
-
-
-def _count_verdicts(labels: Labels, part: Part) -> Indices:
-    """The unmarked rows that are confirmed and rejected, and the marked ones that are confirmed."""
-    counts = np.zeros(3, dtype=int)
-    for start, block in part.blocks(labels.columns):
-        marked, verdicts = labels.kinds(block) == MARKED, labels.verdicts(block)
-        if (both := marked & (verdicts == 0)).any():
-            raise InputError(
-                f"Data row {start + both.argmax() + 1:,} is marked in {quoted(labels.column)}, but rejected "
-                f"in {quoted(labels.review or '')}. Correct one, and leave unchecked rows blank."
-            )
-        counts += np.sum([~marked & (verdicts == 1), verdicts == 0, marked & (verdicts == 1)], axis=1)
-    return counts
+    return Labels.choose(name, counts, positive)
 
 
 def _count_part(name: str, part: Part) -> Counter[str]:
@@ -107,7 +74,9 @@ def _draw_part(
     for start, block in part.blocks(columns):
         # Row i gets the stream's i-th number, so the sample does not depend on how the table is split.
         lots = np.random.Generator(np.random.PCG64(seed).advance(start)).random(len(block))
-        kept = np.flatnonzero(lots < rates[labels.kinds(block) if labels else 0])
+        kept = np.flatnonzero(
+            lots < rates[labels.kinds(block, start + np.arange(len(block))) if labels else 0]
+        )
         pieces.append(Sample(block if len(kept) == len(block) else block.take(kept), start + kept))
     return pieces
 
@@ -115,7 +84,7 @@ def _draw_part(
 def fetch(table: Table, columns: Sequence[str], rows: Indices, workers: Workers) -> pa.Table:
     """The cells of a few rows, in the order given."""
     parts = [part for part in table.parts if ((part.start <= rows) & (rows < part.start + part.rows)).any()]
-    pieces = workers.map("Fetching the top rows", partial(_fetch_part, columns, np.sort(rows)), parts)
+    pieces = workers.map("Fetching rows", partial(_fetch_part, columns, np.sort(rows)), parts)
     return pa.concat_tables(pieces).take(np.argsort(np.argsort(rows)))
 
 

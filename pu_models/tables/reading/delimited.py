@@ -2,9 +2,10 @@
 
 import csv
 import io
+import locale
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import chain, islice
 
 import chardet
@@ -16,9 +17,16 @@ from .lines import Lines
 
 _SEPARATORS = ",;\t| "
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-_ENCODINGS += ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"]
-_ENCODINGS += ["cp932", "gb18030", "cp949", "big5hkscs"]
+_ENCODINGS += ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"]
+_ENCODINGS += [
+    "cp932",
+    "gb18030",
+    "cp949",
+    "big5hkscs",
+    *{locale.getencoding()} & {"cp874", "cp1257", "cp1258"},
+]
 _FOREIGN_CELL = re.compile(rb"(?:^|[,;\t|\r])[^,;\t|\r\0\x80-\xff]*+[\0\x80-\xff][^,;\t|\r]*")
+_FOREIGN_WORD = re.compile(rb"\0|[\x80-\xff]{2}|[A-Za-z][\x81-\xff]|[\x81-\xff][A-Za-z]")
 _MARKUP = re.compile(r'\s*(<(!doctype|html|head|meta|table|\?xml)\b|\[?\s*\{\s*")', re.IGNORECASE)
 _VISIBLE = re.compile(r"[^\s\x00\x1a]")
 _LONGEST_CELL = 1 << 24  # characters
@@ -26,19 +34,24 @@ _LONGEST_CELL = 1 << 24  # characters
 
 def read_delimited(data: bytes, name: str, request: Request, notes: Notes) -> Table:
     """The table in a text file's bytes, every cell as it was written."""
-    # The detector sees only the cells that are not plain ASCII: digits and English would drown them.
+    # The detector knows languages, so it sees only foreign words: digits, English and £ would drown them.
     lines = (line for line in io.BytesIO(data) if not line.isascii() or 0 in line)
     foreign = [cell[0] for cell in islice(chain.from_iterable(map(_FOREIGN_CELL.finditer, lines)), 5000)]
-    found = chardet.detect(b"".join(foreign), include_encodings=_ENCODINGS, compat_names=False)
+    words = b"".join(filter(_FOREIGN_WORD.search, foreign))
+    found = chardet.detect(
+        words, include_encodings=_ENCODINGS, empty_input_encoding="cp1252", compat_names=False
+    )
     encoding = request.encoding or found["encoding"] or "utf-8"
     try:
-        table = _read_text(data, encoding, name, request, notes)
+        with ExitStack() as stack:
+            stack.callback(csv.field_size_limit, csv.field_size_limit(_LONGEST_CELL))  # It is the process's.
+            table = _read_text(data, encoding, name, request, notes)
     except UnicodeError as error:
         raise InputError(
             f"{name} is not a table, or is not {encoding} text. Give a CSV, TSV, Parquet or xlsx file, or "
             "name its encoding with --encoding (such as cp1252)."
         ) from error
-    if not request.encoding and not encoding.startswith("utf"):
+    if foreign and not request.encoding and not encoding.startswith("utf"):
         example = foreign[0].decode(encoding, "replace").strip(',;|" \t\r\n')
         notes.warnings.append(
             f"{name} is not UTF-8 and was read as {encoding}, which gives {quoted(example)}. "
@@ -48,8 +61,6 @@ def read_delimited(data: bytes, name: str, request: Request, notes: Notes) -> Ta
 
 
 def _read_text(data: bytes, encoding: str, name: str, request: Request, notes: Notes) -> Table:
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-
     def lines() -> io.TextIOWrapper:
         text = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
         if text.read(1) != "\ufeff":  # a byte-order mark

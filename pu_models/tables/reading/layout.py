@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import limits
-from ..messages import InputError, Notes, counted, quoted
+from ..messages import InputError, NoRows, Notes, counted, quoted
 from ..names import distinct, key, tidy
 from ..table import MemoryPart, Request, Table, block_rows
 
@@ -109,7 +109,7 @@ def build_table(
     names = distinct([cell or f"column {place}" for place, cell in enumerate(written, 1)])
     blocks = list(_Body(header, names, name, notes).blocks(rows, shortcut))
     if not blocks:
-        raise InputError(f"{name} has a header (row {line}) but no rows of data below it. Export it again.")
+        raise NoRows(f"{name} has a header (row {line}) but no rows of data below it. Export it again.")
     kept = [each for each, cell in zip(names, written, strict=True) if cell or _has_text(blocks, each)]
     starts = np.cumsum([0, *map(len, blocks)])[:-1].tolist()
     parts = [MemoryPart(start, block.select(kept)) for start, block in zip(starts, blocks, strict=True)]

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .. import limits
-from ..messages import InputError, Notes, counted, listed, quoted
+from ..messages import InputError, NoRows, Notes, counted, listed, quoted
 from ..names import distinct, tidy
 from ..table import Table, block_rows
 from .arrow import plain_cells, plain_type
@@ -42,7 +42,17 @@ class ParquetPart:
     def _column(self, batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
         if field.name not in self.stored:
             return pa.repeat(pa.scalar(self.constants[field.name], field.type), len(batch))
-        return plain_cells(batch[self.stored[field.name]], field.name).cast(field.type)
+        # Files may differ in their precision, and the last digits of a time or of a float decide nothing.
+        is_rounded = pa.types.is_timestamp(field.type) or pa.types.is_floating(field.type)
+        try:
+            return plain_cells(batch[self.stored[field.name]], field.name).cast(
+                field.type, safe=not is_rounded
+            )
+        except pa.ArrowInvalid as error:
+            raise InputError(
+                f"{quoted(field.name)} in {self.path} does not fit the other files ({error}). Export them "
+                "with the same types."
+            ) from error
 
 
 @contextmanager
@@ -114,7 +124,7 @@ def read_parquet(path: Path, notes: Notes) -> Table:
             )
             start += rows
     if not parts:
-        raise InputError(f"{path} has no rows of data. Export it again.")
+        raise NoRows(f"{path} has no rows of data. Export it again.")
     if path.is_dir():
         notes.remarks.append(f"Read {counted(len(files), 'Parquet file')}, in the order of their names.")
     return Table(str(path), schema, parts, "parquet")
@@ -179,10 +189,16 @@ def _common_schema(footers: Sequence[_Footer]) -> pa.Schema:
         if contested:
             footer.untype_if_empty(contested)
         try:
-            own = pa.schema([(name, footer.types[name]) for name in shared])
+            types = footer.types | {name: _coarser(footer.types[name]) for name in contested}
+            own = pa.schema([(name, types[name]) for name in shared])
             schema = pa.unify_schemas([schema, own], promote_options="permissive")
         except pa.ArrowException as error:
             raise InputError(
                 f"{footer.path} does not fit the files before it ({error}). Export them with the same types."
             ) from error
     return schema
+
+
+def _coarser(kind: pa.DataType) -> pa.DataType:
+    """Nanoseconds end in 2262, and another file may hold the year 9999."""
+    return pa.timestamp("us", kind.tz) if pa.types.is_timestamp(kind) and kind.unit == "ns" else kind

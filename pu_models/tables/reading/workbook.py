@@ -104,10 +104,12 @@ def _rows(sheet: CalamineSheet) -> Iterator[Row]:
             cells = margin + [value if type(value) is str else _as_text(value) for value in values]
             if "".join(cells).strip():
                 yield Row(line, cells)
-    except OverflowError as error:
+    except BaseException as error:  # A panic of the library is no Exception, and has no class to import.
+        if type(error).__name__ not in ("OverflowError", "PanicException"):
+            raise
         raise InputError(
-            f"Row {line + 1:,} of the sheet {quoted(sheet.name)} has a number that is too large for its time "
-            "format. Correct it, or give its column the format General."
+            f"Row {line + 1:,} of the sheet {quoted(sheet.name)} has a number that is too large for its date "
+            "or time format. Correct it, or give its column the format General."
         ) from error
 
 

@@ -13,6 +13,7 @@ import openpyxl
 Formulas = dict[int, dict[int, str]]  # by line from 1, then by column from 0
 
 _STORED_VALUE = re.compile(rb"</f><v>(?!0?</v>)")
+_NO_VALUE = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*(/>|>[^<]*</f>)(<v ?/>|<v></v>)?</c>')
 
 
 @contextmanager
@@ -23,12 +24,12 @@ def _best_effort() -> Iterator[None]:
         yield
 
 
-def _cells(data: bytes, title: str, **bounds: int) -> Iterator[Any]:
-    with closing(openpyxl.load_workbook(io.BytesIO(data), read_only=True)) as book:
+def _cells(data: bytes, title: str, values: bool = False, **bounds: int) -> Iterator[Any]:
+    with closing(openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=values)) as book:
         sheet = book[title]
         sheet.reset_dimensions()  # many programs write a wrong one
         for row in sheet.iter_rows(**bounds):
-            yield from (cell for cell in row if cell.value is not None)
+            yield from (cell for cell in row if cell.value is not None or cell.data_type == "str")
 
 
 def zero_padding(data: bytes, title: str, first_line: int, lines: int) -> dict[int, int]:
@@ -36,28 +37,25 @@ def zero_padding(data: bytes, title: str, first_line: int, lines: int) -> dict[i
     padding = {}
     with _best_effort():
         for cell in _cells(data, title, min_row=first_line, max_row=first_line + lines):
-            if re.fullmatch("00+", cell.number_format or ""):
-                padding[cell.column - 1] = len(cell.number_format)
+            # The first section is that of positive numbers; colours, locales and spacing are no digits.
+            digits = re.sub(r"\[.*?\]|_.|;.*|^#+", "", cell.number_format or "")
+            if re.fullmatch("00+", digits):
+                padding[cell.column - 1] = len(digits)
     return padding
 
 
 def uncalculated_formulas(data: bytes, title: str) -> Formulas:
-    """The formulas of a workbook that was never calculated. Libraries store nothing or 0 for them."""
+    """The formulas with no saved value. A library stores nothing for them, or 0 for every one."""
     formulas: Formulas = {}
-    with _best_effort():
-        if _is_uncalculated(data):
-            for cell in _cells(data, title):
-                if cell.data_type == "f":
-                    formulas.setdefault(cell.row, {})[cell.column - 1] = getattr(
-                        cell.value, "text", cell.value
-                    )
-    return formulas
-
-
-def _is_uncalculated(data: bytes) -> bool:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if b'fullCalcOnLoad="1"' not in archive.read("xl/workbook.xml"):
-            return False
+    with _best_effort(), zipfile.ZipFile(io.BytesIO(data)) as archive:
         sheets = (archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/"))
-        has_values = [bool(_STORED_VALUE.search(sheet)) for sheet in sheets if b"</f>" in sheet]
-    return bool(has_values) and not any(has_values)
+        found = [(_STORED_VALUE.search(each), _NO_VALUE.search(each)) for each in sheets if b"</f>" in each]
+        stored, lacking = map(any, zip(*found, strict=True)) if found else (True, False)
+        are_zeros = not stored and b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
+        if are_zeros or lacking:
+            saved = set() if are_zeros else {cell.coordinate for cell in _cells(data, title, values=True)}
+            for cell in _cells(data, title):
+                if cell.data_type == "f" and cell.coordinate not in saved:
+                    text = getattr(cell.value, "text", cell.value)
+                    formulas.setdefault(cell.row, {})[cell.column - 1] = text
+    return formulas

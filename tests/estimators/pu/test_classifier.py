@@ -113,7 +113,7 @@ def test_every_loss_tunes_itself(loss, positives):
 
 def test_a_curved_boundary_gets_the_gaussian_basis():
     X, y, truth = ring()
-    model = PUClassifier(random_state=0).fit(X, y)
+    model = PUClassifier("squared", n_centers=50, random_state=0).fit(X, y)
     assert model.kernel_ == "rbf"
     assert not hasattr(model, "coef_")
     assert np.mean(model.predict(X) != truth) < 0.05
@@ -198,9 +198,9 @@ def test_progress_names_each_stage_and_counts_to_its_total(capsys):
     calls = []
     model = PUClassifier(kernel="linear", verbose=lambda *call: calls.append(call), random_state=0).fit(X, y)
     finished = [stage for stage, done, total in calls if done == total]
-    assert finished == ["trying a linear basis", "cross-validating", "fitting"]
+    assert finished == ["fitting linear scores", "fitting"]
     model.set_params(verbose=True).fit(X, y)
-    assert "cross-validating: 5/5" in capsys.readouterr().err
+    assert "fitting linear scores: 5/5" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

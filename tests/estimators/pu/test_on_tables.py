@@ -23,7 +23,7 @@ LIBRARIES = {
     "pandas": lambda frame: frame,
     "nullable": pd.DataFrame.convert_dtypes,
     "objects": lambda frame: frame.astype(object),
-    "categories": lambda frame: frame.astype({"region": "category"}).set_axis(frame.index[::-1]),
+    "categories": lambda frame: frame.astype({"region": "category"}).set_axis(frame.index[::-1] + 1000),
     "polars": pl.from_pandas,
     "arrow": pa.Table.from_pandas,
 }
@@ -73,7 +73,7 @@ def test_a_table_of_numbers_is_fitted_as_it_stands_and_scores_a_file(command, fi
     save(own, tmp_path / "own.pum")
     from_shell = scores(command("predict", tmp_path / "own.pum", fitted / "clean.csv"))
     np.testing.assert_allclose(from_shell, numbers @ own.coef_[0] + own.intercept_, atol=1e-7)
-    with pytest.warns(TableWarning, match="'age'.*another unit"):
+    with pytest.raises(ModelError, match=r"'age'.*another unit"):
         own.predict(numbers.assign(age=numbers.age * 12))
 
 

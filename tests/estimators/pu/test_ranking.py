@@ -1,7 +1,6 @@
 """Trees, groups, reviews and reasons, and what a saved model gives away."""
 
 import json
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -9,14 +8,14 @@ import pyarrow as pa
 import pyomo.environ as pyo
 import pytest
 import scipy.sparse as sp
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 import pu_models as pm
 from pu_models.estimators import PriorWarning, PUClassifier, load, save
-from pu_models.estimators.pu import tree_members
+from pu_models.estimators.pu import boosting
 from pu_models.estimators.pu.forest import Forest
-from pu_models.estimators.pu.review import Review, Totals
+from pu_models.estimators.pu.review import Bands, Survey, Totals, draw_for_review
 from pu_models.estimators.pu.sample import draw_sample, group_numbers, split_sides
 from pu_models.tables import TableWarning
 from tests.estimators.saving.test_saving import rewrite
@@ -57,19 +56,13 @@ def test_trees_are_chosen_where_they_help_and_the_printed_auc_is_theirs(with_tre
     assert np.mean(with_trees.predict(X) == truth) > 0.93
 
 
-@pytest.mark.parametrize(
-    ("grow", "kind"),
-    [(tree_members._boost, HistGradientBoostingClassifier), (tree_members._bag, RandomForestClassifier)],
-)
-def test_a_forest_scores_as_the_scikit_learn_model_that_it_was_read_from(monkeypatch, grow, kind):
+def test_a_forest_scores_as_the_scikit_learn_model_that_it_was_read_from(monkeypatch):
+    kind = HistGradientBoostingClassifier
     X, y, _ = rules(500)
     codes, grown, fit = (8 * X + 40).astype(np.uint8), [], kind.fit
     monkeypatch.setattr(kind, "fit", lambda self, *data, **more: grown.append(fit(self, *data, **more)))
-    forest = Forest.joined(grow(codes, y, np.ones(len(y)), 0))
-    if kind is RandomForestClassifier:
-        expected = len(forest.sizes) * grown[0].predict_proba(codes)[:, 1]
-    else:
-        expected = grown[0].decision_function(codes)
+    forest = Forest.joined(boosting._boost(codes, y, np.ones(len(y)), 0))
+    expected = grown[0].decision_function(codes)
     assert np.ptp(forest.scores(codes) - expected) < 1e-9 < np.ptp(expected)
 
 
@@ -84,7 +77,7 @@ def test_trees_are_saved_as_arrays_that_are_checked_and_hold_no_record(with_tree
     with np.load(path) as archive:
         arrays = dict(json.loads(archive["model.json"])["fitted"]["trees_"]["dict"])
         right = archive.zip.read(f"arrays/{arrays['right']['array']}.npy")
-    rewrite(path, f"arrays/{arrays['left']['array']}.npy", lambda _: right[:-2000] + bytes(2000))
+    rewrite(path, f"arrays/{arrays['left']['array']}.npy", lambda _: right[:-1000] + bytes(1000))
     with pytest.raises(pm.ModelError, match="leads nowhere"):
         load(path)
 
@@ -163,10 +156,10 @@ def test_the_count_from_a_review_is_right_where_no_region_is_pure(chosen_by):
         marked = truth & (random.random(3000) < 0.4)
         verdicts = review_of(scores if chosen_by == "score" else random.random(3000), marked, truth, 200)
         sample, totals = (
-            sample_of(scores[:, None], marked, verdicts=verdicts),
+            sample_of(scores[:, None], marked, review=(verdicts, np.full(3000, np.nan))),
             Totals.of(marked, np.ones(3000), verdicts),
         )
-        estimate, prior = Review(scores[sample.rows], sample, totals).estimate(), truth[~marked].mean()
+        estimate, prior = Bands(scores[sample.rows], sample, totals).estimate(), truth[~marked].mean()
         errors.append(np.log(estimate.value / prior))
         held.append(estimate.interval[0] <= prior <= estimate.interval[1])
     assert abs(np.mean(errors)) < 0.06
@@ -254,11 +247,76 @@ def test_a_saved_model_holds_no_rare_text_and_no_leak_until_it_is_kept(tmp_path)
     assert "fee" in model.set_params(keep=["fee"]).fit(table, y).preparation_.sources
 
 
-def test_a_leak_among_numbers_alone_is_named():
+def test_a_leak_among_numbers_alone_is_set_aside():
     X, y, _ = gaussians(60, 300)
     table = pd.DataFrame({"x": X[:, 0], "fee": np.where(y & (np.arange(360) % 3 > 0), 50.0, 0)})
-    with (
-        warnings.catch_warnings(action="error"),
-        pytest.raises(TableWarning, match="'fee' gives the label away, and should be dropped"),
-    ):
-        PUClassifier().fit(table, y)
+    with pytest.warns(TableWarning, match="'fee' gives the label away") as caught:
+        model = PUClassifier(prior=0.3, lam=0.1, kernel="linear").fit(table, y)
+    assert (caught[0].filename, model.explain(table)["fee"].any()) == (__file__, False)
+
+
+def test_each_row_is_drawn_for_review_as_often_as_its_chance_says():
+    lifts, random = np.r_[900, 400, np.geomspace(5, 0.01, 58)], np.random.default_rng(0)
+    counts, said = np.zeros((2, 60))
+    for _ in range(2000):
+        rows, chances = draw_for_review(lifts, 12, random)
+        assert len(rows) == 12
+        counts[rows], said[rows] = counts[rows] + 1, chances
+    np.testing.assert_allclose(counts / 2000, said, atol=0.035)
+    assert said[0] == 1 > said[2] > 3 * said[-1]
+    assert draw_for_review(lifts, 99, random)[1].tolist() == [1] * 60
+
+
+@pytest.mark.parametrize("case", ["random marks", "obvious marks", "blanks low in the list", "top reviewed"])
+def test_the_count_from_a_random_sample_holds_however_the_marks_were_chosen(case):
+    errors, held, biased = [], [], []
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        scores = random.normal(size=2000)
+        truth = random.random(2000) < 0.6 / (1 + np.exp(1 - 2 * scores))
+        marked = truth & (scores > 1 if case == "obvious marks" else random.random(2000) < 0.4)
+        drawn, chance = draw_for_review(np.exp(2 * scores[~marked]), 200, random)
+        verdicts, chances = np.full((2, 2000), np.nan)
+        drawn = np.flatnonzero(~marked)[drawn]
+        if case == "top reviewed":
+            verdicts = review_of(scores, marked, truth, 150)
+        verdicts[drawn], chances[drawn] = truth[drawn], chance
+        if case == "blanks low in the list":
+            verdicts[(scores < 0.3) & (random.random(2000) < 0.5)] = np.nan
+        sample = sample_of(scores[:, None], marked, review=(verdicts, chances))
+        survey = Survey(scores[sample.rows], sample, Totals.of(marked, np.ones(2000), verdicts))
+        estimate, prior = survey.estimate(), truth[~marked].mean()
+        errors.append(estimate.value / prior - 1)
+        held.append(estimate.interval[0] <= prior <= estimate.interval[1])
+        biased.append(survey.marks_are_biased())
+    assert abs(np.mean(errors)) < 0.06
+    assert np.median(np.abs(errors)) < 0.15
+    assert np.mean(held) >= 0.9
+    assert np.mean(biased) == pytest.approx(float(case == "obvious marks"), abs=0.05)
+
+
+def test_a_drawn_row_counts_alike_once_it_is_marked_and_is_not_drawn_again():
+    X, y, truth = gaussians(60, 500, shift=1)
+    model = PUClassifier(kernel="linear", random_state=0).fit(X, y)
+    rows, chance = model.review_sample(120)
+    reviewed, chances = np.full((2, len(y)), np.nan)
+    reviewed[rows], chances[rows] = truth[rows], chance
+    assert (y[rows].any(), model.level_) == (False, None)
+    low, high = model.fit(X, y, reviewed=reviewed, review_chances=chances).n_hidden_interval_
+    assert low <= 150 - truth[rows].sum() <= high
+    model.fit(X, y | (reviewed == 1), reviewed=reviewed, review_chances=chances)
+    assert (model.n_hidden_interval_, model.level_) == ((low, high), "review")
+    assert not np.isin(model.review_sample(120)[0], rows).any()
+    for wrong, message in [(chance, "review_chances has shape"), (100 * chances, "review_chances has")]:
+        with pytest.raises(pm.ModelError, match=message):
+            model.fit(X, y, reviewed=reviewed, review_chances=wrong)
+
+
+@pytest.mark.parametrize("prior", ["auto", 0.6])
+def test_the_lift_is_right_where_the_level_is_not(prior):
+    X, y, _ = gaussians(500, 3000, prior=0.05, shift=0.5)
+    model = PUClassifier(kernel="linear", prior=prior, random_state=0).fit(X, y)
+    X, _, truth = gaussians(0, 100_000, prior=0.05, shift=0.5, seed=1)
+    lifts = np.interp(model.decision_function(X), *model.lift_curve_)
+    for band in np.split(np.argsort(lifts), [50_000, 90_000]):
+        assert lifts[band].mean() == pytest.approx(truth[band].mean() / 0.05, rel=0.2)

@@ -2,6 +2,7 @@ import io
 import json
 import pickle
 import zipfile
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -21,11 +22,12 @@ from pu_models.estimators import (
     WarmStartSVC,
     WeightedSVC,
     load,
-    save,
 )
+from pu_models.estimators import save as guarded_save
 from pu_models.tables.atomic import atomic_write
 from tests.estimators.tasks import gaussians
 
+save = partial(guarded_save, keep_rows=True)
 X, Y, _ = gaussians(100, 200)
 MODELS = [
     PUClassifier(kernel="rbf", n_centers=15, random_state=0),
@@ -73,6 +75,14 @@ def test_a_loaded_model_predicts_bit_for_bit_and_refits_alike(model, table, tmp_
     assert loaded.certificate_ == model.certificate_
     np.testing.assert_equal(outputs(loaded, table), outputs(model, table))
     np.testing.assert_equal(outputs(clone(loaded).fit(table, Y), table), outputs(model, table))
+
+
+@pytest.mark.parametrize("kind", [WeightedSVC, PSVMClassifier, PSVMRegressor])
+def test_training_rows_are_saved_only_on_request(kind, tmp_path):
+    with pytest.raises(pm.ModelError, match=r"holds 5 training rows.*keep_rows=True"):
+        guarded_save(kind(n_centers=5).fit(X, Y), tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+    guarded_save(kind(kernel="linear").fit(X, Y), tmp_path / "model")
 
 
 def test_text_classes_keep_their_type(tmp_path):
@@ -124,8 +134,8 @@ def test_foreign_files_are_named_as_such(tmp_path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):
-    rewrite(saved, "model.json", lambda text: json.dumps(json.loads(text) | {"version": 3}))
-    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
+    rewrite(saved, "model.json", lambda text: json.dumps(json.loads(text) | {"version": 4}))
+    with pytest.raises(ValueError, match=r"version 4.*Upgrade"):
         load(saved)
 
 

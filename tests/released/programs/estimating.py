@@ -66,7 +66,7 @@ def supervised(X, y):
 
 def saving(X, y):
     model = est.WeightedSVC(n_centers=10).fit(X, y)
-    est.save(model, "model.pum")
+    est.save(model, "model.pum", keep_rows=True)  # the upgrade step of 0.3.0
     assert np.array_equal(est.load("model.pum").decision_function(X), model.decision_function(X))
     with np.load("model.pum") as archive:
         fitted = json.loads(archive["model.json"])["fitted"]

@@ -1,15 +1,14 @@
-"""Gradient boosting and a random forest, cross-fitted by scikit-learn and kept as `Forest` arrays.
+"""Gradient boosting, cross-fitted by scikit-learn and kept as `Forest` arrays.
 
-Their settings are the usual ones for a noisy target, and are not tuned to a table: the stack weighs them.
+Its settings are the usual ones for a noisy target, and are not tuned to a table: the stack weighs it.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import ThreadpoolController
 
 from ...formulations.arguments import dense
@@ -21,48 +20,34 @@ from .forest import Codes, Forest
 from .score import Score
 
 BOOSTING = {
-    "max_iter": 40,
-    "learning_rate": 0.15,
+    "max_iter": 30,
+    "learning_rate": 0.2,
     "max_depth": 4,
     "max_features": 0.5,
     "l2_regularization": 5,
+    "min_samples_leaf": 10,
+    "early_stopping": False,
 }
-FOREST = {"n_estimators": 25, "max_leaf_nodes": 64, "max_features": 0.25, "criterion": "entropy"}
-LEAF_ROWS = 10
 UNLABELLED = (4_000, 16_000)  # rows that a fold trains on: four for each labelled one, within these
 CELLS = 800_000  # that a fold trains on; they bound its time
 FEWEST_COLUMNS = 80  # A table with more cells keeps at least so many of its columns.
 GRADED_MERIT = 0.1
-BAGGED_ROWS = 4_000  # a tree of the forest; more would hardly change so few leaves
 # The shares of the rows at which a column may be cut: closer in the tails, where rare positives lie.
 CUTS = (1 - np.cos(np.linspace(0, np.pi, 64)[1:-1])) / 2
 
-Ensemble = Callable[[Codes, Mask, Floats, int], list[Forest]]
-
 
 def boosted(fitter: CrossFitter) -> Member:
-    return _member(fitter, "boosting trees", _boost)
-
-
-def bagged(fitter: CrossFitter) -> Member:
-    return _member(fitter, "growing a forest", _bag)
-
-
-def _member(fitter: CrossFitter, stage: str, ensemble: Ensemble) -> Member:
     sample, folds = fitter.sample, fitter.sample.folds
     most = int(np.clip(4 * sample.labelled.sum(), *UNLABELLED))
     seeds = np.random.SeedSequence(sample.rows[:20].tolist()).generate_state(folds.max() + 1).tolist()
-    tasks = [
-        (ensemble, sample.X, *fitter.training_weights(sample.positives, sample.negatives, fold, most), seed)
-        for fold, seed in enumerate(seeds)
-    ]
-    forests, held_out = fitter.workers.map(stage, _grow, tasks), np.empty(len(folds))
+    tasks = [(sample.X, *fitter.training_weights(fold, most), seed) for fold, seed in enumerate(seeds)]
+    forests, held_out = fitter.workers.map("boosting trees", _grow, tasks), np.empty(len(folds))
     for fold, forest in enumerate(forests):
         held_out[folds == fold] = forest.scores(sample.X[folds == fold])
     return Member(held_out, Score(forest=Forest.joined(forests).scaled(1 / len(forests))))
 
 
-def _grow(ensemble: Ensemble, X: Table, positives: Floats, negatives: Floats, seed: int) -> Forest:
+def _grow(X: Table, positives: Floats, negatives: Floats, seed: int) -> Forest:
     """One fold's trees."""
     sides = [np.flatnonzero(positives), np.flatnonzero(negatives)]
     rows, y = np.concatenate(sides), np.repeat([True, False], list(map(len, sides)))
@@ -75,7 +60,7 @@ def _grow(ensemble: Ensemble, X: Table, positives: Floats, negatives: Floats, se
         cuts[place, : len(own)], codes[place] = own, np.searchsorted(own, values[rows])
     # Idle OpenMP threads spin, and beside other work that slows small trees down many times.
     with _threads().limit(limits=1, user_api="openmp"):
-        trees = Forest.joined(ensemble(codes.T, y, weights, seed))
+        trees = Forest.joined(_boost(codes.T, y, weights, seed))
     splits = trees.column >= 0
     cut = np.where(splits, cuts[trees.column, np.where(splits, trees.cut, 0).astype(int)], 0)
     return replace(trees, column=np.where(splits, columns[trees.column], -1), cut=cut)
@@ -109,25 +94,11 @@ def _cuts(values: Floats) -> Floats:
 
 
 def _boost(codes: Codes, y: Mask, weights: Floats, seed: int) -> list[Forest]:
-    model = HistGradientBoostingClassifier(
-        **BOOSTING, min_samples_leaf=LEAF_ROWS, early_stopping=False, random_state=seed
-    )
+    model = HistGradientBoostingClassifier(**BOOSTING, random_state=seed)
     model.fit(codes, y, sample_weight=None if np.allclose(weights, 1) else weights)
     fields = ("feature_idx", "num_threshold", "left", "right", "value", "count")
     # scikit-learn has no public view of these trees. The first score is a constant, which the stack ignores.
     return [_tree(*(each.nodes[name] for name in fields)) for (each,) in model._predictors]
-
-
-def _bag(codes: Codes, y: Mask, weights: Floats, seed: int) -> list[Forest]:
-    model = RandomForestClassifier(
-        **FOREST, min_samples_leaf=LEAF_ROWS, max_samples=min(BAGGED_ROWS, len(y)), random_state=seed
-    )
-    model.fit(codes, y, sample_weight=weights / np.where(y, y.mean(), 1 - y.mean()))
-    trees = [each.tree_ for each in model.estimators_]
-    return [
-        _tree(t.feature, t.threshold, t.children_left, t.children_right, t.value[:, 0, 1], t.n_node_samples)
-        for t in trees
-    ]
 
 
 def _tree(column: Any, cut: Floats, left: Any, right: Any, value: Floats, counts: Any) -> Forest:
