@@ -3,8 +3,14 @@
 from pu_models import Options
 from pu_models.backend.clock import Clock
 from pu_models.backend.registry import backend_class
+from pu_models.modeling.compiler import compile_model
 from pu_models.reductions import solver_for
 from pu_models.solving.choice import auxiliary
+
+
+def compiled(model, **keywords):
+    """The `pm.Problem` that a backend would be given before any reduction."""
+    return compile_model(model, **keywords)[0]
 
 
 def solve_compiled(problem, solver="numpy", **keywords):

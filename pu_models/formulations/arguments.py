@@ -18,8 +18,16 @@ from ..problem.inputs import as_matrix, as_number, as_per_row, as_vector, is_das
 
 
 def table(name: str, values: Any, *, columns_of: tuple[str, Any] | None = None) -> Any:
-    """A matrix with a shape. ``columns_of`` is the name and value of one that it must be as wide as."""
-    if is_dask(values):
+    """A matrix of floats, or a Dask array. ``columns_of`` is as in `referred`."""
+    return referred(name, values if is_dask(values) else as_matrix(name, values), columns_of=columns_of)
+
+
+def referred(name: str, values: Any, *, columns_of: tuple[str, Any] | None = None) -> Any:
+    """The user's own matrix, so that the model sees an edit of it.
+
+    ``columns_of`` is the name and value of one that it must be as wide as.
+    """
+    if isinstance(values, np.ndarray) or sp.issparse(values) or is_dask(values) or hasattr(values, "iloc"):
         require_table(name, values.shape)
     else:
         values = as_matrix(name, values)

@@ -10,7 +10,7 @@ import pyomo.environ as pyo
 from ..modeling import Objective, Vector, VectorConstraint, sum_loss, sum_squares, total, variables, vector
 from ..problem import ModelError, PerRow, PiecewiseLinear
 from ..problem.inputs import as_per_row
-from .arguments import Scores, adopt, costs, labels, parameter, penalty_scale, rows_of, table
+from .arguments import Scores, adopt, costs, labels, parameter, penalty_scale, referred, rows_of
 
 SHIFTED_HINGE = PiecewiseLinear(slopes=[0, -1 / 2], offsets=[0, -1 / 2])  # H₋₁
 
@@ -86,7 +86,7 @@ def _hinge(
     phi: Any, y: Any, lam: float, weights: Any, scale: Any
 ) -> tuple[pyo.ConcreteModel, Vector, PerRow]:
     """The hinge model, with its margins and its weights."""
-    phi = table("phi", phi)
+    phi = referred("phi", phi)
     y, w = labels(y, rows_of("phi", phi)), costs("weights", weights, rows_of("phi", phi))
     n, m = phi.shape
     s = penalty_scale(scale, ("columns in phi", m))

@@ -9,7 +9,7 @@ import pyomo.environ as pyo
 from ..modeling import Objective, Vector, VectorConstraint, matmul, sum_squares, total, variables, vector
 from ..problem import ModelError
 from ..problem.inputs import as_vector, is_dask, require_finite
-from .arguments import Scores, dense, parameter, rows_of, table
+from .arguments import Scores, dense, parameter, referred, rows_of, table
 
 
 def psvm_primal(X: Any, Z: Any, y: Any, *, C: float) -> pyo.ConcreteModel:
@@ -67,7 +67,7 @@ def psvm_dual(K: Any, y: Any, *, C: float) -> pyo.ConcreteModel:
     >>> pm.solve(model).value(model.alpha).round(6)
     array([0.5])
     """
-    K = table("K", K)
+    K = referred("K", K)
     model = pyo.ConcreteModel()
     model.C = parameter("C", C)
     model.alpha = variables(K.shape[1], bounds=(-model.C, model.C))
@@ -90,7 +90,7 @@ def psvm_selection_dual(K: Any, y: Any, *, epsilon: float, C: float | None = Non
     >>> pm.solve(model).value(model.alpha_plus).round(6)
     array([0.5])
     """
-    K = table("K", K)
+    K = referred("K", K)
     model = pyo.ConcreteModel()
     model.epsilon = parameter("epsilon", epsilon)
     if C is not None:

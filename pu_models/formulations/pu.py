@@ -20,7 +20,16 @@ from ..modeling import (
 )
 from ..problem import Atom, PerRow
 from ..problem.atoms.checks import composite_slope
-from .arguments import Scores, adopt, parameter, penalty_scale, require_same_names, rows_of, shares, table
+from .arguments import (
+    Scores,
+    adopt,
+    parameter,
+    penalty_scale,
+    referred,
+    require_same_names,
+    rows_of,
+    shares,
+)
 from .hinge import SHIFTED_HINGE
 
 
@@ -270,7 +279,7 @@ class _Sample(NamedTuple):
 
 def _penalty(prior: float, lam: float, scale: Any, **kinds: tuple[Any, Any]) -> tuple[Any, ...]:
     """The model of ``λ/2·‖s∘α‖²``, then a `_Sample` for the basis values and weights of each kind of rows."""
-    phi_p = table("phi_p", kinds["p"][0])
+    phi_p = referred("phi_p", kinds["p"][0])
     s = penalty_scale(scale, ("columns in phi_p", phi_p.shape[1]))
 
     model = pyo.ConcreteModel()
@@ -284,7 +293,7 @@ def _penalty(prior: float, lam: float, scale: Any, **kinds: tuple[Any, Any]) -> 
         name = f"phi_{kind}"
         if kind != "p":
             require_same_names(**{"phi_p": kinds["p"][0], name: phi})
-        phi = phi_p if kind == "p" else table(name, phi, columns_of=("phi_p", phi_p))
+        phi = phi_p if kind == "p" else referred(name, phi, columns_of=("phi_p", phi_p))
         adopt(model, **{f"weights_{kind}": weights})
         samples.append(
             _Sample(model.scores(phi, name), shares(f"weights_{kind}", weights, rows_of(name, phi)))

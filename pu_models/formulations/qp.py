@@ -8,10 +8,10 @@ import numpy as np
 import pyomo.environ as pyo
 import scipy.sparse as sp
 
-from ..modeling import Objective, VectorConstraint, matmul, quad_form, total, vector
+from ..modeling import Objective, VectorConstraint, matmul, quad_form, total, variables, vector
 from ..problem import Floats, ModelError, spread
 from ..problem.inputs import as_matrix, as_number, as_per_row, as_vector, with_missing
-from .arguments import rows_of, table
+from .arguments import referred, rows_of
 
 
 def quadratic_program(
@@ -40,7 +40,7 @@ def quadratic_program(
     """
     if P is None:  # a linear program
         P = sp.csr_array((len(as_vector("q", q)),) * 2)
-    P = table("P", P)
+    P = referred("P", P)
     q = as_vector("q", q, like=rows_of("P", P))
     lb, ub = _sides(("lb", lb), ("ub", ub), rows_of("P", P))
     if A is None and (lower is not None or upper is not None):
@@ -49,13 +49,13 @@ def quadratic_program(
         )
 
     model = pyo.ConcreteModel()
-    model.x = pyo.Var(range(len(q)), bounds=dict(enumerate(zip(lb.tolist(), ub.tolist(), strict=True))))
+    model.x = variables(len(q), bounds=(lb, ub))
     x = vector(model.x)
     model.objective = Objective(expr=quad_form(P, x) / 2 + total(x, q) + as_number("constant", constant))
     if A is not None:
-        A = as_matrix("A", A, allow_empty=True)
+        A = A if getattr(A, "ndim", 0) == 2 else as_matrix("A", A, allow_empty=True)
         lower, upper = _sides(("lower", lower), ("upper", upper), rows_of("A", A))
-        body = matmul(table("A", A, columns_of=("P", P)), x, name="A") if A.shape[0] else x[:0]
+        body = matmul(referred("A", A, columns_of=("P", P)), x, name="A") if A.shape[0] else x[:0]
         model.rows = VectorConstraint((lower, body, upper))
     return model
 

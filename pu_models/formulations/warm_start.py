@@ -11,7 +11,17 @@ import pyomo.environ as pyo
 from ..modeling import ArrayParam, Objective, Vector, VectorConstraint, sum_squares, total, variables, vector
 from ..problem import Floats, ModelError, PerRow
 from ..problem.inputs import as_number, as_vector
-from .arguments import Scores, adopt, costs, labels, mutable, parameter, penalty_scale, rows_of, table
+from .arguments import (
+    Scores,
+    adopt,
+    costs,
+    labels,
+    mutable,
+    parameter,
+    penalty_scale,
+    referred,
+    rows_of,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +125,7 @@ def warm_start_svm(
 def _checked(X: Any, y: Any, w0: Any, b0: Any, loss: str, weights: Any, scale: Any) -> WarmStartData:
     if loss not in ("squared_hinge", "hinge"):
         raise ModelError(f"loss is {loss!r}. Pass 'squared_hinge' or 'hinge'.")
-    X = table("X", X)
+    X = referred("X", X)
     rows, columns = rows_of("X", X), ("columns in X", X.shape[1])
     w0 = (
         mutable(w0, as_vector, "w0", columns)

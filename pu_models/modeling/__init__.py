@@ -1,4 +1,4 @@
-"""Pyomo components that keep their arrays, and the compiler. The only user of Pyomo's private interface."""
+"""Pyomo components that keep their arrays, and the compiler."""
 
 from .components.array_param import ArrayParam
 from .components.constraint import VectorConstraint
@@ -6,12 +6,19 @@ from .components.description import describe
 from .components.objective import Objective
 from .components.variables import variables
 from .expressions.functions import (
+    array,
     concatenate,
     diff,
+    dotsort,
     entropy,
     exp,
+    geo_mean,
     huber,
+    kl_div,
+    lambda_max,
+    lambda_min,
     log,
+    log_det,
     logsumexp,
     matrix,
     maximum,
@@ -19,6 +26,8 @@ from .expressions.functions import (
     norm,
     pos,
     quad_form,
+    quad_over_lin,
+    rel_entr,
     softplus,
     sum_largest,
     sum_loss,
@@ -33,13 +42,20 @@ __all__ = [
     "Objective",
     "Vector",
     "VectorConstraint",
+    "array",
     "concatenate",
     "describe",
     "diff",
+    "dotsort",
     "entropy",
     "exp",
+    "geo_mean",
     "huber",
+    "kl_div",
+    "lambda_max",
+    "lambda_min",
     "log",
+    "log_det",
     "logsumexp",
     "matmul",
     "matrix",
@@ -48,6 +64,8 @@ __all__ = [
     "norm",
     "pos",
     "quad_form",
+    "quad_over_lin",
+    "rel_entr",
     "softplus",
     "sum_largest",
     "sum_loss",

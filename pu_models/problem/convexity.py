@@ -14,11 +14,13 @@ from .arrays import Floats, Indices, Sparse, dense_if_full
 from .errors import ModelError
 from .memory import require_memory
 from .problem import Problem
+from .term import Term
 
 # The error of an entry that was computed in double precision, relative to the diagonal. A row of k entries
 # may move an eigenvalue k times as far. Any more would let a large penalty hide a concave term.
 _ROUNDING = 64 * np.finfo(np.float64).eps
 _COARSE = (1e-12, 1e-9, 1e-7, 1e-5)  # relative errors of data, up to those of six printed digits
+_RESOLVED = 1e-6  # the share of a concave part that may be lost in the rounding of a sum
 _SMALL_BLOCK = 100  # blocks up to this size are factorised together
 
 
@@ -43,7 +45,7 @@ def with_convex_quadratic(problem: Problem, name: str, *, maximised: bool) -> Pr
     point, free = np.where(fixed, problem.lb, 0.0), sp.diags_array((~fixed).astype(float))
     hessian = sp.csr_array(free @ qp.P @ free)
     hessian.eliminate_zeros()
-    if (members := _indefinite_block(hessian)) is not None:
+    if (members := _indefinite_block(hessian - _unresolved(problem, squares, hessian))) is not None:
         block = hessian[members][:, members]
         variable = problem.variable_name(int(members[np.argmin(block.diagonal())]))
         raise ModelError(
@@ -58,6 +60,20 @@ def with_convex_quadratic(problem: Problem, name: str, *, maximised: bool) -> Pr
         quadratic=hessian,
         terms=tuple(term for term in problem.terms if term not in squares),
     )
+
+
+def _unresolved(problem: Problem, squares: tuple[Term, ...], hessian: Sparse) -> Sparse:
+    """What to take off the diagonal, so that the rounding of large squares cannot hide a small concave part.
+
+    Where the allowance for rounding is not small beside that part, the sum must be definite beyond it.
+    """
+    concave = sum((-term.matrix.gram_diagonal(term.weights) for term in squares if term.concave), 0.0)
+    if _indefinite_block(problem.quadratic) is not None:
+        concave = concave + abs(problem.quadratic).sum(axis=1)
+    allowance = _allowance(hessian) * (hessian.diagonal() > 0)
+    _, blocks = sp.csgraph.connected_components(hessian, directed=False)
+    hidden = np.isin(blocks, blocks[(concave > 0) & (allowance > _RESOLVED * concave)])
+    return sp.diags_array(2 * allowance * hidden, format="csr")
 
 
 def _remedy(block: Sparse, maximised: bool) -> str:

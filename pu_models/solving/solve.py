@@ -159,7 +159,7 @@ def certify(model: Any, tol: float = 1e-6) -> Certificate:
     (False, 'x')
     """
     require_tolerance(tol)
-    problem, layout = compile_model(model)
+    problem, layout = compile_model(model, auxiliary=False)
     for variable in layout.variables:
         if variable.value is None:
             raise ModelError(f"'{variable.name}' has no value to certify. Solve the model, or give it one.")

@@ -39,7 +39,7 @@ def standard_form(model: Any) -> StandardForm:
     >>> form.L.toarray().ravel(), form.k
     (array([-3.,  1.]), array([-6.,  5.]))
     """
-    problem = compile_model(model, keep_unused=True)[0]
+    problem = compile_model(model, keep_unused=True, auxiliary=False)[0]
     kinked = [term for term in problem.atoms if not term.loss.smooth and graph_needs(term) is not None]
     problem = Lifting(problem, kinked).problem
     for feature, name in problem.needs.items():

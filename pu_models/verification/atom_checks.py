@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from ..modeling import total, variables, vector
 from ..modeling.expressions.graph import post_order
-from ..modeling.expressions.sources import Applied
+from ..modeling.expressions.nodes import Applied
 from ..problem import Atom, Floats, ModelError
 from .claims.compare import ACCURACY, assert_at_most, assert_equal
 from .graph_values import graph_values

@@ -17,7 +17,7 @@ import pu_models as pm
 
 from ..modeling.expressions.evaluation import Evaluator
 from ..modeling.expressions.graph import post_order
-from ..modeling.expressions.sources import Applied
+from ..modeling.expressions.nodes import Applied
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from pyomo.core.base.var import VarData
 import pu_models as pm
 
 from ..modeling.compiler import require_model
-from ..modeling.expressions.indexed import declared_shape
+from ..modeling.components.variables import shaped
 from ..problem import Floats
 
 SOLVED = ("optimal", "locally_optimal", "integer_optimal")
@@ -69,10 +69,7 @@ class PartialMinimum:
     def arrays(self, x: Floats) -> list[Any]:
         """A float or a new array for each variable, in the shape that `Result.value` gives."""
         parts = (x[self.owner == k] for k in range(len(self._variables)))
-        return [
-            part.reshape(declared_shape(variable) or -1) if variable.is_indexed() else float(part[0])
-            for variable, part in zip(self._variables, parts, strict=True)
-        ]
+        return [shaped(variable, part) for variable, part in zip(self._variables, parts, strict=True)]
 
     @property
     def names(self) -> list[str]:

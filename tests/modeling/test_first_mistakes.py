@@ -98,7 +98,7 @@ def test_an_atom_of_data_keeps_its_labels(entrywise, is_param):
         (lambda m, x: m.add_component("row", pyo.Constraint(expr=x >= 1)), "for pm.VectorConstraint"),
         (lambda m, x: pm.VectorConstraint(x[0] >= A), r"pm\.vector\(\[model\.t\]\)"),
         (lambda m, x: pm.variables(3, bounds=(0,)), "one pair of bounds"),
-        (lambda m, x: pm.huber(x, m.A[0]), "cannot be a variable or a mutable Param"),
+        (lambda m, x: pm.sum_largest(x, m.A[0]), "cannot be a variable or a mutable Param"),
         (lambda m, x: m.x.fix(A) or nearest(m), "fixed at a whole array"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Programs written against the user docs of commit 79bc4b8 keep working. They are not edited to pass."""
+"""Programs written against the user docs of commits 79bc4b8 and be2e15f keep working, unedited."""
 
 import subprocess
 import sys

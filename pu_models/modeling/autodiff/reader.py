@@ -13,10 +13,10 @@ from pyomo.core.expr.numeric_expr import MaxExpression, MinExpression
 from pyomo.core.expr.numvalue import native_types, value
 from pyomo.core.expr.visitor import StreamBasedExpressionVisitor
 
+from ..._pyomo import Call, operation
 from ...problem import Function, ModelError, Problem
 from ..expressions.evaluation import constant_value
-from ..expressions.expansion import AtomCall
-from ..expressions.graph import is_sum
+from ..expressions.graph import is_entry
 from .function import TapeFunction
 from .rules import RULES, atom_rule
 from .tape import Node, Tape
@@ -35,8 +35,8 @@ def compile_function(name: str, expression: Any, resolve: Resolve) -> Function:
     expression
         A Pyomo expression.
     resolve : callable
-        Maps a variable to its column (an int) or its fixed value (a float). Maps a sum to a problem without
-        rows whose objective it is, or to an expression that is read in its place.
+        Maps a variable to its column (an int) or its fixed value (a float). Maps an entry to a problem
+        without rows whose objective it is, or to an expression that is read in its place.
     """
     reader = _Reader(name, resolve)
     result = reader.walk_expression(expression)
@@ -75,10 +75,10 @@ class _Reader(StreamBasedExpressionVisitor):
             return False, self._seen[id(child)][1]
         if type(child) in native_types or not child.is_potentially_variable():
             return False, self._constant(constant_value, child)
-        if child.is_expression_type() and not is_sum(child):
+        if child.is_expression_type() and not is_entry(child):
             return True, None
         meaning = self.resolve(child)
-        if is_sum(child) and not isinstance(meaning, Problem):
+        if is_entry(child) and not isinstance(meaning, Problem):
             self._stand_ins[id(child)] = meaning
             return True, None
         self._seen[id(child)] = (child, leaf := self._leaf(meaning))
@@ -105,7 +105,7 @@ class _Reader(StreamBasedExpressionVisitor):
         if node.is_named_expression_type():
             return operands[0]
         if all(isinstance(operand, float) for operand in operands):
-            return self._constant(node._apply_operation, operands)
+            return self._constant(operation, node, operands)
         if isinstance(node, pyomo_expr.SumExpression):
             return self._add(_sum_node(operands, [1.0] * len(operands)))
         if isinstance(node, pyomo_expr.NegationExpression):
@@ -118,8 +118,12 @@ class _Reader(StreamBasedExpressionVisitor):
             return self._power(*operands)
         if isinstance(node, pyomo_expr.UnaryFunctionExpression) and node.getname() in RULES:
             return self._apply(node.getname(), operands[0])
-        if isinstance(node, AtomCall) and node.atom.smooth and node.atom.entrywise:
-            return self._add(Node(f"atom {id(node.atom)}", (int(operands[0]),), rule=atom_rule(node.atom)))
+        if isinstance(node, Call) and node.function.atom.smooth and node.function.atom.entrywise:
+            return self._add(
+                Node(
+                    f"atom {id(node.function.atom)}", (int(operands[0]),), rule=atom_rule(node.function.atom)
+                )
+            )
         if isinstance(node, pyomo_expr.Expr_ifExpression) and isinstance(operands[0], float):
             return operands[1 if operands[0] else 2]
         raise self._not_smooth(*_describe(node))
@@ -182,8 +186,8 @@ _BY_THE_RULES = "Write the expression with the atoms (pm.exp, pm.log), or put a 
 
 def _describe(node: Any) -> tuple[str, str]:
     """What an operation without derivatives is called, and what to write in its place."""
-    if isinstance(node, pyomo_expr.AbsExpression | AtomCall):
-        return f"{node.atom.name if isinstance(node, AtomCall) else 'abs'}()", _BY_THE_RULES
+    if isinstance(node, pyomo_expr.AbsExpression | Call):
+        return f"{node.function.atom.name if isinstance(node, Call) else 'abs'}()", _BY_THE_RULES
     if isinstance(node, MaxExpression | MinExpression):
         return f"{node.getname()}()", "Use pm.maximum or pm.minimum"
     if isinstance(node, pyomo_expr.ExternalFunctionExpression):

@@ -1,168 +1,209 @@
-"""Number a model's variables, and read their bounds."""
+"""Number a model's variables, and read their values and bounds."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Iterator
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyomo.environ as pyo
 from pyomo.core.base.var import VarData
 
-from ...problem import Floats, Indices, ModelError
-from ..expressions.indexed import entries
-from ..expressions.parts import Scalars
+from ..._pyomo import load_values, made, own_bounds, starts_of_runs
+from ...problem import Floats, Indices, Mask, ModelError
+from ..components.variables import ArrayVar
+from ..expressions.evaluation import Evaluator
+from ..expressions.labels import entries
+
+_FIXING = 1e-6  # how far outside its bounds a solver may have left the value at which a variable is fixed
 
 
 class Slots:
     """A number for every variable that a model declares, in the order of declaration."""
 
     def __init__(self, model: Any) -> None:
-        self.variables: list[VarData] = []
-        self.spans: list[tuple[Any, slice]] = []
-        for component in _declared(model.model()):
-            self._add(component)
+        components = list(_declared(root := model.model()))
         # A block that stands alone may refer to the variables of another model.
-        root, referred = model.model(), dict[int, Any]()
-        for component in model.component_objects(pyo.Var):
-            if component.is_reference():
-                parents = (variable.parent_component() for variable in component.values())
-                referred |= {id(parent): parent for parent in parents if parent.model() is not root}
-        for component in referred.values():
-            self._add(component)
-        self._index()
-
-    def _add(self, component: Any) -> None:
-        start = len(self.variables)
-        self.variables += entries(component)
-        self.spans.append((component, slice(start, len(self.variables))))
-
-    def _index(self) -> None:
-        self._span_of = {id(component): span for component, span in self.spans}
-        self._slot_of: dict[int, int] = {}  # filled a component at a time, on demand
-        self._of_source: dict[Scalars, Indices] = {}
+        for reference in [each for each in components if each.is_reference()]:
+            parents = (variable.parent_component() for variable in reference.values())
+            components += {id(parent): parent for parent in parents if parent.model() is not root}.values()
+        self.spans: list[tuple[Any, slice]] = []
+        self._entries: list[Any] = []  # of each component that keeps no array
+        self.size = 0
+        for component in {id(each): each for each in components if not each.is_reference()}.values():
+            self._entries.append(None if isinstance(component, ArrayVar) else entries(component))
+            self.spans.append((component, slice(self.size, self.size + len(component))))
+            self.size += len(component)
+        self.__setstate__(self.__getstate__())
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.variables, self.spans
+        return self.spans, self._entries, self.size
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.variables, self.spans = state
-        self._index()
+        self.spans, self._entries, self.size = state
+        self._place_of = {id(component): place for place, (component, _) in enumerate(self.spans)}
+        self._slot_of: dict[int, int] = {}  # filled a component at a time, on demand
+
+    def span(self, component: Any) -> slice:
+        """The slots of a Var."""
+        if id(component) not in self._place_of:
+            raise _foreign(component)
+        return self.spans[self._place_of[id(component)]][1]
 
     def of_one(self, variable: VarData) -> int:
         """The slot of a variable."""
         if id(variable) not in self._slot_of:
-            span = self._span_of.get(id(variable.parent_component()), slice(0, 0))
-            self._slot_of.update(
-                zip(map(id, self.variables[span]), range(span.start, span.stop), strict=True)
-            )
+            if (place := self._place_of.get(id(variable.parent_component()))) is None:
+                raise _foreign(variable)
+            (component, span), listed = self.spans[place], self._entries[place]
+            if listed is None:
+                return int(span.start + component.position(variable.index()))
+            self._slot_of.update(zip(map(id, listed), range(span.start, span.stop), strict=True))
             if id(variable) not in self._slot_of:
-                raise ModelError(
-                    f"The variable '{variable.name}' is not part of the model: it was deleted, was added "
-                    "later, or belongs to another model or a clone. Use the model's own variable."
-                )
+                raise _foreign(variable)
         return self._slot_of[id(variable)]
 
-    def of(self, variables: list[VarData]) -> Indices:
+    def of(self, variables: Any) -> Indices:
         """The slots of some variables."""
-        span = self._span_of.get(id(variables[0].parent_component())) if variables else None
-        if span and span.stop - span.start == len(variables):
-            if all(map(operator.is_, variables, self.variables[span])):
-                return np.arange(span.start, span.stop)
+        place = self._place_of.get(id(variables[0].parent_component())) if variables else None
+        if place is not None and len(listed := self._entries[place] or ()) == len(variables):
+            if all(map(operator.is_, variables, listed)):
+                return np.arange(*self.spans[place][1].indices(self.size))
         return np.fromiter(map(self.of_one, variables), np.intp, len(variables))
 
-    def of_source(self, source: Scalars) -> Indices:
-        """The slots of a source of distinct variables."""
-        if source not in self._of_source:
-            self._of_source[source] = self.of(source.items)
-        return self._of_source[source]
+    def variable(self, slot: int) -> VarData:
+        """The variable in a slot."""
+        place = bisect_right(self.spans, slot, key=lambda pair: pair[1].start) - 1
+        (component, span), listed = self.spans[place], self._entries[place]
+        return component.at(slot - span.start) if listed is None else listed[slot - span.start]
 
-    def chosen(self, mask: Any) -> list[VarData]:
-        """The variables of the slots that a boolean array marks."""
-        return self.variables if mask.all() else list(compress(self.variables, mask.tolist()))
+    def groups(self, chosen: Mask) -> Iterator[tuple[Any, slice, Indices, list[VarData]]]:
+        """Each Var with its span, and the slots and the objects of its chosen entries that have objects."""
+        for (component, span), listed in zip(self.spans, self._entries, strict=True):
+            if listed is None:
+                listed = list(made(component).values())
+                slots = span.start + np.fromiter(
+                    map(component.position, made(component)), np.intp, len(listed)
+                )
+            else:
+                slots = np.arange(span.start, span.stop)
+            wanted = chosen[slots]
+            yield component, span, slots[wanted], list(compress(listed, wanted.tolist()))
+
+    def values(self) -> Floats:
+        """The values that the model holds, with NaN for a missing one."""
+        values = np.empty(self.size)
+        for (component, span), listed in zip(self.spans, self._entries, strict=True):
+            values[span] = component.array if listed is None else [_number(each) for each in listed]
+        return values
+
+    def load(self, chosen: Mask, values: Floats) -> None:
+        """Set the chosen variables as a solver does."""
+        by_slot = np.empty(self.size)
+        by_slot[chosen] = values
+        for (component, span), listed in zip(self.spans, self._entries, strict=True):
+            if listed is None:
+                component.load(chosen[span], by_slot[span][chosen[span]])
+            else:
+                load_values(compress(listed, chosen[span].tolist()), by_slot[span][chosen[span]].tolist())
+
+
+def _foreign(variable: Any) -> ModelError:
+    return ModelError(
+        f"The variable '{variable.name}' is not part of the model: it was deleted, was added "
+        "later, or belongs to another model or a clone. Use the model's own variable."
+    )
 
 
 def _declared(block: Any) -> Iterator[Any]:
     """A block's Vars, then those of the blocks in it, of whatever kind: a Disjunct is one too."""
-    components = [c for c in block.component_objects(descend_into=False) if not c.is_reference()]
+    components = list(block.component_map().values())
     yield from (component for component in components if component.ctype is pyo.Var)
     for component in components:
-        if isinstance(component, pyo.Block):
+        if isinstance(component, pyo.Block) and not component.is_reference():
             for inner in component.values():
                 yield from _declared(inner)
 
 
-def read_values(variables: Iterable[VarData]) -> Floats:
-    """The values that the model holds, with NaN for a missing one."""
-    return np.array([variable._value for variable in variables], dtype=np.float64)
+def _number(variable: VarData) -> Any:
+    if getattr(value := variable.value, "ndim", 0):
+        raise ModelError(f"'{variable.name}' is fixed at a whole array. Fix each entry at its own number.")
+    return np.nan if value is None else value
 
 
-class Bounds:
-    """The bounds, domains and fixed values of some variables. Their Params are read at each `values`."""
+class Bounds(NamedTuple):
+    """The bounds of the columns, and the places of the integers. A fixed variable has its value as both."""
 
-    def __init__(self, variables: list[VarData]) -> None:
-        # Neighbours as a rule share their bounds and domain, so the first of each run stands for the rest.
-        starts = []
-        lb = ub = domain = None
-        for place, entry in enumerate(variables):
-            if entry._lb is not lb or entry._ub is not ub or entry._domain is not domain or entry._fixed:
-                lb, ub, domain = entry._lb, entry._ub, None if entry._fixed else entry._domain
-                starts.append(place)
-        self._firsts = [variables[place] for place in starts]
-        self._lengths = np.diff([*starts, len(variables)])
-
-    def integers(self) -> Indices:
-        """The places of the integer variables that are not fixed."""
-        whole = [not (entry._fixed or entry.is_continuous()) for entry in self._firsts]
-        return np.flatnonzero(np.repeat(np.array(whole, dtype=bool), self._lengths))
-
-    def values(self) -> tuple[Floats, Floats]:
-        """``lb`` and ``ub``. A fixed variable has its value as both."""
-        intervals: dict[int, tuple[float, float]] = {}
-        sides = []  # for each run: its bounds, then its domain's
-        for entry in self._firsts:
-            if entry._fixed:
-                if getattr(entry._value, "ndim", 0):
-                    raise ModelError(
-                        f"'{entry.name}' is fixed at a whole array. Fix each entry at its own number."
-                    )
-                sides.append((entry._value,) * 4)
-                continue
-            if id(entry._domain) not in intervals:
-                intervals[id(entry._domain)] = _interval(entry)
-            bounds = _bound(entry._lb, -np.inf, entry), _bound(entry._ub, np.inf, entry)
-            sides.append((*bounds, *intervals[id(entry._domain)]))
-        table = np.array(sides, dtype=np.float64).reshape(-1, 4)
-        lb, ub = table[:, 0::2].max(axis=1), table[:, 1::2].min(axis=1)
-        bad = np.isnan(lb) | np.isnan(ub) | (lb == np.inf) | (ub == -np.inf)
-        if bad.any():
-            entry = self._firsts[int(np.argmax(bad))]
-            fault = f"is fixed at {entry.value}" if entry.fixed else "has a bound that no number can meet"
-            raise ModelError(f"The variable '{entry.name}' {fault}. Give it a finite one.")
-        return np.repeat(lb, self._lengths), np.repeat(ub, self._lengths)
+    lb: Floats
+    ub: Floats
+    integers: Indices
 
 
-def _bound(bound: Any, missing: float, variable: VarData) -> float:
-    if type(bound) is float:
-        return bound
-    if getattr(bound, "ndim", 0):
-        raise ModelError(
-            f"A bound of '{variable.name}' is a whole array. Give each entry its own, as in "
-            "pyo.Var(range(n), bounds=lambda model, i: (lower[i], upper[i]))."
+def read_bounds(slots: Slots, used: Mask) -> Bounds:
+    """Those of the variables in use. One that is fixed outside its bounds has bounds that cross."""
+    table, point, domains = np.empty((3, slots.size)), Evaluator(), dict[int, Any]()
+
+    def row(owner: Any, domain: Any, bounds: Any) -> tuple[Any, Any, bool]:
+        if id(domain) not in domains:
+            domains[id(domain)] = _interval(owner, domain)
+        lower, upper, whole = domains[id(domain)]
+        return (
+            np.maximum(_bound(owner, bounds[0], lower, point), lower),
+            np.minimum(_bound(owner, bounds[1], upper, point), upper),
+            whole,
         )
-    value: float | None = missing if bound is None else pyo.value(bound, exception=False)
-    if value is None:
-        raise ModelError(f"A bound of '{variable.name}' has no value. Set its Param.")
-    return value
+
+    def entry_row(entry: VarData) -> tuple[Any, Any, bool]:
+        if not entry.fixed:
+            return row(entry, entry.domain, own_bounds(entry))
+        if not np.isfinite(value := float(_number(entry))):
+            raise ModelError(f"The variable '{entry.name}' is fixed at {entry.value}. Give it a finite one.")
+        (lower, upper), room = entry.bounds, _FIXING * (1 + abs(value))
+        too_low, too_high = (
+            lower is not None and value < lower - room,
+            upper is not None and value > upper + room,
+        )
+        return lower if too_low else value, upper if too_high else value, False
+
+    for component, span, places, variables in slots.groups(used):
+        if isinstance(component, ArrayVar):
+            table[0, span], table[1, span], table[2, span] = row(
+                component, component.shared_domain, component.shared_bounds
+            )
+        if (
+            variables
+        ):  # Neighbours as a rule share their bounds, so the first of each run stands for the rest.
+            starts = starts_of_runs(variables)
+            rows = np.array([entry_row(variables[start]) for start in starts], dtype=np.float64)
+            table[:, places] = np.repeat(rows, np.diff([*starts, len(variables)]), axis=0).T
+    lb, ub, whole = (each[used] for each in table)
+    for column in np.flatnonzero(~((lb < np.inf) & (ub > -np.inf)))[:1]:
+        name = slots.variable(int(np.flatnonzero(used)[column])).name
+        raise ModelError(f"The variable '{name}' has a bound that no number can meet. Give it a finite one.")
+    return Bounds(lb, ub, np.flatnonzero(whole))
 
 
-def _interval(variable: VarData) -> tuple[float, float]:
-    lower, upper = variable.domain.bounds()
-    if not (variable.is_continuous() or (variable.is_integer() and (lower or 0) % 1 == 0)):
+def _bound(owner: Any, bound: Any, missing: float, point: Evaluator) -> Any:
+    if bound is None or type(bound) in (float, int):
+        return missing if bound is None else bound
+    if isinstance(bound, np.ndarray) and bound.ndim:
         raise ModelError(
-            f"The domain of '{variable.name}', {variable.domain}, is neither an interval nor a range of "
+            f"A bound of '{owner.name}' is a whole array. Give each entry its own, or declare it with "
+            "pm.variables(n, bounds=(lower, upper))."
+        )
+    if np.isnan(values := point(bound)).any() and point.missing is not None:
+        raise ModelError(f"A bound of '{owner.name}' has no value. Set its Param.")
+    return values
+
+
+def _interval(owner: Any, domain: Any) -> tuple[float, float, bool]:
+    lower, upper, step = domain.get_interval() or (None, None, None)
+    if not (step == 0 or (step == 1 and (lower or 0) % 1 == 0)):
+        raise ModelError(
+            f"The domain of '{owner.name}', {domain}, is neither an interval nor a range of "
             "integers. Choose among its values with binary variables."
         )
-    return -np.inf if lower is None else lower, np.inf if upper is None else upper
+    return -np.inf if lower is None else lower, np.inf if upper is None else upper, step == 1

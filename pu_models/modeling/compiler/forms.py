@@ -1,12 +1,13 @@
-"""Split a scalar Pyomo expression into its linear part, its sums and atoms, its products, and the rest.
+"""Read a scalar Pyomo expression as a linear form in variables and entries of nodes.
 
-One pass up the graph finds what is constant, and one pass down carries the coefficients to the leaves. So
-the time is in proportion to the graph, however deep it is and however much of it is shared.
+One pass up the expression finds what is constant, and one pass down carries the coefficients to the leaves.
+So the time is in proportion to the expression, however deep it is and however much of it is shared. What is
+not linear becomes a node: an atom, a `Bilinear` or a `General`.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -19,45 +20,54 @@ from pyomo.common.numeric_types import native_numeric_types, native_types
 from pyomo.core import expr as nodes
 from pyomo.core.base.var import VarData
 
-from ...problem import Atom, Floats, ModelError
+from ..._pyomo import Call, operation
+from ...problem import ModelError
+from ..expressions.atoms import ABSOLUTE, power, squares_over
+from ..expressions.conversion import expression as as_node
 from ..expressions.evaluation import constant_value
-from ..expressions.expansion import AtomCall
-from ..expressions.graph import Scalar, is_sum, operands, post_order, require_shallow
-from ..expressions.parts import Flat, Scalars
-from ..expressions.reductions import ABSOLUTE, SQUARE
-from ..expressions.sources import Applied
-from ..expressions.sums import Sum
+from ..expressions.expansion import variable_behind
+from ..expressions.graph import Array, Scalar, is_entry, operands, post_order
+from ..expressions.nodes import Applied, Constant, Join, Multiply, Scalars, Total
+
+_REREADINGS = 16  # of a shared sum, after which it is read once more, as a node of its own
 
 
-class Products(NamedTuple):
-    """``Σ factors[i]·left[i]·right[i]``."""
+class Bilinear(Array):
+    """The products of two inputs, entry by entry. Only the objective has them."""
 
-    factors: Floats
-    left: Scalars
-    right: Scalars
+    def __init__(self, left: Array, right: Array) -> None:
+        super().__init__(left.shape, left, right)
+
+
+class General(Array):
+    """A nonlinear ``expression`` of Pyomo's that is no atom."""
+
+    def __init__(self, expression: Scalar) -> None:
+        super().__init__(())
+        self.expression, self.constant, self.general = expression, False, True
 
 
 @dataclass
 class Form:
-    """``constant + Σ linear + Σ sums + products + Σ nonlinear``, with every Param read.
-
-    Each list holds a coefficient with what it multiplies. Only an objective has ``products``.
-    """
+    """``constant + Σ factor·variable + Σ factor·node[place]``, with every Param read."""
 
     constant: float = 0.0
     linear: list[tuple[float, VarData]] = field(default_factory=list)
-    sums: list[tuple[float, Sum]] = field(default_factory=list)
-    products: Products | None = None
-    nonlinear: list[tuple[float, Scalar]] = field(default_factory=list)
+    entries: list[tuple[float, Array, int]] = field(default_factory=list)
 
 
 class Reader:
-    """Reads the expressions of one model, and lists the ``variables`` and the ``sums`` that it meets."""
+    """Reads the expressions of one model, and lists the ``variables`` and the ``nodes`` that it meets.
 
-    def __init__(self) -> None:
+    With ``recognise``, a power or a quotient of our entries is an atom; ``recognised`` says if one was.
+    """
+
+    def __init__(self, *, recognise: bool) -> None:
         self._free, self._fixed = _Analysis(substitute=False), _Analysis(substitute=True)
-        self.variables, self.sums = self._free.variables, self._free.sums
+        self.variables, self.nodes = self._free.variables, self._free.nodes
         self.substituted = self._fixed.variables  # fixed variables that became numbers
+        self._recognise, self.recognised = recognise, False
+        self._readings, self._shared = Counter[int](), dict[int, Array]()
 
     def form(self, expression: Scalar, owner: Any, *, products: bool = False) -> Form:
         """The form of ``expression``, which belongs to the component ``owner``."""
@@ -69,7 +79,7 @@ class Reader:
             # A fixed variable that enters linearly stays a column, and so has a reduced cost.
             root = self._free.of(expression)
             analysis = self._fixed if root.has_fixed and root.kind == _Kind.CURVED else self._free
-            return _collect(analysis, expression, products)
+            return self._collect(analysis, expression, products)
         except ModelError:
             raise
         except (ValueError, TypeError, ArithmeticError) as error:
@@ -90,11 +100,118 @@ class Reader:
         self.variables += [variable for _, variable in form.linear]
         return form
 
+    def _collect(self, analysis: _Analysis, root: Scalar, with_products: bool) -> Form:
+        """The pass down the expression. A node is opened after all that refer to it."""
+        form, waiting = Form(), dict[int, float]()
+        queue: list[tuple[int, _Facts]] = []
+        curved: dict[int, tuple[float, _Facts]] = {}
+
+        def add(factor: float, facts: _Facts) -> None:
+            if facts.summands:
+                if facts.order not in waiting:
+                    heappush(queue, (-facts.order, facts))
+                waiting[facts.order] = waiting.get(facts.order, 0.0) + factor
+            elif facts.kind == _Kind.CONSTANT:
+                form.constant += factor * float(facts.value)
+            elif facts.kind == _Kind.CURVED:
+                curved[id(facts.node)] = factor + curved.get(id(facts.node), (0.0,))[0], facts
+            elif facts.kind == _Kind.LINEAR:
+                form.linear.append((factor, facts.node))
+            else:
+                form.entries.append((factor, facts.node.node, facts.node.place))
+
+        add(1.0, analysis.of(root))
+        while queue:
+            facts = heappop(queue)[1]
+            if facts.node is not root and (shared := self._as_shared(facts)) is not None:
+                form.entries.append((waiting[facts.order], shared, 0))
+                continue
+            for weight, operand in facts.summands:
+                add(waiting[facts.order] * weight, analysis.of(operand))
+        if curved:
+            self._add_curved(form, [pair for pair in curved.values() if pair[0]], analysis, with_products)
+        return form
+
+    def _as_shared(self, facts: _Facts) -> Array | None:
+        """A sum that row after row refers to, as in a recurrence, is not multiplied out in each."""
+        if len(facts.summands) == 1 or facts.kind == _Kind.CURVED or facts.has_fixed:
+            return None
+        self._readings[key := id(facts.node)] += 1
+        if self._readings[key] == _REREADINGS:
+            self._shared[key] = _listed([facts.node])
+        return self._shared.get(key)
+
+    def _add_curved(
+        self, form: Form, curved: list[tuple[float, _Facts]], analysis: _Analysis, with_products: bool
+    ) -> None:
+        """All uses of one atom become one node, as do all products."""
+        alike: dict[Any, list[tuple[Any, ...]]] = defaultdict(list)
+        for factor, facts in curved:
+            if (found := self._as_function(facts, analysis, with_products)) is None:
+                form.entries.append((factor, General(facts.node), 0))
+            else:
+                alike[found[0]].append((factor, *found[1:]))
+        for group in alike.values():
+            factors, (function, *_), arguments = zip(*group, strict=True)
+            values = function([scalar for each in arguments for scalar in each])
+            form.entries.append((1.0, Total(Multiply(Constant(np.array(factors)), values), len(factors)), 0))
+
+    def _as_function(self, facts: _Facts, analysis: _Analysis, with_products: bool) -> Any:
+        """A key that a node shares with its like, what makes their values, and its own arguments."""
+        node, args = facts.node, facts.node.args
+        if isinstance(node, Call | nodes.AbsExpression):
+            atom = node.function.atom if isinstance(node, Call) else ABSOLUTE
+            return (id(atom), len(args)), lambda items: Applied(atom, _listed(items), len(args)), args
+        is_product, last = isinstance(node, nodes.ProductExpression), analysis.of(args[-1])
+        p = (
+            last.value
+            if isinstance(node, nodes.PowExpression)
+            else 2
+            if is_product and args[0] is args[1]
+            else None
+        )
+        if p is not None and (p == 2 or (self._recognise and facts.ours)):
+            self.recognised |= p != 2
+            if is_entry(args[0]) and isinstance(args[0].node, Applied) and not args[0].node.shape:
+                return id(node), lambda items: power(items[0].node, float(p)), args[:1]  # as in norm(v) ** 2
+            # Squares of single variables are kept apart, since they only add to a diagonal.
+            return (p, analysis.of(args[0]).single), lambda items: power(_listed(items), float(p)), args[:1]
+        if is_product and with_products and all(analysis.of(side).kind < _Kind.CURVED for side in args):
+            return "products", lambda items: Bilinear(_listed(items[::2]), _listed(items[1::2])), args
+        if isinstance(node, nodes.DivisionExpression) and self._recognise and facts.ours:
+            if (quotient := self._quotient(analysis, *args)) is not None:
+                self.recognised = True
+                return id(node), lambda _: quotient, ()
+        return None
+
+    def _quotient(self, analysis: _Analysis, above: Scalar, below: Scalar) -> Array | None:
+        """A constant and some sums of squares, over an expression that is kept above zero."""
+        form, divisor = self._collect(analysis, above, False), as_node(below)
+        parts: list[Any] = [
+            None if v.size > 1 else squares_over(v.viewed(()), divisor) for _, v, _ in form.entries
+        ]
+        if form.linear or None in parts:
+            return None
+        factors, inverse = (
+            [factor for factor, *_ in form.entries],
+            [power(divisor, -1.0)] * bool(form.constant),
+        )
+        factors += [form.constant] * len(inverse)
+        return (
+            Total(Multiply(Constant(np.array(factors)), Join(*parts, *inverse)), len(factors))
+            if factors
+            else None
+        )
+
+
+def _listed(items: Sequence[Scalar]) -> Scalars:
+    return Scalars(items, (len(items),), False)
+
 
 class _Kind(IntEnum):
     CONSTANT = 0
     LINEAR = 1  # in variables
-    SUMS = 2  # linear in variables and sums
+    ENTRIES = 2  # linear in variables and entries of nodes
     CURVED = 3
 
 
@@ -104,22 +221,23 @@ class _Facts(NamedTuple):
     value: Any = None  # of a constant
     summands: Sequence[tuple[float, Scalar]] = ()  # of a node that is linear in its operands
     has_fixed: bool = False
-    depth: int = 0
+    ours: bool = False  # whether it holds an entry of a node
+    single: bool = False  # whether it is a multiple of one variable, but for a constant
     order: int = 0
 
 
 class _Analysis:
-    """The pass up the graph. With ``substitute``, a fixed variable is a constant."""
+    """The pass up the expression. With ``substitute``, a fixed variable is a constant."""
 
     def __init__(self, *, substitute: bool) -> None:
         self._substitute = substitute
         self._known: dict[int, _Facts] = {}
         self.variables: list[VarData] = []
-        self.sums: list[Sum] = []
+        self.nodes: list[Array] = []
 
     def of(self, root: Scalar) -> _Facts:
         if type(root) in native_types:
-            return _Facts(root, _Kind.CONSTANT, root)
+            return _Facts(root, _Kind.CONSTANT, float(root) if type(root) in native_numeric_types else root)
         if id(root) not in self._known:
             for node in post_order([root], _variable_operands, self._known):
                 self._known[id(node)] = self._facts(node)
@@ -130,34 +248,36 @@ class _Analysis:
             if node.fixed or not self._substitute:
                 self.variables.append(node)
             if node.fixed and self._substitute:
-                return _Facts(node, _Kind.CONSTANT, pyo.value(node))
-            return _Facts(node, _Kind.LINEAR, has_fixed=node.fixed)
-        if is_sum(node) and not node.source.constant:
-            self.sums.append(node)
-            return _Facts(node, _Kind.SUMS, depth=node.source.depth)
+                return _Facts(node, _Kind.CONSTANT, constant_value(node))
+            return _Facts(node, _Kind.LINEAR, has_fixed=node.fixed, single=True)
         if not node.is_potentially_variable():
             return _Facts(node, _Kind.CONSTANT, constant_value(node))
         if not node.is_expression_type():
             raise TypeError(f"it holds a {type(node).__name__}")
         below = [self.of(operand) for operand in _variable_operands(node)]
+        if is_entry(node) and not below:
+            self.nodes.append(node.node)
+            return _Facts(node, _Kind.ENTRIES, ours=True)
         weights = _weights(node, below)
         if weights is None and not any(each.kind for each in below):
-            return _Facts(node, _Kind.CONSTANT, node._apply_operation([each.value for each in below]))
-        has_fixed, depth = any(each.has_fixed for each in below), max((e.depth for e in below), default=0)
+            return _Facts(node, _Kind.CONSTANT, operation(node, [each.value for each in below]))
+        has_fixed, ours = any(each.has_fixed for each in below), is_entry(node) or any(e.ours for e in below)
         if weights is None:
             if isinstance(node, nodes.PowExpression) and not below[1].kind and below[1].value == 0:
                 return _Facts(node, _Kind.CONSTANT, 1.0)
-            depth += isinstance(node, nodes.AbsExpression)
-            return _Facts(node, _Kind.CURVED, None, (), has_fixed, require_shallow(depth))
+            return _Facts(node, _Kind.CURVED, None, (), has_fixed, ours)
         live = [(float(weight), each) for weight, each in zip(weights, below, strict=True) if weight]
-        if not (kind := max((each.kind for _, each in live), default=_Kind.CONSTANT)):
-            return _Facts(node, kind, sum(weight * each.value for weight, each in live))
+        if not (varying := [each for _, each in live if each.kind]):
+            return _Facts(node, _Kind.CONSTANT, sum(weight * each.value for weight, each in live))
+        kind, single = max(each.kind for each in varying), len(varying) == 1 and varying[0].single
         summands = [(weight, each.node) for weight, each in live]
-        return _Facts(node, kind, None, summands, has_fixed, depth, len(self._known))
+        return _Facts(node, kind, None, summands, has_fixed, ours, single, len(self._known))
 
 
 def _variable_operands(node: Scalar) -> Sequence[Scalar]:
-    if is_sum(node) or not (below := operands(node)) or not node.is_potentially_variable():
+    if is_entry(node):
+        return () if (variable := variable_behind(node)) is None else (variable,)
+    if not (below := operands(node)) or not node.is_potentially_variable():
         return ()
     if isinstance(node, nodes.Expr_ifExpression) and pyo.is_fixed(below[0]):
         return [below[1] if pyo.value(below[0]) else below[2]]  # The other branch need have no value.
@@ -177,77 +297,6 @@ def _weights(node: Scalar, below: list[_Facts]) -> Sequence[float] | None:
     if isinstance(node, nodes.PowExpression) and not below[1].kind and below[1].value == 1:
         return 1.0, 0
     return (1.0,) if isinstance(node, nodes.Expr_ifExpression) and len(below) == 1 else None
-
-
-def _collect(analysis: _Analysis, root: Scalar, with_products: bool) -> Form:
-    """The pass down the graph. A node is opened after all that refer to it."""
-    form, waiting = Form(), dict[int, float]()
-    queue: list[tuple[int, _Facts]] = []
-    curved: dict[int, tuple[float, _Facts]] = {}
-
-    def add(factor: float, facts: _Facts) -> None:
-        if facts.summands:
-            if facts.order not in waiting:
-                heappush(queue, (-facts.order, facts))
-            waiting[facts.order] = waiting.get(facts.order, 0.0) + factor
-        elif facts.kind == _Kind.CONSTANT:
-            form.constant += factor * float(facts.value)
-        elif facts.kind == _Kind.CURVED:
-            curved[id(facts.node)] = factor + curved.get(id(facts.node), (0.0,))[0], facts
-        else:
-            (form.linear if facts.kind == _Kind.LINEAR else form.sums).append((factor, facts.node))
-
-    add(1.0, analysis.of(root))
-    while queue:
-        facts = heappop(queue)[1]
-        for weight, operand in facts.summands:
-            add(waiting[facts.order] * weight, analysis.of(operand))
-    if curved:
-        _sort_curved(form, [pair for pair in curved.values() if pair[0]], analysis, with_products)
-    return form
-
-
-def _sort_curved(
-    form: Form, curved: list[tuple[float, _Facts]], analysis: _Analysis, with_products: bool
-) -> None:
-    """Put each node among the products, the atoms or the rest. The uses of one atom become one sum."""
-    products, calls = [], defaultdict(list)
-    for factor, facts in curved:
-        node = facts.node
-        atom, arguments = _as_atom(node, analysis)
-        sides = (
-            arguments * 2
-            if atom is SQUARE
-            else node.args
-            if isinstance(node, nodes.ProductExpression)
-            else ()
-        )
-        plain = _Kind.LINEAR if atom is SQUARE else _Kind.SUMS
-        if with_products and sides and all(analysis.of(side).kind <= plain for side in sides):
-            products.append((factor, *sides))
-        elif atom is not None:
-            calls[id(atom), len(arguments)].append((factor, atom, arguments))
-        else:
-            form.nonlinear.append((factor, node))
-    if products:
-        factors, left, right = zip(*products, strict=True)
-        form.products = Products(np.array(factors), Scalars.unread(left), Scalars.unread(right))
-    for (_, width), alike in calls.items():
-        items = Scalars.unread([argument for *_, arguments in alike for argument in arguments])
-        weights = np.array([factor for factor, *_ in alike])
-        form.sums.append((1.0, Sum(Applied(alike[0][1], Flat.of(items), width), weights)))
-
-
-def _as_atom(node: Scalar, analysis: _Analysis) -> tuple[Atom | None, tuple[Scalar, ...]]:
-    """The atom that a node of Pyomo's is, with its arguments."""
-    if isinstance(node, AtomCall):
-        return node.atom, node.args
-    if isinstance(node, nodes.AbsExpression):
-        return ABSOLUTE, tuple(node.args)
-    square = isinstance(node, nodes.PowExpression) and analysis.of(node.args[1]).value == 2
-    if square or (isinstance(node, nodes.ProductExpression) and node.args[0] is node.args[1]):
-        return SQUARE, (node.args[0],)
-    return None, ()
 
 
 def parameter_value(scalar: Scalar, owner: Any) -> float:

@@ -5,50 +5,53 @@ from __future__ import annotations
 from bisect import bisect_right
 from functools import cached_property
 from itertools import accumulate
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
 
+from ..._pyomo import made
 from ...problem import Floats, Indices, Node, Rows
 from ..components.array_param import ArrayParam
 from ..components.constraint import VectorConstraint
-from .assembly import Kept
-from .columns import Bounds, read_values
-from .survey import Survey
+from .resolution import Resolver
 
 
 class Layout:
     """The variable of each column and the constraint of each row, as they were at compile time.
 
     An owner is a vector constraint, with all its rows, or one scalar constraint. ``sign`` is −1 if the
-    model maximises, since the problem always minimises. The columns of nodes follow those of the
-    ``variables``, and the rows of atoms' domains follow those of the owners.
+    model maximises, since the problem always minimises. After the ``n_declared`` columns of the variables
+    come the auxiliary ones and those of the nodes. After the rows of the owners come those that tie
+    auxiliary columns or hold atoms in their domains.
     """
 
-    def __init__(
-        self, model: Any, survey: Survey, objective: Any, owners: list[Any], earlier: Layout | None
-    ) -> None:
-        self.model = model
-        self.objective = objective
+    def __init__(self, model: Any, resolver: Resolver, objective: Any, owners: list[Any]) -> None:
+        self.model, self.objective, self.owners = model, objective, owners
         self.sign = 1.0 if objective.is_minimizing() else -1.0
-        self.slots, self.used, self.substituted = survey.slots, survey.used, survey.substituted
-        self.variables: list[Any] = earlier.variables if earlier else self.slots.chosen(self.used)
-        self.kept: Kept = earlier.kept if earlier else Kept()
-        self.bounds: Bounds = earlier.bounds if earlier else Bounds(self.variables)
-        self.owners = owners
+        self.slots, self.used, self.substituted = resolver.slots, resolver.used, resolver.substituted
+        self.n_declared = int(self.used.sum())
         self.starts = [0, *accumulate(_size(owner) for owner in owners)]
         # What the model holds beside the columns, so that a result stays true when the model moves on.
-        self._unused_values = read_values(self.slots.variables[i] for i in np.flatnonzero(~self.used))
-        self.parameters: list[tuple[Any, Any]] = []
+        self._unused_values = np.zeros(0) if self.used.all() else self.slots.values()[~self.used]
+        # An ArrayParam that was read may belong to another model.
+        self.parameters: list[tuple[Any, Any]] = [
+            pair for pair in resolver.constants.stored if isinstance(pair[0], ArrayParam)
+        ]
         for component in model.model().component_objects(pyo.Param):
             if isinstance(component, ArrayParam):
                 self.parameters.append((component, component.array))
             elif component.mutable:
-                self.parameters += [(entry, entry(exception=False)) for entry in component._data.values()]
-        self.add_hidden([], [])
+                self.parameters += [(entry, _value(entry)) for entry in made(component).values()]
+        self.add_hidden((), [])
 
-    def add_hidden(self, nodes: list[Node], domains: list[Rows]) -> None:
+    @cached_property
+    def variables(self) -> list[Any]:
+        """The variable of each declared column. This makes an object for each."""
+        return [self.slots.variable(slot) for slot in np.flatnonzero(self.used).tolist()]
+
+    def add_hidden(self, nodes: tuple[Node, ...], domains: list[Rows]) -> None:
         """Name the columns and rows that the model does not declare."""
         self._node_names = [f"{node.loss.name.lstrip('-')} in {node.name}" for node in nodes]
         self._node_starts = [int(node.columns[0]) for node in nodes]
@@ -62,9 +65,14 @@ class Layout:
 
     def variable_name(self, column: int) -> str:
         """The name of a column's variable."""
-        if column >= len(self.variables):
-            return self._node_names[bisect_right(self._node_starts, column) - 1]
-        return str(self.variables[column].name)
+        if column < self.n_declared:
+            return str(
+                self.slots.variable(
+                    int(np.flatnonzero(self.used)[column] if len(self._unused_values) else column)
+                ).name
+            )
+        place = bisect_right(self._node_starts, column)
+        return self._node_names[place - 1] if place else "a partial result"
 
     def row_name(self, row: int) -> str:
         """The name of a row's constraint."""
@@ -72,15 +80,15 @@ class Layout:
             place = bisect_right(self._domain_starts, row) - 1
             return f"{self._domain_names[place]}[{row - self._domain_starts[place]}]"
         place = bisect_right(self.starts, row) - 1
-        if not (owner := self.owners[place]).is_indexed():
+        if not (owner := self.owners[place]).is_indexed() or _is_cone(owner):
             return str(owner.name)
-        index = np.unravel_index(row - self.starts[place], owner._comparison.body.shape)
+        index = np.unravel_index(row - self.starts[place], owner.shape)
         return f"{owner.name}[{','.join(map(str, index))}]"
 
     def by_slot(self, x: Floats) -> Floats:
         """Values for all declared variables, given those of the columns."""
         values = np.empty(len(self.used))
-        values[self.used], values[~self.used] = x[: len(self.variables)], self._unused_values
+        values[self.used], values[~self.used] = x[: self.n_declared], self._unused_values
         return values
 
     def rows_of(self, constraint: Any) -> Indices:
@@ -89,7 +97,7 @@ class Layout:
             start = self._first_row.get(id(constraint))
             size = _size(constraint)
             rows = np.full(size, -1) if start is None else np.arange(start, start + size)
-            for replaced in constraint._edits()[1]:
+            for replaced in constraint.edits()[1]:
                 rows[replaced.position] = self._row_of(replaced)
             return rows
         entries = constraint.values() if constraint.is_indexed() else [constraint]
@@ -105,14 +113,14 @@ class Layout:
         """Each active scalar constraint with its row."""
         pairs = []
         for owner, start in zip(self.owners, self.starts, strict=False):
-            if owner.is_indexed():
+            if not owner.is_indexed():
+                pairs.append((owner, start))
+            elif not _is_cone(owner):
                 pairs += [
                     (row, start + row.position)
-                    for row in owner._data.values()
-                    if row.active and row._expr is None
+                    for row in made(owner).values()
+                    if row.active and not row.replaced
                 ]
-            else:
-                pairs.append((owner, start))
         return pairs
 
     @cached_property
@@ -120,8 +128,19 @@ class Layout:
         return dict(zip(map(id, self.owners), self.starts, strict=False))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_first_row", "kept")}
+        return {name: value for name, value in vars(self).items() if name != "_first_row"}
+
+
+def _is_cone(owner: Any) -> bool:
+    return isinstance(owner, VectorConstraint) and owner.comparison.matrix is not None
 
 
 def _size(owner: Any) -> int:
-    return owner._comparison.body.size if isinstance(owner, VectorConstraint) else 1
+    if _is_cone(owner):
+        return (order := int(owner.comparison.matrix.shape[0])) * (order + 1) // 2
+    return owner.comparison.body.size if isinstance(owner, VectorConstraint) else 1
+
+
+def _value(param: Any) -> Any:
+    value = param(exception=False)
+    return np.nan if value is None else float(value) if isinstance(value, Real) else value

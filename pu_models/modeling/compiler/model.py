@@ -1,182 +1,258 @@
-"""Compile a Pyomo model to a `Problem`, without changing the model."""
+"""Compile a Pyomo model to a `Problem`: resolve its expressions, lower them to matrices, check the rules."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
-from ...problem import Matrix, ModelError, Problem, Rows, compact, spread
+from ..._pyomo import collector_paused
+from ...problem import Indices, Matrix, ModelError, PerRow, Problem, Rows, SparseData, compact, spread
+from ...problem.cones import SemidefiniteCone
 from ...problem.convexity import with_convex_quadratic
-from ..components.collector import COLLECTOR_PAUSED
-from ..components.constraint import VectorConstraint
+from ..components.constraint import NO_ROWS, VectorConstraint
 from ..components.models import active_components
-from ..expressions.graph import Scalar
-from .assembly import Assembler, not_finite
-from .columns import Slots
+from ..expressions.expansion import entry
+from ..expressions.graph import Array, Scalar
+from . import maps
+from .columns import Slots, read_bounds
 from .forms import Form, parameter_value
 from .layout import Layout
-from .objective import function, objective
+from .lowering import Affine, Lowering
+from .memo import Memo
+from .objective import Objective, function
+from .resolution import Resolver, not_finite
 from .rules import NotConvexError, require_rules
 from .stacking import with_few_parts
-from .survey import Survey, Traits
 
 
-@dataclass(frozen=True)
-class _Row:
-    """A scalar constraint, or a vector constraint, which has no ``form``."""
+class _Row(NamedTuple):
+    """A scalar constraint, or a vector constraint, which has no ``form``. ``nodes`` are resolved."""
 
     owner: Any
-    traits: Traits
+    nodes: list[Array]
+    lower: PerRow
+    upper: PerRow
     form: Form | None = None
     body: Scalar = None
-    lower: float = -np.inf
-    upper: float = np.inf
 
     def is_function(self, smooth: bool) -> bool:
-        return self.traits.general or (smooth and self.traits.smooth and not self.traits.affine)
+        if any(node.general for node in self.nodes):
+            return True
+        return smooth and any(node.height for node in self.nodes) and all(node.smooth for node in self.nodes)
 
 
 def compile_model(
-    model: Any, earlier: Layout | None = None, *, keep_unused: bool = False
+    model: Any, earlier: Layout | None = None, *, keep_unused: bool = False, auxiliary: bool = True
 ) -> tuple[Problem, Layout]:
     """The minimisation problem that ``model`` states now, and the way back from it to the components.
 
     Atoms inside other expressions become nodes if the rules show the model convex. Otherwise those that
-    are smooth become general functions.
+    are smooth become general functions. A matrix, term or group of rows that is as it was at the model's
+    last compilation is the same object again.
 
-    A caller that has changed nothing but Params since it got ``earlier`` is spared all that no Param enters.
-    A variable that no active component uses has no column, unless ``keep_unused``.
+    A caller that has changed nothing but Params since it got ``earlier`` is spared the check of the users'
+    matrices. A variable that no active component uses has no column, unless ``keep_unused``. Without
+    ``auxiliary`` every partial result is multiplied out, so that only atoms add columns and rows.
     """
-    goal, constraints = active_components(model)
-    survey = Survey(earlier.slots if earlier else Slots(model))
-    with COLLECTOR_PAUSED:
-        form = survey.scalar(goal.expr, goal, objective=True)
-        rows = [row for constraint in constraints for row in _survey_rows(constraint, survey)]
-    survey.finish()
-    survey.used |= keep_unused
-    if earlier is None:
-        for matrix in survey.matrices.values():
-            matrix.require_unchanged()
-    layout = Layout(model, survey, goal, [row.owner for row in rows], earlier)
-
-    problem = None
-    if not (survey.traits(form).general or any(row.traits.general for row in rows)):
-        with suppress(NotConvexError):
-            problem = _assemble(form, rows, survey, layout, smooth=False)
-    if problem is None:
-        problem = _assemble(form, rows, survey, layout, smooth=True)
-    for array in (problem.linear, problem.lb, problem.ub, problem.quadratic.data):
-        array.flags.writeable = False
-    return problem, layout
+    memo = Memo(model)
+    with np.errstate(all="ignore"):
+        read = partial(_Reading, model, memo, keep_unused=keep_unused, check_data=earlier is None)
+        reading, problem = read(recognise=True), None
+        if not (reading.objective.general or any(row.is_function(False) for row in reading.rows)):
+            with suppress(NotConvexError):
+                problem = reading.problem(0 if auxiliary else None, smooth=False)
+        if problem is None:
+            reading = read(recognise=False) if reading.resolver.reader.recognised else reading
+            problem = reading.problem(None, smooth=True)
+    memo.leave_with(model)
+    return problem, reading.layout
 
 
-def _survey_rows(component: Any, survey: Survey) -> Iterator[_Row]:
-    if isinstance(component, VectorConstraint):
-        gone, constraints = component._edits()
-        if len(gone) < (body := component._comparison.body).size:
-            survey.vector(body.flat, component)
-            yield _Row(component, survey.traits(body.flat))
+class _Reading:
+    """All that the model says now."""
+
+    def __init__(
+        self, model: Any, memo: Memo, *, recognise: bool, keep_unused: bool, check_data: bool
+    ) -> None:
+        goal, constraints = active_components(model)
+        self.resolver = resolver = Resolver(Slots(model), memo, recognise=recognise, check_data=check_data)
+        with collector_paused():
+            self.objective = resolver.combination([resolver.form(goal.expr, goal, objective=True)], [goal])
+            self.rows = [row for constraint in constraints for row in self._read(constraint)]
+        resolver.finish()
+        resolver.used |= keep_unused
+        self.bounds = read_bounds(resolver.slots, resolver.used)
+        self.layout = Layout(model, resolver, goal, [row.owner for row in self.rows])
+
+    def _read(self, component: Any) -> Iterator[_Row]:
+        resolver, constraints = self.resolver, [component]
+        if isinstance(component, VectorConstraint):
+            (gone, constraints), comparison = component.edits(), component.comparison
+            if len(gone) < comparison.body.size:
+                body = resolver.node(comparison.matrix or comparison.body, component)
+                lower, upper = (
+                    resolver.numbers(side, component) for side in (comparison.lower, comparison.upper)
+                )
+                yield _Row(component, [body], lower, upper)
+        for constraint in constraints:
+            try:
+                lower, body, upper = constraint.to_bounded_expression()
+            except ValueError as error:
+                raise ModelError(f"{error} Write it as two constraints.") from error
+            lower = -np.inf if lower is None else parameter_value(lower, constraint)
+            upper = np.inf if upper is None else parameter_value(upper, constraint)
+            if not (lower < np.inf and upper > -np.inf):
+                raise not_finite(constraint)
+            form = resolver.form(body, constraint)
+            yield _Row(
+                constraint, [node for factor, node, _ in form.entries if factor], lower, upper, form, body
+            )
+
+    def problem(self, reserved: int | None, *, smooth: bool) -> Problem:
+        """The problem, with ``reserved`` as in `Lowering`."""
+        layout, memo = self.layout, self.resolver.memo
+        lowering = Lowering(self.resolver, self.bounds, reserved)
+        objective = Objective(self.objective, layout.objective, lowering, layout.sign, smooth=smooth)
+        makers = list(self._groups(lowering, smooth))
+        if misplaced := lowering.misplaced():
+            return self.problem(misplaced, smooth=smooth)
+        hidden = [
+            _rows(lowering, name, None, z, lower, upper) for name, z, lower, upper in lowering.hidden.values()
+        ]
+        rows, nodes, (lb, ub) = (*(make() for make in makers), *hidden), lowering.nodes(), lowering.bounds()
+        layout.add_hidden(nodes, hidden)
+        problem = replace(
+            objective.problem(),
+            rows=rows,
+            nodes=nodes,
+            lb=memo.same(lb),
+            ub=memo.same(ub),
+            integers=memo.same(self.bounds.integers),
+            variable_name=layout.variable_name,
+            row_name=layout.row_name,
+        )
+        require_rules(problem, lowering.origins)
+        problem = with_few_parts(problem, memo)
+        if "nonlinear" in problem.needs:
+            if problem.nodes and not smooth:
+                raise NotConvexError
+            return problem
+        convex = partial(with_convex_quadratic, problem, layout.objective.name, maximised=layout.sign < 0)
+        try:  # The test of a quadratic part that has passed as it stands is not made again.
+            plain = not any(term.concave for term in problem.terms)
+            return (
+                problem
+                if plain and memo.keyed((Problem, problem.quadratic), lambda: convex() is problem)
+                else convex()
+            )
+        except ModelError as error:
+            if smooth:
+                raise
+            raise NotConvexError(*error.args) from None
+
+    def _groups(self, lowering: Lowering, smooth: bool) -> Iterator[Callable[[], Rows]]:
+        """What makes a group, once all columns are known, of each vector constraint and each run of rows."""
+        for linear, run in groupby(
+            self.rows, lambda row: row.form is not None and not row.is_function(smooth)
+        ):
+            rows = list(run)
+            if linear:
+                body = self.resolver.combination([row.form for row in rows], [row.owner for row in rows])  # type: ignore[misc]
+                lower, upper = (
+                    np.array(side) for side in zip(*((row.lower, row.upper) for row in rows), strict=True)
+                )
+                name = rows[0].owner.parent_component().name
+                yield partial(_rows, lowering, name, rows[0].owner, lowering.affine(body), lower, upper)
+            for row in () if linear else rows:
+                yield from _groups_of_one(row, lowering, smooth)
+
+
+def _groups_of_one(row: _Row, lowering: Lowering, smooth: bool) -> Iterator[Callable[[], Rows]]:
+    owner, name = row.owner, row.owner.name
+    if row.form is not None:
+        yield partial(
+            _function_row, lowering, name, row.lower, row.upper, function(row.body, owner, lowering)
+        )
+    elif owner.comparison.matrix is not None:
+        if row.nodes[0].general:
+            raise ModelError(f"'{name}' is not linear in its variables. A matrix inequality must be affine.")
+        lowering.require_symmetric(z := lowering.affine(row.nodes[0]), f"'{name}'")
+        packing = lowering.memo(SparseData, SemidefiniteCone.packing(owner.comparison.matrix.shape[0]))
+        blocks, offset = (
+            lowering.memo(maps.product, z.blocks, packing, 1),
+            packing.matvec(spread(z.offset, z.size)),
+        )
+        yield partial(_cone_rows, lowering, owner, Affine(len(offset), blocks, offset))
+    elif row.is_function(smooth):
+        body = owner.comparison.body
+        sides = _rows(lowering, name, owner, Affine(body.size), row.lower, row.upper, owner.edits()[0])
+        for place, (lower, upper) in enumerate(zip(sides.lower, sides.upper, strict=True)):
+            scalar = entry(body, place) if np.isfinite([lower, upper]).any() else 0.0
+            yield partial(_function_row, lowering, name, lower, upper, function(scalar, owner, lowering))
     else:
-        constraints = [component]
-    for constraint in constraints:
-        try:
-            lower, body, upper = constraint.to_bounded_expression()
-        except ValueError as error:
-            raise ModelError(f"{error} Write it as two constraints.") from error
-        lower = -np.inf if lower is None else parameter_value(lower, constraint)
-        upper = np.inf if upper is None else parameter_value(upper, constraint)
-        if not (lower < np.inf and upper > -np.inf):
-            raise not_finite(constraint)
-        form = survey.scalar(body, constraint)
-        yield _Row(constraint, survey.traits(form), form, body, lower, upper)
+        yield partial(
+            _rows,
+            lowering,
+            name,
+            owner,
+            lowering.affine(row.nodes[0]),
+            row.lower,
+            row.upper,
+            owner.edits()[0],
+        )
 
 
-def _assemble(form: Form, rows: list[_Row], survey: Survey, layout: Layout, *, smooth: bool) -> Problem:
-    lb, ub = layout.bounds.values()
-    assembler = Assembler(survey, layout.kept)
-    problem = objective(form, layout.objective, assembler, layout.sign, smooth)
-    groups = (*_assemble_rows(rows, assembler, smooth), *assembler.domains.values())
-    layout.add_hidden(assembler.nodes, list(assembler.domains.values()))
-    layout.parameters += assembler.arrays  # Some may belong to another model.
-    width, added = assembler.width, assembler.width - assembler.declared
-    if added:
-        quadratic = problem.quadratic
-        starts = np.pad(quadratic.indptr, (0, added), mode="edge")
-        quadratic = sp.csr_array((quadratic.data, quadratic.indices, starts), (width, width))
-        problem = replace(problem, linear=np.pad(problem.linear, (0, added)), quadratic=quadratic)
-        lb, ub = np.append(lb, spread(-np.inf, added)), np.append(ub, spread(np.inf, added))
-    names = {"variable_name": layout.variable_name, "row_name": layout.row_name}
-    problem = replace(problem, rows=groups, nodes=tuple(assembler.nodes), lb=lb, ub=ub, **names)  # type: ignore[arg-type]
-    problem = replace(problem, integers=layout.bounds.integers())
-    require_rules(problem, assembler.origins)
-    if added:
-        parts = {name: getattr(problem, name) for name in ("terms", "nodes", "rows")}
-        widened: dict[str, Any] = {
-            name: tuple(replace(part, matrix=part.matrix.widened(width)) for part in each)
-            for name, each in parts.items()
-        }
-        problem = replace(problem, **widened)
-    problem = with_few_parts(problem)
-    if "nonlinear" in problem.needs:
-        if problem.nodes and not smooth:
-            raise NotConvexError
-        return problem
-    try:
-        return with_convex_quadratic(problem, layout.objective.name, maximised=layout.sign < 0)
-    except ModelError as error:
-        raise NotConvexError(*error.args) if problem.nodes else error from None
+def _rows(
+    lowering: Lowering,
+    name: str,
+    owner: Any,
+    z: Affine,
+    lower: PerRow,
+    upper: PerRow,
+    gone: Indices = NO_ROWS,
+) -> Rows:
+    memo = lowering.memo
+    if (
+        rows := memo(_shifted, name, lowering.matrix(z), *map(memo.same, (z.offset, lower, upper, gone)))
+    ) is None:
+        raise not_finite(owner)
+    return rows
 
 
-def _assemble_rows(rows: list[_Row], assembler: Assembler, smooth: bool) -> Iterator[Rows]:
-    """A group for each vector constraint, each run of scalar rows, and each row that is a function."""
-    for linear, run in groupby(rows, lambda row: row.form is not None and not row.is_function(smooth)):
-        if linear:
-            yield _scalar_rows(list(run), assembler)
-            continue
-        for row in run:
-            if row.form is not None:
-                yield _function_row(row.body, row.lower, row.upper, row.owner, assembler)
-            elif row.is_function(smooth):
-                body, sides = row.owner._comparison.body.flat, _sides(row.owner, 0.0, assembler)
-                for place, (lower, upper) in enumerate(zip(*sides, strict=True)):
-                    entry = body.entry(place) if np.isfinite([lower, upper]).any() else 0.0
-                    yield _function_row(entry, lower, upper, row.owner, assembler)
-            else:
-                matrix, offset = assembler.vector(row.owner._comparison.body.flat, row.owner)
-                yield Rows(row.owner.name, matrix, *_sides(row.owner, offset, assembler))
+def _shifted(
+    name: str, matrix: Matrix, offset: PerRow, lower: PerRow, upper: PerRow, gone: Indices
+) -> Rows | None:
+    """The rows with the offset moved to their sides; None if a side then cannot be met.
+
+    Those that are ``gone`` stay, without sides, so that the arrays need not be copied.
+    """
+    size, sides = matrix.shape[0], []
+    for side, missing in ((lower, -np.inf), (upper, np.inf)):
+        if np.any(side != missing):
+            side = np.where(side == missing, missing, side - offset)
+            if len(gone):
+                side = np.array(spread(side, size))
+                side[gone] = missing
+        if np.any(np.isnan(side) | (side == -missing)):
+            return None
+        sides.append(spread(compact(side), size))
+    return Rows(name, matrix, sides[0], sides[1])
 
 
-def _scalar_rows(rows: list[Any], assembler: Assembler) -> Rows:
-    matrix, offset = assembler.affine_rows([row.form for row in rows], [row.owner for row in rows])
-    lower, upper = np.array([(row.lower, row.upper) for row in rows]).T - offset
-    return Rows(
-        rows[0].owner.parent_component().name, matrix, spread(lower, len(rows)), spread(upper, len(rows))
+def _cone_rows(lowering: Lowering, owner: Any, z: Affine) -> Rows:
+    if not np.isfinite(z.offset).all():
+        raise not_finite(owner)
+    rows = _rows(lowering, owner.name, owner, z, 0.0, np.inf)
+    return lowering.memo.keyed(
+        (_cone_rows, rows), lambda: replace(rows, cone=SemidefiniteCone(), width=z.size)
     )
 
 
-def _function_row(body: Scalar, lower: float, upper: float, owner: Any, assembler: Assembler) -> Rows:
-    matrix = Matrix((1, assembler.declared), ())
-    return Rows(owner.name, matrix, spread(lower, 1), spread(upper, 1), function(body, owner, assembler))
-
-
-def _sides(constraint: Any, offset: Any, assembler: Assembler) -> tuple[Any, Any]:
-    """The sides of a vector constraint, less the body's offset."""
-    comparison, gone = constraint._comparison, constraint._edits()[0]
-    size, sides = comparison.body.size, []
-    for side, missing in ((comparison.lower, -np.inf), (comparison.upper, np.inf)):
-        values = assembler.numbers(side, constraint)
-        if np.any(np.isnan(values) | (values == -missing)):
-            raise not_finite(constraint)
-        if np.any(values != missing):
-            values = spread(values - offset, size)
-            if len(gone):  # The rows stay, without sides, so that the arrays need not be copied.
-                values = values.copy()
-                values[gone] = missing
-        sides.append(spread(compact(values), size))
-    return sides[0], sides[1]
+def _function_row(lowering: Lowering, name: str, lower: PerRow, upper: PerRow, body: Any) -> Rows:
+    return Rows(name, Matrix((1, lowering.width), ()), spread(lower, 1), spread(upper, 1), body)

@@ -1,9 +1,10 @@
-"""Sort the summands of an objective into a linear part, a quadratic part, terms, and a smooth function."""
+"""Sort the summands of an objective into a linear part, a quadratic part, terms, and a smooth function.
+
+Weights are carried down through all that is linear, until they reach an atom and make a term of it.
+"""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from heapq import heappop, heappush
 from typing import Any
 
 import numpy as np
@@ -13,238 +14,226 @@ from pyomo.core.base.var import VarData
 
 from ...problem import (
     Atom,
+    Data,
+    DenseData,
     DiagonalBlock,
+    Floats,
     Function,
+    Matrix,
     ModelError,
     PerRow,
     Problem,
     Sparse,
-    Term,
-    compact,
     spread,
 )
-from ...problem.operators.data import DenseData, compressed
+from ...problem.arrays import RowChoice, pick
+from ...problem.operators.data import compressed
+from ...problem.operators.products import group_sums
 from ..autodiff import compile_function
-from ..expressions.expansion import AtomCall
-from ..expressions.graph import Scalar, Source
-from ..expressions.parts import Flat
+from ..expressions.arithmetic import SQUARE
+from ..expressions.atoms import MAXIMUM, POSITIVE
+from ..expressions.expansion import Entry, Expansion
+from ..expressions.graph import ALL, Array, Scalar, Sweep, dense, post_order
+from ..expressions.nodes import Accumulated, Applied, Constant, Multiply, QuadraticForm, Total, times
 from ..expressions.printing import text
-from ..expressions.reductions import SQUARE
-from ..expressions.sources import Applied, Joined, Product, QuadraticForm
-from ..expressions.sums import Sum
-from .assembly import Affine, Assembler, not_finite
-from .forms import Form, Products
-from .rules import SMOOTH_OR_CONVEX
+from .cancellation import cancelled
+from .forms import Bilinear, General
+from .lowering import Affine, Lowering
+from .maps import Blocks
+from .resolution import Combination, Declared, not_finite
+from .rules import SMOOTH_OR_CONVEX, on_nodes
 
 
-def objective(
-    form: Form, owner: Any, assembler: Assembler, sign: float = 1.0, smooth: bool = False
-) -> Problem:
-    """``sign·form``, as a problem in the declared variables, without rows or bounds.
+class Objective:
+    """``sign·root``. With ``smooth``, smooth atoms inside each other need not follow the rules."""
 
-    With ``smooth``, smooth atoms inside each other go into the function, and need not follow the rules.
-    """
-    total = _Total(assembler, owner, smooth)
-    total.add_form(form, sign)
-    return total.problem()
+    def __init__(
+        self, root: Array, owner: Any, lowering: Lowering, sign: float = 1.0, *, smooth: bool = False
+    ) -> None:
+        self._lowering, self._memo, self._owner, self._smooth = lowering, lowering.memo, owner, smooth
+        self._constant = 0.0
+        self._linear: list[tuple[Any, PerRow]] = []  # columns, with their costs
+        self._diagonal: list[tuple[Any, Floats]] = []
+        self._products: list[tuple[Affine, Any, float, Affine]] = []  # each is factor·left⊤·inner·right
+        self._terms: list[tuple[Atom, Affine, PerRow, Array]] = []
+        self._nonlinear: list[Scalar] = []
+        self._sweep = Sweep((root, ALL, sign))
+        for node, places, weights in self._sweep:
+            self._open(node, places, weights)
+        self._function = function(pyo.quicksum(self._nonlinear), owner, lowering) if self._nonlinear else None
+
+    def _open(self, node: Any, places: RowChoice, weights: PerRow) -> None:
+        if isinstance(node, Constant | Combination):
+            values = times(weights, pick(node.values if isinstance(node, Constant) else node.offset, places))
+            self._constant += float(
+                np.sum(spread(values, node.size if isinstance(places, slice) else len(places)))
+            )
+        if isinstance(node, Declared):
+            self._linear.append((self._lowering.column_of[node.slots][places], weights))
+        elif isinstance(node, Applied | QuadraticForm | Bilinear | General | Accumulated):
+            if np.any(weights := dense(places, weights, node.size)):
+                self._add_curved(node, weights)
+        elif not isinstance(node, Constant):
+            self._sweep.extend(node.backward(places, weights, lambda coefficient: coefficient.forward()))
+
+    def _add_curved(self, node: Any, weights: PerRow) -> None:
+        lowering, written, factor = self._lowering, self._lowering.written(node), float(np.sum(weights))
+        if isinstance(node, General):
+            self._nonlinear.append(factor * node.expression)
+        elif isinstance(node, Bilinear) and (node.height or node.general):
+            left, right = (side.items for side in written.inputs)  # type: ignore[attr-defined]
+            triples = zip(spread(weights, node.size).tolist(), left, right, strict=True)
+            self._nonlinear += [weight * (a * b) for weight, a, b in triples]
+        elif isinstance(node, Bilinear):
+            left, right = map(lowering.affine, node.inputs)
+            self._products.append((left, self._memo.same(weights), 1.0, right))
+        elif isinstance(node, Accumulated):
+            if np.min(weights) < 0 or node.inputs[1].height or node.general:
+                self._sweep.extend([(node.inputs[0], ALL, weights)])
+            else:
+                atom = self._memo(node.kind, self._memo.same(np.array(spread(weights, node.size))))
+                self._terms.append((atom, lowering.affine(node.inputs[1]), 1.0, node))
+        elif node.general or (self._smooth and node.smooth and node.height > 1):
+            self._nonlinear.append(
+                Entry(Total(Multiply(Constant(weights, written.shape), written), node.size))
+            )
+        elif isinstance(node, QuadraticForm) and node.height == 1:
+            v = lowering.affine(node.inputs[1])
+            self._products.append((v, lowering.data(node), factor, v))
+        elif isinstance(node, QuadraticForm):
+            concave = factor * lowering.data(node).to_sparse().diagonal().sum() < 0
+            side, z = lowering.squares(node, -1.0 if concave else 1.0)
+            self._add_term(SQUARE, z, factor * side, node)
+        else:
+            for sign in (1.0, -1.0):
+                if np.any(signed := sign * np.maximum(sign * weights, 0)):
+                    atom, z = lowering.argument(node, sign)
+                    if not z.blocks:
+                        self._constant += float(np.sum(signed * lowering.constant(node, z)))
+                    else:
+                        self._add_term(*self._as_difference(atom, z, signed, node), signed, node)
+
+    def _as_difference(self, atom: Atom, z: Affine, weights: PerRow, node: Applied) -> tuple[Atom, Affine]:
+        """``max(f − g, h) = max(f, h + g) − g``, which is a difference of convex functions, for CCCP."""
+        lowering, nested = self._lowering, self._lowering.nested
+        if not (atom is POSITIVE or atom is MAXIMUM) or node.height == 1 or not nested:
+            return atom, z
+        matrix = lowering.matrix(z)
+        if (inner := on_nodes(matrix, nested[0].columns[0])) is None or inner.data.min(initial=0) >= 0:
+            return atom, z
+        concave = group_sums(np.ones((node.size, node.width))) @ -inner.minimum(0)
+        costs = -(spread(weights, node.size) @ concave)
+        for each in nested:
+            if (own := costs[each.columns]).any():
+                self._sweep.extend([(each.source, ALL, own / each.scale)])
+                self._constant -= float(np.sum(own * each.shift / each.scale))
+        width = node.width + (atom is POSITIVE)  # pos(z) is the larger of z and 0
+        placed = sp.kron(sp.eye_array(node.size), sp.eye_array(width, node.width), format="csr")
+        table = placed @ matrix.to_sparse() + group_sums(np.ones((node.size, width))).T @ concave
+        table.eliminate_zeros()
+        return MAXIMUM, Affine(
+            table.shape[0], Matrix.from_sparse(table).blocks, placed @ spread(z.offset, z.size)
+        )
+
+    def _add_term(self, atom: Atom, z: Affine, weights: PerRow, node: Array) -> None:
+        block, polynomial = (
+            z.blocks[0] if len(z.blocks) == 1 else None,
+            None if node.height > 1 else atom.polynomial,
+        )
+        if not z.blocks:
+            self._constant += float(np.sum(weights * atom.value(spread(z.offset, z.size))))
+        elif polynomial and isinstance(block, DiagonalBlock):
+            shift = np.asarray(z.offset)
+            self._constant += float(np.sum(spread(weights * atom.value(shift), z.size)))
+            self._linear.append((block.columns, block.rmatvec(weights * atom.derivative(shift))))
+            self._diagonal.append((block.columns, block.rmatvec(2 * polynomial[0] * weights, np.square)))
+        elif polynomial == (1, 0, 0) and self._smooth and np.any(weights < 0):
+            self._products.append((z, self._memo.same(weights), 1.0, z))  # A local solver takes it as it is.
+        else:
+            self._terms.append((atom, z, weights, node))
+
+    def problem(self) -> Problem:
+        """The objective over all the columns that there are by now, without rows or bounds."""
+        lowering, memo, width, constant = self._lowering, self._memo, self._lowering.width, self._constant
+        linear, diagonal, parts = np.zeros(width), np.zeros(width), []
+        for total, pieces in ((linear, self._linear), (diagonal, self._diagonal)):
+            for columns, values in pieces:
+                np.add.at(total, columns, values)
+        for left, inner, factor, right in self._products:
+            parts += [memo(_hessian, left.blocks, inner, right.blocks, left.size, width), factor]
+            if np.any(left.offset) or np.any(right.offset):
+                p, q = (np.array(spread(side.offset, side.size)) for side in (left, right))
+                forth, back = (
+                    (inner.matvec(q), inner.rmatvec(p)) if isinstance(inner, Data) else (inner * q, inner * p)
+                )
+                linear += factor * (
+                    lowering.matrix(left).rmatvec(forth) + lowering.matrix(right).rmatvec(back)
+                )
+                constant += factor * float(p @ forth)
+        quadratic = memo(_quadratic, memo.same(diagonal), *parts)
+        terms = [lowering.term(*each) for each in self._terms]
+        if any(term.concave for term in terms):
+            terms, slopes, shift = cancelled(terms, lowering.origins)
+            linear, constant = linear + slopes, constant + shift
+        if quadratic is None or not (np.isfinite(constant) and np.isfinite(linear).all()):
+            raise not_finite(self._owner)
+        free = spread(-np.inf, width), spread(np.inf, width)
+        return Problem(float(constant), memo.same(linear), quadratic, tuple(terms), (), *free, self._function)
 
 
-def function(expression: Scalar, owner: Any, assembler: Assembler) -> Function:
+def _hessian(left: Blocks, inner: Any, right: Blocks, size: int, width: int) -> Sparse:
+    """That of ``left⊤·inner·right``, where ``inner`` is a matrix or its diagonal."""
+    block = left[0] if len(left) == 1 and left is right else None
+    plain = isinstance(block, DiagonalBlock) and not np.ndim(block.scale) and isinstance(inner, DenseData)
+    if block and plain and np.array_equal(block.columns, np.arange(width)):
+        both = (
+            inner.array + inner.array.T
+        )  # a kernel matrix, for which sparse products would take most of a solve
+        both *= block.scale**2
+        return compressed(both, block.columns, width)
+    middle = inner.to_sparse() if isinstance(inner, Data) else sp.diags_array(spread(inner, size))
+    half = Matrix((size, width), left).to_sparse().T @ middle @ Matrix((size, width), right).to_sparse()
+    return sp.csr_array(half + half.T)
+
+
+def _quadratic(diagonal: Floats, *parts: Any) -> Sparse | None:
+    """The diagonal plus each matrix times the factor after it; None if that is not finite."""
+    places, width = np.flatnonzero(diagonal), len(diagonal)
+    starts = np.concatenate([[0], np.cumsum(diagonal != 0)])
+    matrices = [sp.csr_array((diagonal[places], places, starts), (width, width))] * (
+        len(places) > 0 or not parts
+    )
+    for matrix, factor in zip(parts[::2], parts[1::2], strict=True):
+        matrices.append(sp.csr_array((factor * matrix.data, matrix.indices, matrix.indptr), matrix.shape))
+    while len(matrices) > 1:  # in pairs, so that many parts cost no more than their entries
+        matrices = [sum(matrices[k + 1 : k + 2], matrices[k]) for k in range(0, len(matrices), 2)]
+    matrices[0].data.flags.writeable = False
+    return matrices[0] if np.isfinite(matrices[0].data).all() else None
+
+
+def function(expression: Scalar, owner: Any, lowering: Lowering) -> Function:
     """A general smooth expression."""
 
-    def resolve(leaf: VarData | Sum) -> Any:
+    def resolve(leaf: Any) -> Any:
         if isinstance(leaf, VarData):
-            return float(leaf.value) if leaf.fixed else int(assembler.columns([leaf])[0])
-        source, traits = leaf.source, assembler.survey.traits(leaf.source)
-        if not traits.smooth:
+            return (
+                float(leaf.value)
+                if leaf.fixed
+                else int(lowering.column_of[lowering.resolver.slots.of_one(leaf)])
+            )
+        node = lowering.resolver.node(leaf.node, owner)
+        if not node.smooth:
             raise ModelError(
                 f"'{owner.name}' has {text(leaf)}, which is not smooth, in an expression that the rules "
                 f"do not show to be convex. {SMOOTH_OR_CONVEX}"
             )
-        if traits.height <= 1 and not traits.general and leaf.places is None:
-            problem = objective(Form(sums=[(1.0, leaf)]), owner, assembler)
-            return replace(problem, terms=tuple(term.widened(assembler.declared) for term in problem.terms))
-        if not isinstance(source, Applied) or not source.atom.entrywise:
-            return leaf.expr
-        if traits.height == 1 and not traits.general:
-            assembler.argument(source, owner)  # for its domain
-        places, weights = (array.tolist() for array in leaf.summands())
-        calls = (
-            (weight, *source.group(place)) for place, weight in zip(places, weights, strict=True) if weight
-        )
-        return pyo.quicksum(weight * AtomCall(group, atom) for weight, atom, group in calls)
+        if node.size == 1 and node.height <= 1 and not node.general:
+            return Objective(node, owner, lowering).problem()
+        for each in post_order([node], lambda v: v.varying, searched):
+            searched.add(id(each))
+            if isinstance(each, Applied) and each.height == 1 and not each.general:
+                lowering.argument(each)  # for its domain
+        return Expansion(calls=True).add(leaf.node, np.array([leaf.place]), 1.0).expression()
 
+    searched: set[int] = set()
     return compile_function(owner.name, expression, resolve)
-
-
-class _Total:
-    """An objective, while its summands are being added.
-
-    Weights are carried down through all that is linear, until they reach an atom and make a term of it.
-    """
-
-    def __init__(self, assembler: Assembler, owner: Any, smooth: bool) -> None:
-        self._assembler, self._survey, self._owner, self._smooth = assembler, assembler.survey, owner, smooth
-        self._constant = 0.0
-        self._linear, self._diagonal = np.zeros(assembler.declared), np.zeros(assembler.declared)
-        self._quadratic: list[Sparse] = []
-        self._symmetric: list[Sparse] = []
-        self._terms: list[Term] = []
-        self._nonlinear: list[Scalar] = []
-        self._weights: dict[Source, PerRow] = {}
-        self._queue: list[int] = []
-
-    def add_form(self, form: Form, factor: float) -> None:
-        """Add ``factor·form``."""
-        self._constant += factor * form.constant
-        if form.linear:
-            factors, variables = zip(*form.linear, strict=True)
-            np.add.at(self._linear, self._assembler.columns(list(variables)), factor * np.array(factors))
-        for weight, total in form.sums:
-            self._add_sum(total, factor * weight)
-        if form.products is not None:
-            self._add_products(form.products, factor)
-        self._nonlinear += [factor * weight * node for weight, node in form.nonlinear]
-
-    def _add_sum(self, total: Sum, factor: float) -> None:
-        if not np.isfinite(factor):
-            raise not_finite(self._owner)
-        source = total.source
-        if self._survey.traits(source).affine:
-            pieces, constant = self._assembler.gradient(total, self._owner)
-            self._constant += factor * constant
-            for values, columns in pieces:
-                self._linear[columns] += factor * values
-            return
-        if source not in self._weights:
-            heappush(self._queue, -self._survey.place(source))
-        weights = self._weights.setdefault(source, 0.0)
-        if total.places is None:
-            self._weights[source] = weights + factor * total.weights
-        else:
-            if not isinstance(weights, np.ndarray):
-                weights = self._weights[source] = np.full(source.size, weights)
-            np.add.at(weights, total.places, factor * total.weights)
-
-    def _add_vector(self, v: Flat, weights: PerRow) -> None:
-        curved = [part for part in v.parts if not self._survey.traits(part.source).affine]
-        affine = Flat(v.size, tuple(part for part in v.parts if part not in curved), v.offset)
-        for part in curved:
-            places = None if part.whole else part.block.columns
-            self._add_sum(Sum(part.source, compact(part.block.rmatvec(weights)), places), 1.0)
-        matrix, offset = self._assembler.vector(affine, self._owner)
-        self._constant += float(np.sum(spread(weights * offset, v.size)))
-        for block in matrix.blocks:
-            self._linear[block.columns] += block.rmatvec(weights)
-
-    def _open(self, source: Source, weights: PerRow) -> None:
-        traits = self._survey.traits(source)
-        if isinstance(source, Joined):
-            for v, start in zip(source.inputs, source.starts, strict=False):
-                self._add_vector(v, compact(spread(weights, source.size)[start : start + v.size]))
-        elif isinstance(source, Product):
-            if not np.isfinite(factor := self._assembler.numbers(source.inputs[0], self._owner)).all():
-                raise not_finite(self._owner)
-            self._add_vector(source.inputs[1], weights * factor)
-        elif not isinstance(source, Applied | QuadraticForm):
-            for form, weight in zip(self._survey.forms_of(source), spread(weights, source.size), strict=True):
-                self.add_form(form, float(weight))
-        elif traits.general or (self._smooth and traits.smooth and traits.height > 1):
-            self._nonlinear.append(Sum(source, weights))
-        elif isinstance(source, QuadraticForm):
-            self._add_quadratic_form(source, float(np.sum(weights)))
-        else:
-            for sign in (1.0, -1.0):
-                if np.any(signed := sign * np.maximum(sign * weights, 0)):
-                    z = self._assembler.argument(source, self._owner, sign)
-                    if z.matrix.blocks:
-                        self._add_term(source.atom, z, signed, source)
-                    else:
-                        values = self._assembler.constant(source, z.offset, self._owner)
-                        self._constant += float(np.sum(signed * values))
-
-    def _add_term(self, atom: Atom, z: Affine, weights: PerRow, source: Source) -> None:
-        size, (block, *others) = z.matrix.shape[0], z.matrix.blocks
-        own_variables = (
-            not others and isinstance(block, DiagonalBlock) and block.columns.max() < len(self._linear)
-        )
-        if atom.polynomial is not None and own_variables:
-            shift = np.asarray(z.offset)
-            self._constant += float(np.sum(spread(weights * atom.value(shift), size)))
-            self._linear[block.columns] += block.rmatvec(weights * atom.derivative(shift))
-            self._diagonal[block.columns] += block.rmatvec(2 * atom.polynomial[0] * weights, np.square)
-            return
-        weights = spread(weights, size if atom.entrywise else source.size)
-        term = Term(atom, z.matrix, spread(z.offset, size), weights, self._owner.name)
-        if atom.entrywise and atom.domain != Atom.domain and not weights.all():
-            term = term.take(np.flatnonzero(weights))  # Such rows go to the end of the domain, as 0·log 0.
-        self._terms.append(term)
-        self._assembler.origins[term] = source
-
-    def _add_quadratic_form(self, source: QuadraticForm, factor: float) -> None:
-        if self._survey.traits(source).height > 1:
-            concave = factor * source.matrix.data.to_sparse().diagonal().sum() < 0
-            side, z = self._assembler.squares(source, self._owner, -1.0 if concave else 1.0)
-            if z.matrix.blocks:
-                self._add_term(SQUARE, z, factor * side, source)
-            else:
-                self._constant += factor * side * float(np.sum(np.square(z.offset)))
-            return
-        v = self._assembler.vector(source.inputs[0], self._owner)
-        data, block = source.matrix.data, v.matrix.blocks[0] if len(v.matrix.blocks) == 1 else None
-        plain = isinstance(block, DiagonalBlock) and not np.any(v.offset) and not np.ndim(block.scale)
-        if (
-            block
-            and plain
-            and isinstance(data, DenseData)
-            and np.array_equal(block.columns, np.arange(len(self._linear)))
-        ):
-            # A kernel matrix over all variables, for which sparse products would take most of a solve.
-            both = data.array + data.array.T
-            both *= factor * block.scale**2
-            self._symmetric.append(compressed(both, block.columns, len(both)))
-        else:
-            self._add_bilinear(v, factor * data.to_sparse(), v)
-
-    def _add_products(self, products: Products, factor: float) -> None:
-        factors, left, right = products
-        if self._survey.traits(left).affine and self._survey.traits(right).affine:
-            sides = [self._assembler.source(side, self._owner) for side in (left, right)]
-            self._add_bilinear(sides[0], sp.diags_array(factor * factors, format="csr"), sides[1])
-        else:
-            triples = zip((factor * factors).tolist(), left.items, right.items, strict=True)
-            self._nonlinear += [weight * (a * b) for weight, a, b in triples]
-
-    def _add_bilinear(self, left: Affine, inner: Sparse, right: Affine) -> None:
-        """Add ``left⊤·inner·right``."""
-        (a, p), (b, q) = self._assembler.sparse(left), self._assembler.sparse(right)
-        self._quadratic.append(sp.coo_array(a.T @ inner @ b))
-        self._linear += a.T @ (inner @ q) + b.T @ (inner.T @ p)
-        self._constant += p @ (inner @ q)
-
-    def problem(self) -> Problem:
-        """The finished objective."""
-        while self._queue:
-            source = self._survey.sources[-heappop(self._queue)]
-            if np.any(weights := self._weights.pop(source)) and source.size:
-                self._open(source, weights)
-        width = len(self._linear)
-        places = np.flatnonzero(self._diagonal)
-        starts = np.concatenate([[0], np.cumsum(self._diagonal != 0)])
-        quadratic = sp.csr_array((self._diagonal[places], places, starts), (width, width))
-        if self._quadratic:
-            values, *coords = map(
-                np.concatenate, zip(*((m.data, *m.coords) for m in self._quadratic), strict=True)
-            )
-            half = sp.csr_array((values, tuple(coords)), (width, width))
-            quadratic = sp.csr_array(quadratic + half + half.T)
-            quadratic.eliminate_zeros()
-        for part in self._symmetric:
-            quadratic = quadratic + part if quadratic.nnz else part
-        if not all(np.isfinite(values).all() for values in (self._constant, self._linear, quadratic.data)):
-            raise not_finite(self._owner)
-        rest = (
-            function(pyo.quicksum(self._nonlinear), self._owner, self._assembler) if self._nonlinear else None
-        )
-        free = spread(-np.inf, width), spread(np.inf, width)
-        return Problem(float(self._constant), self._linear, quadratic, tuple(self._terms), (), *free, rest)

@@ -6,15 +6,16 @@ if they are all ≤ 0. The signs are those of the present data and Params.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
-from ...problem import Floats, Matrix, ModelError, Problem, Rows, Sparse, Term
+from ...problem import Floats, Matrix, ModelError, Node, PerRow, Problem, Rows, Sparse, Term
 from ...problem.atoms import Graph
-from ..expressions.graph import Source
+from ...problem.operators.algebra import entries
+from ..expressions.graph import Array
 from ..expressions.printing import text
 
 SMOOTH_OR_CONVEX = (
@@ -27,11 +28,8 @@ class NotConvexError(ModelError):
     """The rules do not show the model to be convex. It may still be solved as a smooth one."""
 
 
-def require_rules(problem: Problem, origins: Mapping[Term | Rows, Source]) -> None:
-    """Raise, naming the subexpression, unless each node may be replaced by an upper bound on it.
-
-    The parts' matrices need not have their full width yet.
-    """
+def require_rules(problem: Problem, origins: Mapping[Term | Rows, Array]) -> None:
+    """Raise, naming the subexpression, unless each node may be replaced by an upper bound on it."""
     rules = _Rules(problem, origins)
     for term in problem.atoms if problem.nodes else ():
         rules.check_argument(term)
@@ -55,13 +53,13 @@ def _needs_cones(term: Term, summed: bool) -> bool:
 
 
 class _Rules:
-    def __init__(self, problem: Problem, origins: Mapping[Term | Rows, Source]) -> None:
+    def __init__(self, problem: Problem, origins: Mapping[Term | Rows, Array]) -> None:
         self._problem, self._origins = problem, origins
         self._starts = np.array([node.columns[0] for node in problem.nodes], dtype=np.intp)
 
     def check_argument(self, term: Term) -> None:
         """A convex atom stays so of a convex entry where it rises, and of a concave one where it falls."""
-        atom, inner = term.loss, self._on_nodes(term.matrix)
+        atom, inner = term.loss, on_nodes(term.matrix, self._starts[0])
         if not atom.convex and (inner is not None or hasattr(term, "columns")):
             raise NotConvexError(
                 f"'{term.name}' has {text(self._origins[term])}, which is not convex, beside atoms that "
@@ -73,10 +71,9 @@ class _Rules:
         groups = inner.row // term.width
         direction = np.full(inner.nnz, atom.monotonicity())
         if not direction.any():
-            for sign, end in zip((1, -1), self._interval(term, self._ranges), strict=True):
-                direction[(sign * end.reshape(-1, term.width)).min(axis=1)[groups] >= 0] = atom.monotonicity(
-                    sign
-                )
+            least, most = interval(term.matrix, term.offset, *self._ranges)
+            signs = np.where(least >= 0, 1, np.where(most <= 0, -1, 0))
+            direction = atom.directions(signs.reshape(-1, term.width)).ravel()[inner.row]
         for entry in np.flatnonzero((direction * inner.data <= 0) & (term.weights[groups] != 0))[:1]:
             flip = -1 if atom.name.startswith("-") else 1  # Users know these by their concave negatives.
             slope = {1: "rising", -1: "falling", 0: "neither rising nor falling there"}[
@@ -90,8 +87,12 @@ class _Rules:
 
     def check_rows(self, rows: Rows, first: int) -> None:
         """A convex body may be bounded above, and a concave one below."""
-        if (inner := self._on_nodes(rows.matrix)) is None:
+        if (inner := on_nodes(rows.matrix, self._starts[0])) is None:
             return
+        if rows.cone is not None and inner.nnz:
+            raise NotConvexError(
+                f"'{rows.name}' has {self._summand(inner, 0)}. A matrix inequality is affine."
+            )
         sides = np.where(inner.data > 0, rows.lower[inner.row], rows.upper[inner.row])
         for entry in np.flatnonzero(np.isfinite(sides))[:1]:
             row = inner.row[entry]
@@ -102,15 +103,6 @@ class _Rules:
                 "equation t == f(x) that defines a cost can be t >= f(x)."
             )
 
-    def _on_nodes(self, matrix: Matrix) -> Sparse | None:
-        """The entries in the columns of nodes."""
-        blocks = tuple(block for block in matrix.blocks if block.columns.max(initial=-1) >= self._starts[0])
-        if not blocks:
-            return None
-        entries = sp.coo_array(Matrix(matrix.shape, blocks).to_sparse())
-        kept = (entries.col >= self._starts[0]) & (entries.data != 0)
-        return sp.coo_array((entries.data[kept], (entries.row[kept], entries.col[kept])), entries.shape)
-
     def _summand(self, inner: Sparse, entry: int) -> str:
         node = self._problem.nodes[np.searchsorted(self._starts, inner.col[entry], side="right") - 1]
         shown = ("-" * bool(inner.data[entry] < 0) + text(self._origins[node])).removeprefix("--")
@@ -118,32 +110,49 @@ class _Rules:
 
     @cached_property
     def _ranges(self) -> tuple[Floats, Floats]:
-        """Bounds on all columns, from those of the variables and from what the atoms say of their values."""
-        lb, ub = self._problem.lb.copy(), self._problem.ub.copy()
-        for node in self._problem.nodes:
-            least = np.full(len(node.columns), 0.0 if node.loss.nonnegative else -np.inf)
-            if (direction := node.loss.monotonicity()) and node.matrix.in_memory:
-                corner = np.clip(self._interval(node, (lb, ub))[direction < 0], *node.loss.domain)
-                with np.errstate(all="ignore"):
-                    least = np.fmax(least, node.loss.value(node.grouped(corner)))
-            lb[node.columns] = least
-        return lb, ub
+        return ranges(self._problem.lb, self._problem.ub, self._problem.nodes)
 
-    @staticmethod
-    def _interval(term: Term, ranges: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
-        matrix = sp.coo_array(term.matrix.to_sparse())
-        matrix.eliminate_zeros()
-        ends = [matrix.data * bound[matrix.col] for bound in ranges]
-        least, most = (
-            np.bincount(matrix.row, pick(*ends), matrix.shape[0]) for pick in (np.minimum, np.maximum)
-        )
-        return term.offset + least, term.offset + most
+
+def on_nodes(matrix: Matrix, first: int) -> Sparse | None:
+    """The entries in the columns of nodes, which begin at ``first``."""
+    blocks = tuple(block for block in matrix.blocks if block.columns.max(initial=-1) >= first)
+    if not blocks:
+        return None
+    values, rows, columns = map(np.concatenate, zip(*map(entries, blocks), strict=True))
+    kept = columns >= first
+    inner = sp.coo_array((values[kept], (rows[kept], columns[kept])), matrix.shape)
+    inner.sum_duplicates()
+    inner.eliminate_zeros()
+    return inner
+
+
+def ranges(lb: Floats, ub: Floats, nodes: Sequence[Node]) -> tuple[Floats, Floats]:
+    """Bounds on all columns, from those of the variables and from what the atoms say of their values."""
+    lb = lb.copy()
+    for node in nodes:
+        least = np.full(len(node.columns), 0.0 if node.loss.nonnegative else -np.inf)
+        if (direction := node.loss.monotonicity()) and node.matrix.in_memory:
+            corner = np.clip(interval(node.matrix, node.offset, lb, ub)[direction < 0], *node.loss.domain)
+            least = np.fmax(least, node.loss.value(node.grouped(corner)))
+        lb[node.columns] = least
+    return lb, ub
+
+
+def interval(matrix: Matrix, offset: PerRow, lb: Floats, ub: Floats) -> tuple[Floats, Floats]:
+    """The least and the greatest value of each row, within the bounds."""
+    written = sp.coo_array(matrix.to_sparse())
+    written.eliminate_zeros()
+    ends = [written.data * bound[written.col] for bound in (lb, ub)]
+    least, most = (
+        np.bincount(written.row, pick(*ends), matrix.shape[0]) for pick in (np.minimum, np.maximum)
+    )
+    return np.add(offset, least), np.add(offset, most)
 
 
 _COMPOSING = {
     True: "The rules allow a convex atom of a convex argument where it rises, and of a concave one where it "
-    "falls; and the opposite for a concave atom. Look for one atom that means the whole, as pm.logsumexp(v) "
-    "does for log(sum(exp(v))).",
+    "falls; and the opposite for a concave atom. Look for one atom that means the whole, as pm.norm(v) "
+    "does for the root of a sum of squares.",
     False: "Such an atom takes an affine argument, or one of known sign: write pm.pos(e) for a convex e, "
     "if only its excess over zero is to count.",
 }

@@ -11,16 +11,15 @@ from pyomo.core.base.constraint import ConstraintData
 from pyomo.core.base.param import ParamData
 from pyomo.core.base.var import VarData
 from pyomo.core.expr.numvalue import NumericValue
-from pyomo.core.staleflag import StaleFlagManager
 
+from ..._pyomo import LazyVar
 from ...problem import Floats, ModelError
+from ...problem.cones import SemidefiniteCone
 from ..components.constraint import VectorConstraint
-from ..expressions.array import ArrayLike
 from ..expressions.conversion import expression
 from ..expressions.evaluation import Evaluator, current
-from ..expressions.graph import Scalar
-from ..expressions.indexed import declared_shape, entries
-from .columns import read_values
+from ..expressions.graph import ArrayLike, Scalar
+from ..expressions.labels import entries
 from .layout import Layout
 
 
@@ -41,19 +40,21 @@ class Solution:
         if isinstance(x, VarData | pyo.Var):
             return self._of_variable(self.layout.by_slot(self.x), x)
         if isinstance(x, NumericValue | int | float):
-            return self._evaluator().scalar(x)
-        v = expression(x)
-        return v.flat.values(self._evaluator()).reshape(v.shape)
+            return self.evaluator().scalar(x)
+        return self.evaluator().array(expression(x))
 
-    def _evaluator(self) -> Evaluator:
+    def evaluator(self) -> Evaluator:
+        """What evaluates any expression at this point, with the Params as they were."""
         values, slots = self.layout.by_slot(self.x), self.layout.slots
         parameters = {id(entry): value for entry, value in self.layout.parameters}
 
         def leaf(node: Scalar) -> Any:
             if isinstance(node, VarData):
                 return float(values[slots.of_one(node)])
+            if isinstance(node, LazyVar):
+                return values[slots.span(node)]
             if id(node) in parameters:
-                return np.nan if parameters[id(node)] is None else parameters[id(node)]
+                return parameters[id(node)]
             whole = node.parent_component() if isinstance(node, ParamData) else None
             if isinstance(whole, ArrayLike) and id(whole) in parameters:
                 return float(parameters[id(whole)][node.index()])
@@ -71,7 +72,8 @@ class Solution:
         duals = np.zeros(len(rows))
         duals[rows >= 0] = self.layout.sign * self.y[rows[rows >= 0]]
         if isinstance(constraint, VectorConstraint):
-            return duals.reshape(constraint._comparison.body.shape)
+            cone = constraint.comparison.matrix is not None
+            return SemidefiniteCone.unpack(duals[None])[0] if cone else duals.reshape(constraint.shape)
         return duals if constraint.is_indexed() else float(duals[0])
 
     def reduced_cost(self, variable: Any) -> Any:
@@ -79,13 +81,15 @@ class Solution:
         if not isinstance(variable, VarData | pyo.Var):
             raise ModelError(f"reduced_cost() got a {type(variable).__name__}. Pass a variable of the model.")
         costs = np.zeros(len(self.layout.used))
-        costs[self.layout.used] = self.layout.sign * self.z[: len(self.layout.variables)]
+        costs[self.layout.used] = self.layout.sign * self.z[: self.layout.n_declared]
         costs[self.layout.substituted] = np.nan
         return self._of_variable(costs, variable)
 
     def _of_variable(self, by_slot: Floats, variable: Any) -> Any:
+        if isinstance(variable, LazyVar):
+            return variable.shaped(by_slot[self.layout.slots.span(variable)].copy())
         if variable.is_indexed():
-            return by_slot[self.layout.slots.of(entries(variable))].reshape(declared_shape(variable) or -1)
+            return by_slot[self.layout.slots.of(entries(variable))]
         return float(by_slot[self.layout.slots.of_one(variable)])
 
     def suffix_values(self) -> dict[str, list[tuple[Any, float]]]:
@@ -104,7 +108,7 @@ class Solution:
 
     def _slacks(self) -> list[tuple[Any, float]]:
         """Each row's nearer side less its body, as Pyomo's own solvers report it."""
-        point, slacks = self._evaluator(), []
+        point, slacks = self.evaluator(), []
         for row, _ in self.layout.constraints():
             lower, body, upper = row.to_bounded_expression()
             gaps = [point.scalar(side) - point.scalar(body) for side in (lower, upper) if side is not None]
@@ -116,15 +120,11 @@ class Solution:
         layout = self.layout
         wanted = [(layout.model.component(name), new) for name, new in self.suffix_values().items()]
         suffixes = [(suffix, list(suffix.items()), new) for suffix, new in wanted]
-        before = [variable._value for variable in layout.variables]
+        before = layout.slots.values()[layout.used]
         try:
-            _fill(
-                layout.variables,
-                self.x[: len(before)].tolist(),
-                [(suffix, new) for suffix, _, new in suffixes],
-            )
+            _fill(layout, self.x[: layout.n_declared], [(suffix, new) for suffix, _, new in suffixes])
         except BaseException:  # Ctrl-C
-            _fill(layout.variables, before, [(suffix, old) for suffix, old, _ in suffixes])
+            _fill(layout, before, [(suffix, old) for suffix, old, _ in suffixes])
             raise
 
     def carried_to(self, layout: Layout) -> tuple[Floats, Floats]:
@@ -147,7 +147,7 @@ def held_by_model(layout: Layout) -> tuple[Floats, Floats]:
     if (duals := _suffix(layout.model, "dual")) is not None:
         for constraint, row in layout.constraints():
             y[row] = layout.sign * (duals.get(constraint) or 0.0)
-    return read_values(layout.variables), y
+    return layout.slots.values()[layout.used], y
 
 
 def _copy_if_alike(source: Floats, target: Floats) -> None:
@@ -164,11 +164,8 @@ def _takes_results(suffix: Any) -> bool:
     return bool(suffix.import_enabled() or not suffix.export_enabled())
 
 
-def _fill(variables: list[VarData], values: list[Any], suffixes: list[tuple[Any, Any]]) -> None:
-    fresh = StaleFlagManager.get_flag(0)
-    for variable, value in zip(variables, values, strict=True):
-        if not variable._fixed:
-            variable._value, variable._stale = value, fresh
+def _fill(layout: Layout, values: Floats, suffixes: list[tuple[Any, Any]]) -> None:
+    layout.slots.load(layout.used, values)
     for suffix, pairs in suffixes:
         suffix.clear()
         suffix.update(pairs)

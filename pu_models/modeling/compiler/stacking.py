@@ -12,6 +12,7 @@ import numpy as np
 
 from ...problem import Matrix, Node, Problem, Rows, Term
 from ...problem.operators.algebra import stacked, stored
+from .memo import Memo
 
 _MANY = 8  # Up to here, the parts keep the structure that solvers look for in them.
 _SMALL = 4096  # entries, below which the cost of a call outweighs that of a sparse product
@@ -19,40 +20,45 @@ _SMALL = 4096  # entries, below which the cost of a call outweighs that of a spa
 Part = TypeVar("Part", Term, Node, Rows)
 
 
-def with_few_parts(problem: Problem) -> Problem:
+def with_few_parts(problem: Problem, memo: Memo) -> Problem:
     """The same problem, with the same rows and columns in the same order."""
     if len(problem.parts) <= _MANY:
         return problem
-    runs = groupby(problem.rows, lambda rows: rows.function is None and _small(rows.matrix))
-    rows = [each for small, run in runs for each in (_stack(list(run), "lower", "upper") if small else run)]
+    runs = groupby(problem.rows, lambda rows: rows.function is None and not rows.cone and _small(rows.matrix))
+    rows = [
+        each for small, run in runs for each in (_stack(memo, list(run), "lower", "upper") if small else run)
+    ]
     level = np.zeros(problem.n_variables, dtype=np.intp)  # A node depends only on those of lower levels.
     for node in problem.nodes:
         level[node.columns] = 1 + max(level[block.columns].max(initial=0) for block in node.matrix.blocks)
     levels = groupby(sorted(problem.nodes, key=lambda n: level[n.columns[0]]), lambda n: level[n.columns[0]])
-    nodes = [each for _, run in levels for each in _by_atom(list(run), "columns")]
-    return replace(problem, terms=tuple(_by_atom(problem.terms)), rows=tuple(rows), nodes=tuple(nodes))
+    nodes = [each for _, run in levels for each in _by_atom(memo, list(run), "columns")]
+    return replace(problem, terms=tuple(_by_atom(memo, problem.terms)), rows=tuple(rows), nodes=tuple(nodes))
 
 
-def _by_atom(terms: Sequence[Any], *arrays: str) -> Iterator[Any]:
+def _by_atom(memo: Memo, terms: Sequence[Any], *arrays: str) -> Iterator[Any]:
     alike: dict[Hashable, list[Any]] = defaultdict(list)
     for term in terms:
         stackable = _small(term.matrix) and term.loss.take(slice(0)) is term.loss
         alike[(id(term.loss), term.width, term.concave) if stackable else term].append(term)
-    return (each for group in alike.values() for each in _stack(group, "offset", "weights", *arrays))
+    return (each for group in alike.values() for each in _stack(memo, group, "offset", "weights", *arrays))
 
 
 def _small(matrix: Matrix) -> bool:
     return sum(map(stored, matrix.blocks)) <= _SMALL
 
 
-def _stack(parts: list[Part], *arrays: str) -> list[Part]:
+def _stack(memo: Memo, parts: list[Part], *arrays: str) -> list[Part]:
     if len(parts) <= _MANY:
         return parts
-    sizes = [part.matrix.shape[0] for part in parts]
-    blocks = stacked([part.matrix.blocks for part in parts], sizes)
+    matrix = memo(_stacked, *(part.matrix for part in parts))
     joined: dict[str, Any] = {
-        name: np.concatenate([getattr(part, name) for part in parts]) for name in arrays
+        name: memo.same(np.concatenate([getattr(part, name) for part in parts])) for name in arrays
     }
-    for array in joined.values():
-        array.flags.writeable = False
-    return [replace(parts[0], matrix=Matrix((sum(sizes), parts[0].matrix.shape[1]), blocks), **joined)]
+    key = (_stack, parts[0], matrix, *joined.values())
+    return [memo.keyed(key, lambda: replace(parts[0], matrix=matrix, **joined))]
+
+
+def _stacked(*matrices: Matrix) -> Matrix:
+    sizes = [matrix.shape[0] for matrix in matrices]
+    return Matrix((sum(sizes), matrices[0].shape[1]), stacked([matrix.blocks for matrix in matrices], sizes))

@@ -12,8 +12,9 @@ import pyomo.environ as pyo
 import scipy.sparse as sp
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
 
+from ..._pyomo import Call
 from ...problem import Floats, ModelError, Problem, Rows, Sparse, Term
-from ..expressions.expansion import AtomCall, written_atom
+from ..expressions.expansion import written_atom
 from ..expressions.graph import Scalar
 
 
@@ -89,7 +90,7 @@ class StockWriter:
         arguments = self._linear(term.matrix.to_sparse(), term.offset)
         for row in range(len(term.weights)):
             group = arguments[row * term.width : (row + 1) * term.width]
-            if isinstance(value := written_atom(term.loss.take(slice(row, row + 1)), group), AtomCall):
+            if isinstance(value := written_atom(term.loss.take(slice(row, row + 1)), group), Call):
                 raise ModelError(
                     f"'{term.loss.name}' in '{term.name}' has no Pyomo expression. Use pm.solve; or give a "
                     "SmoothLoss its expression=..., and an atom of your own its formula()."

@@ -8,21 +8,20 @@ from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
-from pyomo.core.base.param import IndexedParam, ParamData
 
+from ..._pyomo import LazyParam, made, take_precedence
 from ...problem import Floats, ModelError
 from ...problem.inputs import as_floats, require_finite
-from ..expressions.array import Array
-from ..expressions.deferring import take_precedence
-from ..expressions.indexed import frame_labels, order_of
-from ..expressions.parts import Flat, Parameters
+from ..expressions.graph import Array
+from ..expressions.labels import frame_labels, order_of
+from ..expressions.nodes import Stored
 from ..expressions.vector import Operators
 
 
-class ArrayParam(Operators, IndexedParam):
-    """A mutable Param with the values of a vector or a matrix, which are read again at each solve.
+class ArrayParam(Operators, LazyParam):
+    """A mutable Param with the values of an array, which are read again at each solve.
 
-    It may be an offset, a side, a factor or weights, but not the matrix of a product. ``set_value(array)``
+    It may be an offset, a side, a bound, a factor, weights, or the matrix of a product. ``set_value(array)``
     replaces it, and ``param[i]`` is an ordinary entry.
 
     Examples
@@ -38,16 +37,14 @@ class ArrayParam(Operators, IndexedParam):
 
     def __init__(self, values: Any, *, name: str | None = None, doc: str | None = None) -> None:
         array = _checked(name or "ArrayParam", values)
-        if array.ndim not in (1, 2):
+        if not array.ndim:
             raise ModelError(
                 f"ArrayParam got the shape {array.shape}. Pass a vector or a matrix, or use pyo.Param."
             )
         self._array, self._labels = array, frame_labels(values)
         self._checks: list[Callable[[Floats], Any]] = []
         axes = (pyo.RangeSet(0, length - 1) for length in array.shape)
-        # The default makes Pyomo count every index as present. No entry is ever given it.
-        IndexedParam.__init__(self, *axes, mutable=True, default=0.0, domain=pyo.Reals, name=name, doc=doc)
-        self.construct()
+        LazyParam.__init__(self, *axes, domain=pyo.Reals, name=name, doc=doc)
         take_precedence()
 
     @property
@@ -61,12 +58,17 @@ class ArrayParam(Operators, IndexedParam):
         return self._array.ndim
 
     @property
+    def size(self) -> int:
+        """The number of entries."""
+        return self._array.size
+
+    @property
     def array(self) -> Floats:
         """The values, read-only."""
-        if not self._data:
+        if not made(self):
             return self._array
         array = self._array.copy()
-        for index, entry in self._data.items():  # Those that someone has asked for hold their own values.
+        for index, entry in made(self).items():  # Those that someone has asked for hold their own values.
             array[index] = pyo.value(entry)
         array.flags.writeable = False
         for check in self._checks:
@@ -86,16 +88,15 @@ class ArrayParam(Operators, IndexedParam):
                 f"'{self.name}' has the shape {self.shape}, and got {array.shape}. For another shape, build "
                 "the model again."
             )
-        for axis, (theirs, ours) in enumerate(zip(frame_labels(values), self._labels, strict=True)):
+        for axis, (theirs, ours) in enumerate(zip(frame_labels(values), self._labels, strict=False)):
             # Names must line up again. Row numbers go by position, as they do beside a Var over range(n).
-            named = ours is not None and not all(isinstance(key, Integral) for key in ours.keys)
-            if theirs and ours and named and (order := order_of(f"'{self.name}'", theirs, ours)) is not None:
+            named = not all(isinstance(key, Integral) for key in ours.keys)
+            if named and (order := order_of(f"'{self.name}'", theirs, ours)) is not None:
                 array = _checked(self.name, array.take(order, axis))
         for check in self._checks:
             check(array)
         self._array = array
-        for index, entry in self._data.items():
-            entry._value = float(array[index])
+        self.reset()
 
     value = property(array.fget, set_value, doc="The values. Assigning to it calls `set_value`.")  # type: ignore[attr-defined]
 
@@ -104,20 +105,18 @@ class ArrayParam(Operators, IndexedParam):
         if len(parts) == self.ndim and all(
             isinstance(part, int | np.integer) and part >= 0 for part in parts
         ):
-            return IndexedParam.__getitem__(self, index)
+            return LazyParam.__getitem__(self, index)
         return (+self)[index]
 
-    def _getitem_when_not_present(self, index: Any) -> ParamData:
-        entry = self._data[index] = ParamData(self)
-        entry._index, entry._value = index, float(self._array[index])
-        return entry
+    def initial(self, index: Any) -> float:
+        return float(self._array[index])
 
-    def _pprint(self) -> Any:
-        headers, _, columns, row = super()._pprint()
-        return [pair for pair in headers if pair[0] != "Default"], self.items(), columns, row
+    def at(self, position: int) -> Any:
+        """The entry at a place of the flat array."""
+        return self[position if self.ndim == 1 else tuple(map(int, np.unravel_index(position, self.shape)))]
 
     def _expression(self) -> Array:
-        return Array(Flat.of(Parameters(self)), self.shape, self._labels)
+        return Stored(self, self.shape).viewed(self.shape, self._labels)
 
 
 def _checked(name: str, values: Any) -> Floats:

@@ -9,6 +9,7 @@ from pyomo.core.base.block import BlockData
 from pyomo.core.base.component import ActiveComponent
 from pyomo.core.expr.relational_expr import RelationalExpression
 
+from ..._pyomo import is_complementarity
 from ...problem import ModelError
 from ..expressions.vector import Comparison
 from .constraint import VectorConstraint, VectorRow
@@ -51,7 +52,7 @@ def active_components(model: Any) -> tuple[Any, list[Any]]:
         and not (isinstance(entry, VectorRow) and id(entry.parent_component()) in found)
     ]
     for constraint in constraints:
-        if getattr(constraint, "_complementarity", None) is not None:  # left by "mpec.nl"
+        if is_complementarity(constraint):
             raise ModelError(
                 f"'{constraint.name}' is half of a complementarity condition, which no backend takes. Use "
                 "the transformation 'mpec.simple_nonlinear' in place of 'mpec.nl'."
@@ -85,7 +86,7 @@ def _require_no_stray(block: Any) -> None:
 
 def _is_used(comparison: Any, block: Any) -> bool:
     return any(
-        each._comparison is comparison
+        each.comparison is comparison
         if isinstance(each, VectorConstraint)
         else any(row.expr is comparison for row in each.values())
         for each in block.model().component_objects(pyo.Constraint)

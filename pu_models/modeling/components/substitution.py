@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from copy import copy
 from dataclasses import replace
 from typing import Any
 
 import pyomo.environ as pyo
 from pyomo.core.base.var import VarData
 
-from ..expressions.graph import Source, is_sum, operands, post_order
-from ..expressions.parts import Flat, Scalars
-from ..expressions.sources import Computed
+from ..expressions.expansion import Entry
+from ..expressions.graph import Array, is_entry, operands, post_order, written_operands
+from ..expressions.nodes import Scalars, Stored
 from .constraint import VectorConstraint
+
+EXPRESSION_TYPES = (pyo.Constraint, pyo.Objective, pyo.Expression)
 
 
 class Substitution:
@@ -27,50 +28,56 @@ class Substitution:
         """Work out a constraint's, objective's or expression's new form; calling the result installs it."""
         rows, comparison = list(component.values()) if len(component) else [], None
         if isinstance(component, VectorConstraint):
-            rows, body = [row for row in rows if row._expr is not None], component._comparison.body
-            comparison = replace(component._comparison, body=body.like(self._flat(body.flat)))
+            rows, old = [row for row in rows if row.replaced], component.comparison
+            comparison = replace(
+                old, **{name: self._of(getattr(old, name)) for name in ("body", "written", "matrix")}
+            )
         expressions = [self._of(row.expr) for row in rows]
 
         def install() -> None:
             if comparison is not None:
-                component._comparison = comparison
-                vars(component).pop("_written", None)
+                component.comparison, component.written = comparison, {}
             for row, expression in zip(rows, expressions, strict=True):
                 row.set_value(expression)
 
         return install
 
     def _of(self, root: Any) -> Any:
-        for node in post_order([root], done=self._copies):
+        if isinstance(root, list | tuple):
+            return type(root)(map(self._of, root))
+        if not (isinstance(root, Array) or hasattr(root, "is_expression_type")):
+            return root
+        for node in post_order([root], written_operands, self._copies):
             self._copies[id(node)] = node, self._copy(node)
-        return self._copies[id(root)][1] if id(root) in self._copies else root
-
-    def _flat(self, v: Flat) -> Flat:
-        return replace(v, parts=tuple(replace(part, source=self._of(part.source)) for part in v.parts))
+        return self._copies[id(root)][1]
 
     def _copy(self, node: Any) -> Any:
         if isinstance(node, VarData):
             return self._image(node)
-        if isinstance(node, Scalars):
-            return Scalars([self._of(item) for item in node.items])
-        if isinstance(node, Computed):
-            twin = copy(node)
-            twin.inputs = tuple(map(self._flat, node.inputs))
-            return twin
-        if is_sum(node):
-            total = copy(node)
-            total.source = self._of(node.source)
-            return total
-        if isinstance(node, Source) or not operands(node):
+        if isinstance(node, Array):
+            return node if node.constant else self._copy_array(node)
+        if is_entry(node):
+            return Entry(self._of(node.node), node.place)
+        if not operands(node):
             return node
-        copies = tuple(map(self._of, node.args))
+        copies = self._of(tuple(node.args))
         return copies[0] if node.is_named_expression_type() else node.create_node_with_local_data(copies)
+
+    def _copy_array(self, node: Array) -> Array:
+        if isinstance(node, Stored | Scalars):
+            items = list(node.items if isinstance(node, Scalars) else node.component.values())
+            images = self._of(items)
+            same = all(image is item for image, item in zip(images, items, strict=True))
+            return node if same else Scalars(images, node.shape)
+        copy = node.over(self._of(node.inputs))
+        if node.spelling is None or node.spelling.operator == "component":
+            return copy
+        return copy.spelled(
+            node.spelling.operator, *self._of(node.spelling.operands), **node.spelling.keywords
+        )
 
 
 def switched_off_rows(constraint: VectorConstraint) -> list[int] | None:
     """The rows that are inactive or deleted, or None if a row was replaced."""
-    gone, replaced = constraint._edits()
+    gone, replaced = constraint.edits()
     return None if replaced else gone.tolist()
-
-
-EXPRESSION_TYPES = (pyo.Constraint, pyo.Objective, pyo.Expression)

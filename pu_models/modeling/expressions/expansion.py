@@ -1,71 +1,212 @@
-"""Atoms and sums, written out as ordinary Pyomo expressions for stock solvers and file writers."""
+"""Entries of nodes as Pyomo expressions, which are written out for stock solvers and file writers."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 import numpy as np
 import pyomo.environ as pyo
-from pyomo.core.expr.numeric_expr import ExternalFunctionExpression
+import scipy.sparse as sp
+from pyomo.core.expr.numeric_expr import LinearExpression, MonomialTermExpression
 
-from ...problem import Atom, DataBlock, DenseData, Floats, ModelError, spread
+from ..._pyomo import Call
+from ...problem import Atom, Floats, Indices, ModelError, PerRow, spread
+from ...problem.arrays import RowChoice, pick
 from ...problem.atoms.atom import Kink
-from ...problem.operators.algebra import stored
-from .graph import Scalar
-from .parts import Flat, combination
+from .dispatch import dispatch
+from .evaluation import current_value
+from .graph import ALL, Array, EntryData, Scalar, Sweep, listed, post_order
+from .nodes import Applied, Constant, Multiply, Operator, QuadraticForm, Scalars, Stored, Take, atom_values
+from .referenced import Referenced
+
+_WRITTEN_HEIGHT = (
+    8  # A formula may repeat its argument, so each level multiplies the work of Pyomo's walkers.
+)
 
 
-class AtomCall(ExternalFunctionExpression):
-    """An atom of some scalars. Pyomo can print, walk and evaluate it; a writer asks for its function."""
+class Entry(EntryData):
+    """The scalar that users get. Our compiler reads its node; other tools get its expansion."""
 
     __slots__ = ()
 
-    def __init__(self, args: Sequence[Scalar], atom: Atom) -> None:
-        super().__init__(tuple(args), _Unwritten(atom))
+    def __init__(self, node: Array, place: int = 0) -> None:
+        self.node, self.place = node, place
+        if node.constant:
+            self.__class__ = ConstantEntry
 
-    @property
-    def atom(self) -> Atom:
-        """The function."""
-        atom: Atom = self._fcn.atom
-        return atom
+    def expansion(self) -> Scalar:
+        if self.node.size == 1:  # A check costs a pass over the data, so it is not made for each entry.
+            require_unchanged(self.node)
+        return written(self.node, self.place)
 
-    def create_node_with_local_data(self, args: Sequence[Scalar], classtype: Any = None) -> AtomCall:
-        return AtomCall(args, self.atom)
+    def __call__(self, exception: Any = True) -> Any:
+        return current_value(self if self.node.size == 1 else self.args[0], exception)
 
-    def _apply_operation(self, result: Sequence[float]) -> float:
-        return float(atom_values(self.atom, np.array(result, dtype=np.float64), len(result))[0])
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return dispatch(function, *args, **kwargs)
 
-    def _to_string(self, values: list[str], verbose: bool, smap: Any) -> str:
-        return f"{self.atom.name}({', '.join(values)})"
+    def getname(self, *args: Any, **kwargs: Any) -> str:
+        return self.node.spelling.operator if self.node.spelling and not self.node.shape else "entry"
+
+    def __str__(self) -> str:
+        return str(self.args[0]) if self.node.shape else f"<{self.getname()} of expressions>"
+
+
+class ConstantEntry(Entry):
+    """One of Params alone, which may be a bound or the side of a row. Pyomo tells that by the class."""
+
+    __slots__ = ()
+
+    def is_potentially_variable(self) -> bool:
+        return False
+
+
+def entry(v: Array, place: int = 0) -> Scalar:
+    """One entry of a node: a number, or a Pyomo expression."""
+    if isinstance(v, Constant):
+        return float(spread(v.values, v.size)[place])
+    return v.items[place] if isinstance(v, Scalars) and not v.variables else Entry(v, place)
+
+
+def variable_behind(scalar: EntryData) -> Scalar | None:
+    """The variable that an entry is, if it is no more than that."""
+    v, place = scalar.node, scalar.place
+    if isinstance(v, Take):
+        place, v = int(v.source(np.array([place]))[0]), v.inputs[0]
+    if isinstance(v, Stored) and not v.constant:
+        return v.component.at(place)
+    return v.items[place] if isinstance(v, Scalars) and v.variables else None
+
+
+def require_unchanged(v: Array) -> None:
+    """Raise if a user's matrix under a node has changed since the model was built."""
+    for node in post_order([v], lambda node: node.inputs):
+        if isinstance(node, Referenced):
+            node.require_unchanged()
+
+
+@dataclass
+class Expansion:
+    """``constant + Σ factor·variable + Σ others``. With ``calls``, no entrywise atom becomes its formula."""
+
+    calls: bool = False
+    constant: float = 0.0
+    linear: list[tuple[float, Scalar]] = field(default_factory=list)
+    others: list[Scalar] = field(default_factory=list)
+
+    def expression(self) -> Scalar:
+        """The sum."""
+        monomials = [MonomialTermExpression(pair) for pair in self.linear]
+        return pyo.quicksum([LinearExpression(monomials)] * bool(monomials) + self.others) + self.constant
+
+    def add(self, v: Array, places: RowChoice, weights: PerRow) -> Expansion:
+        """Add ``Σ weights·v[places]``. The weights go down through all that is linear in numbers."""
+        sweep = Sweep((v, places, weights))
+        for node, places, weights in sweep:
+            if isinstance(node, Stored | Scalars | Constant | Applied | QuadraticForm) or (
+                node.has_coefficient and not isinstance(node.inputs[0], Constant | Operator)
+            ):
+                every = listed(places, node.size)
+                used = np.flatnonzero(weights := spread(weights, len(every)))
+                self._add_entries(node, every[used], weights[used])
+            else:
+                sweep.extend(node.backward(places, weights, lambda coefficient: coefficient.forward()))
+        return self
+
+    def _add_entries(self, node: Array, places: Indices, weights: Floats) -> None:
+        pairs = zip(weights.tolist(), places.tolist(), strict=True)
+        if isinstance(node, Constant):
+            self.constant += float(np.sum(weights * pick(node.values, places)))
+        elif isinstance(node, Stored) and not node.constant:
+            self.linear += [(weight, node.component.at(place)) for weight, place in pairs]
+        elif isinstance(node, Scalars) and node.variables:
+            self.linear += [(weight, node.items[place]) for weight, place in pairs]
+        elif isinstance(node, Applied) and (polynomial := node.atom.polynomial) and len(places) > 1:
+            (a, b, c), (v,) = polynomial, node.inputs
+            self.others += [_squares(v, places, a * weights), c * float(weights.sum())]
+            self.add(v, places, b * weights)
+        else:
+            self.others += [weight * self._entry(node, place) for weight, place in pairs]
+
+    def _entry(self, node: Array, place: int) -> Scalar:
+        if isinstance(node, Stored | Scalars):
+            return node.component.at(place) if isinstance(node, Stored) else node.items[place]
+        if isinstance(node, Applied):
+            atom, first = node.atom.take(slice(place, place + 1)), place * node.width
+            group = [_operand(node.inputs[0], each) for each in range(first, first + node.width)]
+            opaque = atom.entrywise and (self.calls or node.height > _WRITTEN_HEIGHT)
+            return Call(group, AtomFunction(atom)) if opaque else written_atom(atom, group)
+        matrix, v = node.inputs
+        if isinstance(node, Multiply):
+            return _operand(matrix, place % matrix.size) * _operand(v, place)
+        if isinstance(node, QuadraticForm):
+            z = [_operand(v, each) for each in range(v.size)]
+            return pyo.quicksum(p * z[i] ** 2 if i == j else p * z[i] * z[j] for i, j, p in _triples(matrix))
+        width, copies = matrix.shape[1], v.size // matrix.shape[1]
+        row, column = divmod(place, copies)
+        return pyo.quicksum(
+            _operand(matrix, row * width + j) * _operand(v, j * copies + column) for j in range(width)
+        )
+
+
+def written(v: Array, place: int) -> Scalar:
+    """One entry in Pyomo's own nodes."""
+    return Expansion().add(v, ALL if v.size == 1 else np.array([place]), 1.0).expression()
+
+
+def _operand(v: Array, place: int) -> Scalar:
+    """An entry that is written out at once where that cannot recurse far."""
+    return written(v, place) if v.depth <= 2 * _WRITTEN_HEIGHT and not v.height else entry(v, place)
+
+
+def _triples(matrix: Array) -> Any:
+    if not isinstance(matrix, Operator):
+        return [(*divmod(k, matrix.shape[1]), _operand(matrix, k)) for k in range(matrix.size)]
+    array = sp.coo_array(matrix.data.to_sparse())
+    return zip(array.row.tolist(), array.col.tolist(), array.data.tolist(), strict=True)
+
+
+def _squares(v: Array, places: Indices, weights: Floats) -> Scalar:
+    """``Σ weights·v[places]²``. A tall dense vector is first shortened to its QR factor."""
+    rows = [Expansion().add(v, places[k : k + 1], 1.0) for k in range(len(places))]
+    variables = {id(variable): variable for row in rows for _, variable in row.linear}
+    full = 2 * sum(len(row.linear) for row in rows) > len(rows) * len(variables)
+    if len(rows) > len(variables) + 1 and full and (weights > 0).all() and not any(r.others for r in rows):
+        column_of, array = (
+            {key: j for j, key in enumerate(variables)},
+            np.zeros((len(rows), len(variables) + 1)),
+        )
+        for numbers, row in zip(array, rows, strict=True):
+            np.add.at(numbers, [column_of[id(x)] for _, x in row.linear], [a for a, _ in row.linear])
+            numbers[-1] = row.constant
+        factor = np.asarray(np.linalg.qr(array * np.sqrt(weights)[:, None], mode="r")).tolist()
+        pairs = ([(a, x) for a, x in zip(row, variables.values(), strict=False) if a] for row in factor)
+        rows = [Expansion(False, row[-1], linear) for row, linear in zip(factor, pairs, strict=True)]
+        weights = np.ones(len(rows))
+    return pyo.quicksum(w * row.expression() ** 2 for w, row in zip(weights.tolist(), rows, strict=True))
 
 
 @dataclass(frozen=True)
-class _Unwritten:
+class AtomFunction:
+    """An atom as the function of a `Call`."""
+
     atom: Atom
 
-    def getname(self, *args: Any, **kwargs: Any) -> NoReturn:
+    @property
+    def name(self) -> str:
+        """That of the atom."""
+        return self.atom.name
+
+    def __call__(self, *arguments: float) -> float:
+        return float(atom_values(self.atom, np.array(arguments, dtype=np.float64), len(arguments))[0])
+
+    def refuse(self) -> NoReturn:
+        """What a writer gets."""
         raise ModelError(
-            f"'{self.atom.name}' has no Pyomo expression here, which Pyomo's own solvers and writers need. "
+            f"'{self.name}' has no Pyomo expression here, which Pyomo's own solvers and writers need. "
             "Use pm.solve; or give a SmoothLoss its expression=..., and an atom of your own its formula()."
         )
-
-    @property
-    def _function(self) -> NoReturn:
-        self.getname()
-
-
-_ROUNDING = 1e-6  # how far outside its domain a solver may leave an argument
-
-
-def atom_values(atom: Atom, z: Floats, width: int) -> Floats:
-    """The atom on each run of ``width`` entries; NaN outside its domain."""
-    with np.errstate(all="ignore"):
-        if atom.domain != Atom.domain:
-            inside = np.clip(z, *atom.domain)
-            z = np.where(np.abs(z - inside) <= _ROUNDING * (1 + np.abs(inside)), inside, np.nan)
-        return atom.value(z if atom.entrywise else z.reshape(-1, width))
 
 
 def written_atom(atom: Atom, group: list[Scalar]) -> Scalar:
@@ -78,7 +219,7 @@ def written_atom(atom: Atom, group: list[Scalar]) -> Scalar:
         constant = float(atom.value(np.zeros(1))[0]) - sum(_kink(kink, 0.0) for kink in kinks)
         return sum(_kink(kink, z) for kink in kinks) + constant
     formula = atom.formula(z, pyo)
-    return AtomCall(group, atom) if formula is None else formula
+    return Call(group, AtomFunction(atom)) if formula is None else formula
 
 
 def _kink(kink: Kink, z: Scalar) -> Scalar:
@@ -90,31 +231,3 @@ def _kink(kink: Kink, z: Scalar) -> Scalar:
         if np.isfinite(limit):
             slope = slope - (free - limit + sign * abs(free - limit)) / 2
     return slope * r - kink.softness / 2 * slope**2
-
-
-def written_total(v: Flat, weights: Floats) -> Scalar:
-    """``Σ weights[i]·v[i]``, with each entry of a source once."""
-    sums = (combination(part.source, part.block.columns, part.block.rmatvec(weights)) for part in v.parts)
-    return sum(sums) + float(np.sum(weights * v.offset))
-
-
-def written_squares(v: Flat, weights: Floats) -> Scalar:
-    """``Σ weights[i]·v[i]²``. A tall dense vector is shortened first."""
-    width = 1 + sum(len(part.block.columns) for part in v.parts)
-    dense = all(stored(part.block) == v.size * len(part.block.columns) for part in v.parts)
-    if v.size > width and (weights >= 0).all() and dense:
-        v, weights = _triangular(v, weights), np.ones(width)
-    return pyo.quicksum(w * v.entry(i) ** 2 for i, w in enumerate(weights.tolist()) if w)
-
-
-def _triangular(v: Flat, weights: Floats) -> Flat:
-    """A short vector with the same sum of squares, from the QR factor of the tall one's arrays."""
-    arrays = [part.block.to_dense() for part in v.parts]
-    stacked = np.column_stack([*arrays, spread(v.offset, v.size)]) * np.sqrt(weights)[:, None]
-    factor = np.linalg.qr(stacked, mode="r")
-    *pieces, offset = np.hsplit(factor, np.cumsum([array.shape[1] for array in arrays], dtype=np.intp))
-    parts = tuple(
-        replace(part, block=DataBlock(DenseData(piece), part.block.columns))
-        for part, piece in zip(v.parts, pieces, strict=True)
-    )
-    return Flat(len(factor), parts, offset[:, 0])

@@ -1,4 +1,4 @@
-"""A user's matrix, referred to and not copied, with a fingerprint that shows if its owner changes it."""
+"""A user's matrix, with a fingerprint that shows if its owner changes it."""
 
 from __future__ import annotations
 
@@ -8,46 +8,73 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from ...problem import Data, DenseData, Floats, ModelError, SparseData
-from ...problem.inputs import as_matrix, is_dask, require_finite
+from ...problem import DenseData, Floats, ModelError, SparseData
+from ...problem.inputs import as_floats, as_matrix, is_dask, require_finite
+from ...problem.operators.data import slabs
+from .nodes import Operator
 
 
-class Referenced:
-    """The matrix as ``.data``. One product with a fixed vector is its fingerprint and its check for NaN."""
+class Referenced(Operator):
+    """The matrix ``source``, or its transpose. ``data`` shares its memory if it is float64, dense or CSR.
 
-    def __init__(self, name: str, values: Any) -> None:
-        self.name = name
-        self._fingerprint: Floats | None = None
-        if is_dask(values):  # a Dask array is a recipe, which its owner cannot change
+    One product with a fixed vector is its fingerprint and its check for NaN. It is taken of the user's own
+    object, so that an edit is seen even where ``data`` is a converted copy.
+    """
+
+    def __init__(self, name: str, values: Any, *, transposed: bool = False) -> None:
+        self.name, self.source, self.transposed = name, values, transposed
+        self._fingerprint: Any = None
+        if is_dask(values):  # a recipe, which its owner cannot change
             from ...problem.operators.chunked import DaskData
 
-            self.data: Data = DaskData.checked(name, values)
+            super().__init__(DaskData.checked(name, values.T if transposed else values))
             return
-        array = as_matrix(name, values, allow_empty=True)
-        self.data = SparseData(array) if sp.issparse(array) else DenseData(array)
-        self._fingerprint = self._product()
+        array = values if sp.issparse(values) else as_floats(name, values)
+        array = as_matrix(name, array.T if transposed else array, allow_empty=True)
+        super().__init__(SparseData(array) if sp.issparse(array) else DenseData(array))
+        self._fingerprint = _product(values)
         if not np.isfinite(self._fingerprint).all():
-            require_finite(name, array)
+            require_finite(name, array.T if transposed else array)
             raise ModelError(f"{name} has entries too large to compute with. Rescale it.")
 
+    def reads_as(self, other: Any) -> bool:
+        """Whether the other is the same matrix of the user's, as it was at the same time."""
+        same = isinstance(other, Referenced) and self.source is other.source
+        return (
+            same
+            and self.transposed == other.transposed
+            and np.array_equal(self._fingerprint, other._fingerprint)
+        )
+
     def require_unchanged(self) -> None:
-        """Raise if the array no longer holds what it held when the model was built."""
-        if self._fingerprint is None or np.array_equal(product := self._product(), self._fingerprint):
+        """Raise if the user's matrix no longer holds what it held when the model was built."""
+        if self._fingerprint is None or np.array_equal(product := _product(self.source), self._fingerprint):
             return
         # Another machine, or another number of threads, may round the same product differently.
-        rounding = 1e-14 * self.data.matvec(_probe(self.data.shape[1]), np.abs)
-        if not (np.isfinite(product).all() and (np.abs(product - self._fingerprint) <= rounding).all()):
+        probe, data = _probe(self.shape[not self.transposed]), self.data
+        rounding = 1e-14 * (data.rmatvec if self.transposed else data.matvec)(probe, np.abs)
+        if product.shape != rounding.shape or not (np.abs(product - self._fingerprint) <= rounding).all():
             raise ModelError(
-                f"{self.name} ({self.data}) was changed after the model was built, and the model refers to "
+                f"{self.name} ({data}) was changed after the model was built, and the model refers to "
                 "it. Build the model again, or give it a copy of the array."
             )
 
-    def _product(self) -> Floats:
-        with np.errstate(all="ignore"):
-            return self.data.matvec(_probe(self.data.shape[1]))
+    def __getstate__(self) -> Any:
+        array = getattr(self.data, "array", None)  # The copy has no other owner, and the data goes only once.
+        return [], vars(self) | {"source": array, "transposed": False, "_fingerprint": None}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
+
+
+def _product(matrix: Any) -> Floats:
+    if not (sp.issparse(matrix) or type(matrix) is np.ndarray):
+        matrix = as_floats("the matrix", matrix)
+    probe = _probe(matrix.shape[1])
+    with np.errstate(all="ignore"):
+        if sp.issparse(matrix) or matrix.dtype == np.float64 or not len(matrix):
+            return np.asarray(matrix @ probe, dtype=np.float64)
+        return np.concatenate([matrix[rows].astype(np.float64) @ probe for rows in slabs(matrix.shape)])
 
 
 @lru_cache(maxsize=8)

@@ -1,9 +1,8 @@
-"""Vectors and matrices of expressions that keep their arrays, and behave as NumPy's do."""
+"""Arrays of expressions as users hold them, which behave as NumPy's do."""
 
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -12,99 +11,116 @@ import numpy as np
 import scipy.sparse as sp
 from pyomo.core.expr.numvalue import NumericValue
 
+from ..._pyomo import take_precedence
 from ...problem import ModelError
-from .array import Array, ArrayLike
+from ...problem.inputs import as_number
+from .arithmetic import add, matrix_product, multiply, negative
+from .atoms import ABSOLUTE, EXP, applied, divide, least_eigenvalue, power, symmetric
 from .conversion import aligned, broadcast
-from .parts import Flat
-from .products import matrix_product, product, reciprocal
-from .reductions import ABSOLUTE, MAXIMUM, SQUARE, applied, means, reduced, sums
-from .sources import added
+from .dispatch import dispatch, dispatch_ufunc
+from .expansion import entry
+from .graph import Array, ArrayLike
+from .nodes import Constant
+from .shapes import indexed
 
-NUMPY_FUNCTIONS: dict[Any, Callable[..., Any]] = {}
-"""What stands in for each of NumPy's functions and ufuncs on an expression."""
+
+def _method(function: Any) -> Callable[..., Any]:
+    def method(self: Operators, *args: Any, **kwargs: Any) -> Any:
+        return dispatch(function, self, *args, **kwargs)
+
+    method.__name__, method.__doc__ = function.__name__, f"``np.{function.__name__}`` of this array."
+    return method
 
 
 class Operators(ArrayLike):
-    """The arithmetic of vectors, matrices and `ArrayParam`."""
+    """The arithmetic of `Vector` and `ArrayParam`."""
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
-        # SciPy leaves its operators to us only on seeing a 0-d object array, and pandas would lose labels.
-        if sys._getframe(1).f_globals.get("__name__", "").startswith(("scipy.sparse", "pandas")):
-            return np.array(None)
         v = self._expression()
-        return np.fromiter(map(v.flat.entry, range(v.size)), object, v.size).reshape(v.shape)
+        if take_precedence() and any(own and not isinstance(own.keys, range) for own in v.labels):
+            raise ModelError("pandas would lose the labels. Import it before you call pm.vector.")
+        return np.fromiter((entry(v, place) for place in range(v.size)), object, v.size).reshape(v.shape)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if function not in NUMPY_FUNCTIONS or kwargs.get("out") is not None:
-            raise ModelError(
-                f"np.{function.__name__} does not work on expressions in this way. Use the operators, "
-                "methods such as .sum(), or functions such as pm.norm; for numbers, take result.value(...)."
-            )
-        return NUMPY_FUNCTIONS[function](*args, **kwargs)
+        return dispatch(function, *args, **kwargs)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        return self.__array_function__(
-            ufunc if method == "__call__" else getattr(ufunc, method), (), inputs, kwargs
-        )
+        return dispatch_ufunc(ufunc, method, *inputs, **kwargs)
+
+    def _operands(self, other: Any, name: str, *, allow_infinite: bool = False) -> tuple[Array, Array]:
+        v = self._expression()
+        return v, aligned(other, v, name, allow_infinite=allow_infinite)
 
     def __add__(self, other: Any) -> Any:
-        left, right = broadcast(self, other, "the added array")
-        return released(left.like(added(left.flat, right.flat), right))
+        v, u = self._operands(other, "the added array", allow_infinite=True)
+        return released(add(v, u).spelled("+", v, u))
 
-    __radd__ = __add__
+    def __radd__(self, other: Any) -> Any:
+        v, u = self._operands(other, "the added array", allow_infinite=True)
+        return released(add(v, u).spelled("+", u, v))
 
     def __sub__(self, other: Any) -> Any:
-        left, right = broadcast(self, other, "the added array")
-        return released(left.like(added(left.flat, right.flat.scaled(-1.0)), right))
+        v, u = self._operands(other, "the added array", allow_infinite=True)
+        return released(add(v, u, -1).spelled("-", v, u))
 
     def __rsub__(self, other: Any) -> Any:
-        return (-self).__add__(other)
+        v, u = self._operands(other, "the added array", allow_infinite=True)
+        return released(add(negative(v), u).spelled("-", u, v))
 
-    def __neg__(self) -> Vector:
-        v = self._expression()
-        return Vector(v.like(v.flat.scaled(-1.0)))
+    def __neg__(self) -> Any:
+        return released(negative(self._expression()))
 
-    def __pos__(self) -> Vector:
-        return Vector(self._expression())
+    def __pos__(self) -> Any:
+        return released(self._expression())
 
     def __mul__(self, other: Any) -> Any:
-        if isinstance(other, sp.spmatrix | np.matrix):
-            raise ModelError(
-                f"For a {type(other).__name__}, * is ambiguous. Use @, or an array for entrywise *."
-            )
-        v = self._expression()
-        return released(product(v, aligned(other, v, "the factor")))
+        v, u = self._operands(_entrywise(other), "the factor")
+        return released(multiply(v, u).spelled("*", v, u))
 
-    __rmul__ = __mul__
+    def __rmul__(self, other: Any) -> Any:
+        v, u = self._operands(_entrywise(other), "the factor")
+        return released(multiply(v, u).spelled("*", u, v))
 
     def __truediv__(self, other: Any) -> Any:
-        v = self._expression()
-        return released(product(v, reciprocal(aligned(other, v, "the divisor"))))
+        v, u = self._operands(other, "the divisor")
+        return released(divide(v, u).spelled("/", v, u))
 
     def __rtruediv__(self, other: Any) -> Any:
-        return Vector(reciprocal(self._expression())) * other
+        v, u = self._operands(other, "the dividend")
+        return released(divide(u, v).spelled("/", u, v))
 
     def __pow__(self, exponent: Any) -> Any:
-        if isinstance(exponent, NumericValue) or np.ndim(exponent) or exponent not in (1, 2):
-            raise ModelError(
-                f"A vector has the power 2 only, not {exponent}. Use pm.sum_loss with a SmoothLoss."
-            )
-        return +self if exponent == 1 else released(applied(SQUARE, self))
+        v, p = self._expression(), fixed_number("The exponent", exponent)
+        return released(power(v, p).spelled("**", v, p))
+
+    def __rpow__(self, base: Any) -> Any:
+        v, u = self._operands(base, "the base")
+        if not (isinstance(u, Constant) and np.all(u.values > 0)):
+            raise ModelError("An expression can be the exponent only of positive numbers. Use pm.exp.")
+        return released(applied(EXP, multiply(v, Constant(np.log(u.values), u.shape))).spelled("**", u, v))
 
     def __abs__(self) -> Any:
-        return released(applied(ABSOLUTE, self))
-
-    def __rmatmul__(self, matrix: Any) -> Any:
-        return matmul(matrix, self)
+        return released(applied(ABSOLUTE, self._expression()))
 
     def __matmul__(self, other: Any) -> Any:
         return matmul(self, other)
 
+    def __rmatmul__(self, matrix: Any) -> Any:
+        return matmul(matrix, self)
+
     def __le__(self, other: Any) -> Comparison:
-        return _compared(self, other, -1)
+        return _compared(self, other, "<=")
 
     def __ge__(self, other: Any) -> Comparison:
-        return _compared(self, other, 1)
+        return _compared(self, other, ">=")
+
+    def __rshift__(self, other: Any) -> Comparison:
+        return _semidefinite(self, other, ">>")
+
+    def __lshift__(self, other: Any) -> Comparison:
+        return _semidefinite(self, other, "<<")
+
+    __rlshift__, __rrshift__ = __rshift__, __lshift__
 
     def __lt__(self, other: Any) -> NoReturn:
         raise ModelError("A constraint cannot be strict. Use <=, >= or ==.")
@@ -112,39 +128,27 @@ class Operators(ArrayLike):
     __gt__ = __lt__
 
     @property
-    def T(self) -> Vector:
+    def T(self) -> Any:
         """The transpose."""
-        return Vector(self._expression().transposed())
+        return self.transpose()
 
-    def reshape(self, *shape: Any) -> Any:
-        """The same entries, row by row, in another shape."""
-        return released(self._expression().rearranged(lambda places: places.reshape(*shape)))
+    def transpose(self, *axes: Any) -> Any:
+        """With the axes in another order; by default the opposite one."""
+        return dispatch(np.transpose, self, *(axes if len(axes) < 2 else [axes]))
 
-    def ravel(self) -> Vector:
-        """The entries as a vector, row by row."""
-        return Vector(self._expression().flattened())
+    def reshape(self, *shape: Any, order: str = "C") -> Any:
+        """The same entries in another shape."""
+        return dispatch(np.reshape, self, *(shape if len(shape) < 2 else [shape]), order=order)
 
+    sum, mean, max, min = map(_method, (np.sum, np.mean, np.max, np.min))
+    var, std, cumsum, trace, dot = map(_method, (np.var, np.std, np.cumsum, np.trace, np.dot))
+    ravel, squeeze, swapaxes, diagonal = map(_method, (np.ravel, np.squeeze, np.swapaxes, np.diagonal))
+    take, repeat, clip, copy = map(_method, (np.take, np.repeat, np.clip, np.copy))
     flatten = ravel
-
-    def sum(self, axis: Any = None, *, keepdims: bool = False) -> Any:
-        """The sum of all entries, or along an axis."""
-        return released(reduced(self._expression(), axis, keepdims, sums))
-
-    def mean(self, axis: Any = None, *, keepdims: bool = False) -> Any:
-        """The mean of all entries, or along an axis."""
-        return released(reduced(self._expression(), axis, keepdims, means))
-
-    def max(self, axis: Any = None, *, keepdims: bool = False) -> Any:
-        """The largest entry, or the largest along an axis. It is convex."""
-        return released(applied(MAXIMUM, self, axis, keepdims))
-
-    def min(self, axis: Any = None, *, keepdims: bool = False) -> Any:
-        """The smallest entry, or the smallest along an axis. It is concave."""
-        return -(-self).max(axis, keepdims=keepdims)
 
 
 class Vector(Operators):
-    """An array of expressions, with one axis or two. Make one with `vector` or `matrix`."""
+    """An array of expressions, with any number of axes. Make one with `array`, `vector` or `matrix`."""
 
     __hash__ = None  # type: ignore[assignment]
 
@@ -162,36 +166,65 @@ class Vector(Operators):
         return map(self.__getitem__, range(len(self)))
 
     def __repr__(self) -> str:
-        return f"<{'matrix' if self.ndim == 2 else 'vector'} of {'×'.join(map(str, self.shape))} expressions>"
+        kind = {1: "vector", 2: "matrix"}.get(self.ndim, "array")
+        return f"<{kind} of {'×'.join(map(str, self.shape))} expressions>"
 
     def __bool__(self) -> NoReturn:
         raise ModelError("An array of expressions is neither true nor false. For its length use len().")
 
     def __eq__(self, other: object) -> Comparison:  # type: ignore[override]
-        return _compared(self, other, 0)
+        return _compared(self, other, "==")
 
     __ne__ = Operators.__lt__
 
     def __getitem__(self, key: Any) -> Any:
-        if self.ndim == 1 and isinstance(key, int | np.integer):
-            return self._array.flat.entry(range(self.size)[key])
-        return released(self._array.indexed(key))
+        if self.ndim == 1 and isinstance(key, int | np.integer) and not isinstance(key, bool):
+            return entry(self._array, range(self.size)[key])
+        keys = key if isinstance(key, tuple) else (key,)
+        if any(isinstance(each, Comparison | ArrayLike | NumericValue) for each in keys):
+            raise ModelError("An index cannot be an expression or a comparison of them. Pass numbers.")
+        keys = tuple(np.array(each) if np.ndim(each) else each for each in keys)  # as they are now
+        return released(indexed(self._array, key).spelled("index", self._array, *keys))
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise ModelError("An expression never changes. Build a new one with np.where or np.concatenate.")
 
 
-def released(result: Any) -> Any:
-    """What users get for an array: a `Vector`, or an ordinary Pyomo expression if it has no axes."""
-    if not isinstance(result, Array):
-        return result
-    return Vector(result) if result.shape else result.flat.entry(0)
+def released(v: Array) -> Any:
+    """What users get for a node: a `Vector`, or a Pyomo expression if it has no axes."""
+    return Vector(v) if v.shape else entry(v)
+
+
+def fixed_number(name: str, value: Any) -> float:
+    """A number that is part of an atom."""
+    if isinstance(value, ArrayLike) or (isinstance(value, NumericValue) and not value.is_constant()):
+        raise ModelError(
+            f"{name} is part of the atom, and cannot be a variable or a mutable Param. Pass a number."
+        )
+    return as_number(name, value() if isinstance(value, NumericValue) else value)
+
+
+def _entrywise(factor: Any) -> Any:
+    if isinstance(factor, sp.spmatrix | np.matrix):
+        raise ModelError(
+            f"For a {type(factor).__name__}, * is ambiguous. Use @, or an array for entrywise *."
+        )
+    return factor
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """``lower ≤ body ≤ upper``, waiting to become a `VectorConstraint`. The sides have no variables."""
+    """``lower ≤ body ≤ upper``, waiting to become a `VectorConstraint`. The sides have no variables.
 
-    lower: Flat
+    ``written`` has the operands and the operators in turn. Where a ``matrix`` must be positive semidefinite,
+    the one row that Pyomo sees is that of its least eigenvalue.
+    """
+
+    lower: Array
     body: Array
-    upper: Flat
+    upper: Array
+    written: tuple[Any, ...]
+    matrix: Array | None = None
 
     def __repr__(self) -> str:
         return f"<comparison of {self.body.size} expressions, for pm.VectorConstraint>"
@@ -203,23 +236,35 @@ class Comparison:
         )
 
 
-def _compared(left: Any, right: Any, sign: int) -> Comparison:
-    """``sign·(left − right) ≥ 0``, or an equation for 0. An operand without variables becomes the side."""
-    body, other = broadcast(left, right, "the other side", allow_infinite=True)
-    if body.flat.constant and not other.flat.constant:
-        body, other, sign = other, body, -sign
-    side = other.flat
+def _compared(left: Any, right: Any, operator: str) -> Comparison:
+    """An operand without variables becomes the side."""
+    body, side = broadcast(left, right, "the other side", allow_infinite=True)
+    written, sign = (body, operator, side), {"<=": -1, "==": 0, ">=": 1}[operator]
+    if body.constant and not side.constant:
+        body, side, sign = side, body, -sign
     if not side.constant:
-        body, side = body.like(added(body.flat, side.scaled(-1.0))), Flat(body.size)
-    missing = Flat(body.size, (), math.copysign(math.inf, sign))
-    return Comparison(missing if sign < 0 else side, body, missing if sign > 0 else side)
+        body, side = add(body, side, -1), Constant(0.0, body.shape)
+    missing = Constant(math.copysign(math.inf, sign), body.shape)
+    return Comparison(missing if sign < 0 else side, body, missing if sign > 0 else side, written)
+
+
+def _semidefinite(v: Operators, other: Any, operator: str) -> Comparison:
+    left, right = v._operands(other, "the other side")
+    if right.shape != left.shape and not (isinstance(right, Constant) and not np.any(right.values)):
+        raise ModelError(
+            f"{operator} compares matrices of one shape, or one with 0, and got {left.shape} and "
+            f"{right.shape}. For a bound t on the eigenvalues, compare with t * np.eye(n)."
+        )
+    matrix = symmetric(add(left, right, -1) if operator == ">>" else add(negative(left), right), operator)
+    least, written = least_eigenvalue(matrix).viewed((1,)), (left, operator, right)
+    return Comparison(Constant([0.0]), least, Constant([np.inf]), written, matrix)
 
 
 def matmul(matrix: Any, v: Any, *, name: str = "the matrix") -> Any:
     """``matrix @ v`` for an array-like, a DataFrame, a SciPy sparse matrix or a row-chunked Dask array.
 
-    A float64 matrix is referred to, not copied, and solving after it has changed raises `ModelError`.
-    ``name`` is what errors call it. The expression may also be the left factor.
+    The matrix is referred to, and solving after it has changed raises `ModelError`. ``name`` is what errors
+    and `describe` call it. The expression may also be the left factor.
 
     Examples
     --------

@@ -8,7 +8,7 @@ import pyomo.environ as pyo
 import pytest
 
 import pu_models as pm
-from pu_models.modeling.compiler import compile_model
+from tests.compiled import compiled
 
 STEP = np.eye(5, k=1) - np.eye(5)
 
@@ -29,7 +29,7 @@ def test_a_deep_scalar_recurrence_that_shares_its_steps():
     for payment in m.x.values():
         balance = 0.5 * balance + 0.502 * balance + payment
     m.objective = pyo.Objective(expr=balance)
-    assert compile_model(m)[0].linear == pytest.approx(1.002 ** np.arange(3000)[::-1])
+    assert compiled(m).linear == pytest.approx(1.002 ** np.arange(3000)[::-1])
 
 
 RECURRENCES = {
@@ -48,7 +48,7 @@ def test_a_vector_recurrence_compiles_evaluates_and_copies(name):
         v, expected = RECURRENCES[name](v, m.p, pm), RECURRENCES[name](expected, 0.01, np)
     m.objective = pm.Objective(expr=v.sum())
     m = pickle.loads(pickle.dumps(m.clone()))
-    assert [value_at_ones(compile_model(m)[0]), pyo.value(m.objective)] == pytest.approx([expected.sum()] * 2)
+    assert [value_at_ones(compiled(m)), pyo.value(m.objective)] == pytest.approx([expected.sum()] * 2)
     assert len(pm.describe(m)) < 5000
 
 
@@ -60,7 +60,7 @@ def test_nesting_past_the_limit_is_refused_by_name(atom):
         for _ in range(depth):
             stock = atom(stock + m.x[0])
         m.objective = pm.Objective(expr=stock)
-        return compile_model(m)[0]
+        return compiled(m)
 
     assert value_at_ones(nested(400)) == 401
     with pytest.raises(pm.ModelError, match="nested more than 2,000"):
@@ -80,7 +80,7 @@ def test_totals_of_slices_take_memory_for_their_own_entries():
     m.objective = pyo.Objective(expr=0)
     tracemalloc.start()
     try:
-        (rows,) = compile_model(m)[0].rows
+        (rows,) = compiled(m).rows
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -95,10 +95,52 @@ def test_loops_in_a_model_are_stacked():
         m.add_component(f"row_{i}", pm.VectorConstraint(data[i] @ piece <= pm.norm(abs(piece)) * -1))
     fit = sum(A @ piece for A, piece in zip(data, pieces, strict=True))
     m.objective = pm.Objective(expr=sum(map(pm.norm, pieces)) + pm.sum_squares(fit))
-    problem = compile_model(m)[0]
+    problem = compiled(m)
     assert [len(parts) for parts in (problem.terms, problem.nodes, problem.rows)] == [2, 2, 1]
     assert [len(term.matrix.blocks) for term in problem.terms] == [1, 1]
     assert value_at_ones(problem) == pytest.approx(20 * 3**0.5 + np.sum(data.sum(axis=(0, 2)) ** 2))
     point = problem.with_node_values(np.ones(problem.n_variables))
     assert problem.rows[0].values(point) == pytest.approx(data.sum(axis=2).ravel() + 3**0.5)
     assert problem.row_name(9) == "row_2[1]"
+
+
+def entries(problem):
+    return sum(part.matrix.to_sparse().nnz for part in problem.parts)
+
+
+def simulated(x):
+    """The states of a system with one input and two states, all of which count."""
+    state, states = np.zeros(2), []
+    for t in range(len(x)):
+        states.append(state := np.array([[0.9, 0.2], [-0.2, 0.9]]) @ state + x[t : t + 1])
+    return np.concatenate(states)
+
+
+def smoothed(x):
+    level, levels = 0, []
+    for each in x:
+        levels.append(level := 0.9 * level + each)
+    return np.array(levels) if isinstance(x, np.ndarray) else pm.vector(levels)
+
+
+FILLING = {
+    "broadcast mean": lambda x: x - x.mean(),
+    "share of a sum": lambda x: x - 2 / len(x) * x.sum(),
+    "column means": lambda x: (x.reshape(-1, 2) - x.reshape(-1, 2).mean(axis=0)).ravel(),
+    "running sum": lambda x: np.cumsum(x - 0.1),
+    "vector recurrence": simulated,
+    "scalar recurrence": smoothed,
+}
+
+
+@pytest.mark.parametrize("name", FILLING)
+def test_what_would_fill_the_matrix_stays_linear_and_has_the_same_optimum(name):
+    n, (m, x) = 400, model(400)
+    target, offset = np.sin(np.arange(n)), FILLING[name](np.zeros(n))
+    m.objective = pm.Objective(expr=pm.sum_squares(FILLING[name](x)) + pm.sum_squares(x - target))
+    m.far = pyo.Constraint(expr=pm.norm(x, np.inf) <= 100)  # with a node, whose column comes last
+    problem = compiled(m)
+    assert (entries(problem) < 40 * n, problem.nodes[0].columns[-1]) == (True, problem.n_variables - 1)
+    matrix = np.array([FILLING[name](unit) - offset for unit in np.eye(n)]).T
+    expected = np.linalg.lstsq(np.vstack([matrix, np.eye(n)]), np.r_[-offset, target])[0]
+    assert pm.solve(m).value(x) == pytest.approx(expected, abs=1e-5)

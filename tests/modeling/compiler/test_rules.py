@@ -8,7 +8,7 @@ from scipy.optimize import approx_fprime, minimize
 from scipy.special import expit, logsumexp
 
 import pu_models as pm
-from pu_models.modeling.compiler import compile_model
+from tests.compiled import compiled
 
 A = np.random.default_rng(0).normal(size=(6, 3))
 SIGMOID = pm.SmoothLoss(
@@ -42,7 +42,7 @@ def model(objective=pm.total, row=None, **options):
     ],
 )
 def test_a_sum_of_an_atom_over_an_affine_expression_is_one_term(objective):
-    problem = compile_model(model(objective))[0]
+    problem = compiled(model(objective))
     assert ([term.matrix.shape for term in problem.terms], problem.nodes) == ([(6, 3)], ())
 
 
@@ -50,7 +50,7 @@ def test_a_sum_of_squares_in_a_row_is_one_node_that_rows_share():
     m = model(pm.sum_squares)
     squares = pm.sum_squares(A @ pm.vector(m.x))
     m.rows = pyo.Constraint(range(2), rule=lambda m, i: squares <= m.x[i])
-    problem = compile_model(m)[0]
+    problem = compiled(m)
     assert [(node.loss.name, node.columns.tolist()) for node in problem.nodes] == [("sum_squares", [3])]
     assert problem.quadratic.diagonal().tolist() == [2, 2, 2, 0]
     assert problem.variable_name(3) == "sum_squares in rows[0]"
@@ -60,7 +60,7 @@ def test_a_subtracted_expression_has_nodes_of_its_own():
     m = model()
     magnitudes = abs(pm.vector(m.x))
     m.objective.expr, m.cap = -magnitudes.max(), pm.VectorConstraint(magnitudes <= 1)
-    problem = compile_model(m)[0]
+    problem = compiled(m)
     assert sorted(node.weights[0] for node in problem.nodes) == [-1, 1]
     (subtracted,) = (node for node in problem.nodes if node.concave)
     assert problem.terms[0].matrix.columns.tolist() == subtracted.columns.tolist()
@@ -68,7 +68,7 @@ def test_a_subtracted_expression_has_nodes_of_its_own():
 
 
 def test_a_domain_becomes_rows_after_the_declared_ones():
-    problem = compile_model(model(lambda x: -pm.log(x - 2).sum(), lambda x: x <= 5))[0]
+    problem = compiled(model(lambda x: -pm.log(x - 2).sum(), lambda x: x <= 5))
     assert problem.lower.tolist() == [-np.inf] * 3 + [2] * 3
     assert problem.row_name(4) == "the domain of log in objective[1]"
 
@@ -79,7 +79,7 @@ def test_a_singular_quadratic_form_in_a_row_keeps_its_value(size):
     m = pyo.ConcreteModel()
     m.x, m.objective = pm.variables(size), pyo.Objective(expr=0)
     m.c = pyo.Constraint(expr=pm.quad_form(-steps.T @ steps, m.x) >= -1)
-    problem, x = compile_model(m)[0], np.random.default_rng(0).normal(size=size + 1)
+    problem, x = compiled(m), np.random.default_rng(0).normal(size=size + 1)
     assert problem.convex
     assert problem.rows[0].values(problem.with_node_values(x)) == pytest.approx(-np.sum(np.diff(x[:-1]) ** 2))
 
@@ -107,23 +107,23 @@ def test_a_singular_quadratic_form_in_a_row_keeps_its_value(size):
 )
 def test_a_broken_rule_is_named(objective, row, message):
     with pytest.raises(pm.ModelError, match=message):
-        compile_model(model(objective, row))
+        compiled(model(objective, row))
 
 
 def test_the_rules_read_the_present_signs_of_params_and_bounds():
     m = model(lambda x: pm.norm(abs(x) + x), bounds=(0, None))
     m.p = pm.ArrayParam([1, 0, 2])
     m.c = pyo.Constraint(expr=m.p @ abs(pm.vector(m.x)) <= 1)
-    assert compile_model(m)[0].convex
+    assert compiled(m).convex
     m.p[1] = -1
     with pytest.raises(pm.ModelError, match="which is concave"):
-        compile_model(m)
+        compiled(m)
 
 
 @pytest.mark.parametrize(
     ("ours", "formula"),
     [
-        (lambda x: pm.log(pm.exp(A @ x).sum()), lambda x: logsumexp(A @ x)),
+        (lambda x: pm.log(pm.softplus(A @ x).sum()), lambda x: np.log(np.logaddexp(0, A @ x).sum())),
         (lambda x: pm.sum_squares(SIGMOID(A @ x) - 0.3), lambda x: np.sum((expit(A @ x) - 0.3) ** 2)),
         (lambda x: (pm.logsumexp(A @ x) - 3) ** 2, lambda x: (logsumexp(A @ x) - 3) ** 2),
         (lambda x: pm.softplus(x[0] * x[1]), lambda x: np.logaddexp(0, x[0] * x[1])),
@@ -131,7 +131,7 @@ def test_the_rules_read_the_present_signs_of_params_and_bounds():
     ],
 )
 def test_a_smooth_expression_outside_the_rules_is_a_function(ours, formula):
-    problem, x = compile_model(model(ours), keep_unused=True)[0], np.array([0.3, -0.2, 0.9])
+    problem, x = compiled(model(ours), keep_unused=True), np.array([0.3, -0.2, 0.9])
     program = problem.smooth()
     assert (problem.convex, problem.objective(x)) == (False, pytest.approx(formula(x)))
     assert program.gradient(x) == pytest.approx(approx_fprime(x, formula), abs=1e-5)

@@ -11,6 +11,7 @@ import pytest
 from pyomo.core.expr.visitor import identify_variables, replace_expressions
 
 import pu_models as pm
+from tests.compiled import compiled
 from tests.reference import PU_BUILDERS, labelled_data, pu_data, pu_objective
 
 PHI_P, PHI_U = pu_data(n_u=12, m=3)
@@ -44,7 +45,8 @@ def test_a_clone_keeps_its_switched_off_rows_and_shares_the_arrays():
     twin = model.clone()
     assert [row.active for row in twin.half.values()] == [i != 2 for i in range(12)]
     assert twin.half[3].parent_component() is twin.half
-    assert np.shares_memory(twin.half._comparison.body.flat.parts[-2].matrices[0].data.array, PHI_U)
+    blocks = [block for rows in compiled(twin).rows for block in rows.matrix.blocks]
+    assert any(np.shares_memory(block.data.array, PHI_U) for block in blocks if len(block.columns) == 3)
 
 
 def test_rows_read_as_ordinary_constraints():
@@ -147,7 +149,11 @@ def test_variables_makes_what_pyomo_would(size):
         model = pickle.loads(pickle.dumps(model.clone()))
         model.cap = 5
         model.pprint(stream)
-        return stream.getvalue(), type(model.x), [(v.name, v.model() is model) for v in model.x.values()]
+        return (
+            stream.getvalue(),
+            isinstance(model.x, pyo.Var),
+            [(v.name, v.model() is model) for v in model.x.values()],
+        )
 
     ours = printed(lambda **keywords: pm.variables(size, **keywords))
     assert ours == printed(lambda **keywords: pyo.Var(pyo.RangeSet(0, size - 1), **keywords))
@@ -162,9 +168,9 @@ def test_variables_refuses_a_rule_and_a_bad_size():
 
 @pytest.mark.parametrize("kind", [list, tuple, np.array])
 def test_an_array_is_not_taken_for_one_bound(kind):
-    with pytest.raises(pm.ModelError, match=r"lower\[i\]"):
-        pm.variables(2, bounds=(kind([1, 2]), None))
     model = pyo.ConcreteModel()
+    model.y = pm.variables(2, bounds=(kind([1, 2]), None))
+    assert [entry.lb for entry in model.y.values()] == [1, 2]
     model.x = pyo.Var(range(2), bounds=(np.array([1, 2]), None))
     model.objective = pyo.Objective(expr=model.x[0] + model.x[1])
     with pytest.raises(pm.ModelError, match="is a whole array"):

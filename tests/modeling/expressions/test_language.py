@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from scipy import special
 
 import pu_models as pm
-from pu_models.modeling.compiler import compile_model
+from tests.compiled import compiled
 
 RNG = np.random.default_rng(0)
 X, B, C = RNG.normal(size=(14, 4)), RNG.normal(size=(3, 2)), RNG.normal(size=(14, 3))
@@ -120,7 +120,7 @@ def test_an_expression_means_what_it_does_in_numpy(name):
     m.p, m.Y, m.q = POINT.p, POINT.Y, POINT.q
 
     for model in (m, m.clone(), pickle.loads(pickle.dumps(m))):
-        problem = compile_model(model, keep_unused=True)[0]
+        problem = compiled(model, keep_unused=True)
         x, rows = at_the_point(problem), problem.rows[0]
         assert problem.convex
         np.testing.assert_allclose(rows.values(x) - rows.upper + 1, np.ravel(expected), atol=1e-10)
@@ -151,7 +151,7 @@ def test_on_numbers_the_functions_give_numbers():
 def test_a_product_with_a_matrix_of_variables_keeps_the_users_array():
     m, a = declared()
     m.objective = pm.Objective(expr=pm.logsumexp(X @ a.W + a.b, axis=1).sum())
-    problem = compile_model(m)[0]
+    problem = compiled(m)
     (term,) = problem.terms
     assert (term.width, problem.nodes) == (3, ())
     assert np.shares_memory(term.matrix.blocks[0].data.factor.array, X)
@@ -183,24 +183,22 @@ def test_values_and_multipliers_have_the_declared_shape():
         (lambda a: a.u @ B[:, 0], r"\(4,\) and \(3,\)"),
         (lambda a: pm.maximum(a.u, a.b), r"\(4,\) and \(3,\)"),
         (lambda a: pm.concatenate([a.W, X]), r"\(4, 3\) and \(14, 4\)"),
-        (lambda a: a.W[:, :, None], "two axes"),
         (lambda a: a.W.sum(axis=2), r"axis is 2.*\(4, 3\)"),
         (lambda a: a.W @ a.b, "not affine"),
         (lambda a: sp.csr_matrix(X) * a.u, "ambiguous"),
-        (lambda a: 1 / a.u, "division"),
-        (lambda a: a.Y @ a.b, "Param cannot be the matrix"),
+        (lambda a: a.b / a.u[:3], "division"),
         (lambda a: a.Y.set_value(X), r"\(14, 3\).*\(14, 4\)"),
         (lambda a: a.q.set_value([1, 2, np.nan, 4]), r"\[2\] is NaN"),
-        (lambda a: pm.norm(a.W, 2), "operator norm"),
-        (lambda a: pm.norm(a.u, 3), "1, 2 or np.inf"),
+        (lambda a: pm.norm(a.W, 3), r"v\.ravel"),
+        (lambda a: pm.norm(a.u, 0.5), "p ≥ 1"),
         (lambda a: pm.huber(a.u, 0), "delta"),
         (lambda a: pm.sum_largest(a.u, 5), "at most 4"),
         (lambda a: a.u[:0].mean(), "empty"),
         (lambda a: a.u[:0].max(), "empty"),
         (lambda a: pm.matrix(a.u), r"\(4,\)"),
         (lambda a: np.median(a.u), "np.median"),
-        (lambda a: np.sqrt(a.u), "np.sqrt"),
-        (lambda a: np.add.reduce(a.u), "np.reduce"),
+        (lambda a: np.sin(a.u[0]), "np.sin"),
+        (lambda a: np.multiply.reduce(a.u), "np.multiply.reduce"),
     ],
 )
 def test_a_mistake_is_named(mistake, message):

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 import pu_models as pm
-from pu_models.modeling.compiler import compile_model
+from tests.compiled import compiled
 
 RNG = np.random.default_rng(0)
 A, B, c = RNG.normal(size=(5, 4)), RNG.normal(size=(3, 5)), RNG.normal(size=4)
@@ -59,7 +59,7 @@ def test_entries_and_compiled_matrix_agree_with_numpy(name, model):
     expected, x = EXPRESSIONS[name](U, V, T, P), np.r_[U, V, T]
 
     np.testing.assert_allclose([pyo.value(entry) for entry in v], expected)
-    problem = compile_model(model)[0]
+    problem = compiled(model)
     (rows,) = problem.rows
     np.testing.assert_allclose(rows.values(x) - rows.upper, expected)
     qp = problem.sparse()
@@ -85,7 +85,7 @@ def test_pandas_objects_are_constants(model):
 
 def test_a_difference_keeps_one_block_and_the_users_array(model):
     model.objective = pm.Objective(expr=pm.sum_squares(A @ (pm.vector(model.u) - pm.vector(model.v))))
-    (block,) = compile_model(model)[0].terms[0].matrix.blocks
+    (block,) = compiled(model).terms[0].matrix.blocks
     assert np.shares_memory(block.data.array, A)
     assert A.flags.writeable
 
@@ -125,9 +125,9 @@ def test_in_place_operators_and_values_do_not_expand_a_term(model):
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        (lambda m, u: u * u, "not affine"),
+        (lambda m, u: u * u[::-1], "not affine"),
         (lambda m, u: m.t * u, "not affine"),
-        (lambda m, u: u**3, "power 2"),
+        (lambda m, u: u**m.p, "exponent.*Pass a number"),
         (lambda m, u: u + u[1:], "length 4.*length 3"),
         (lambda m, u: u + np.ones(3), "3 entries.*4 entries"),
         (lambda m, u: u / np.arange(4), "zero"),

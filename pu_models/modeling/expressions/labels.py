@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import product
+from math import prod
 from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
 from pyomo.core.base.set import FiniteScalarRangeSet
 
+from ..._pyomo import made
 from ...problem import Indices, ModelError
 
 
@@ -26,10 +28,24 @@ class Owner(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """The keys of one axis. Those of a component over ``range(n)`` are a range."""
+    """The keys of one axis. Those of a component over ``range(n)`` are a range.
+
+    ``selected`` says that the user has chosen their order, as in ``x[::-1]``.
+    """
 
     keys: Sequence[Any]
     owner: Owner
+    selected: bool = False
+
+    def at(self, places: Any) -> Labels | None:
+        """A selection keeps the names of variables. Data that is cut to fit is meant to go by position."""
+        if isinstance(places, slice) and places == slice(None):
+            return self
+        if isinstance(keys := self.keys, range) or self.owner != Owner.VARIABLE:
+            return None
+        return Labels(
+            keys[places] if isinstance(places, slice) else [keys[j] for j in places], self.owner, True
+        )
 
     def same(self, other: Labels) -> bool:
         """Whether the keys are equal, in the same order."""
@@ -38,50 +54,33 @@ class Labels:
         return self.keys is other.keys or list(self.keys) == list(other.keys)
 
 
-def declared_shape(component: Any) -> tuple[int, ...] | None:
-    """The shape that one of our own components was given."""
-    return getattr(component, "_array_shape", None)
-
-
 def entries(component: Any) -> list[Any]:
     """``list(component.values())``, many times faster when the entries are stored in that order."""
     if component.is_indexed() and len(component) > 64 and component.index_set().isfinite():
-        if list(component._data) == list(_index(component)):
-            return list(component._data.values())
+        if list(made(component)) == list(_index(component)):
+            return list(made(component).values())
     return list(component.values())
 
 
 def _index(component: Any) -> Any:
-    shape, index = declared_shape(component), component.index_set()
-    if shape is not None and len(shape) == 2:
-        return product(*map(range, shape))
-    size = len(component)
+    index, size = component.index_set(), len(component)
     if not size or (isinstance(index, FiniteScalarRangeSet) and index.get_interval() == (0, size - 1, 1)):
         return range(size)
     return index
 
 
-def flat_labels(component: Any) -> Labels:
-    """The indices of the entries."""
-    return _labels(
-        index if isinstance(index := _index(component), range) else list(component.keys()), component
-    )
-
-
-def table(component: Any) -> tuple[list[Any], tuple[Labels, Labels]]:
-    """The entries of a component with two indices, row by row, and the labels of the rows and columns."""
-    if (shape := declared_shape(component)) is not None and len(shape) == 2:
-        return entries(component), (_labels(range(shape[0]), component), _labels(range(shape[1]), component))
-    if component.dim() != 2:
+def table(component: Any, ndim: int) -> tuple[list[Any], tuple[Labels, ...]]:
+    """The entries of a component, flat or with an axis for each index, and the labels of each axis."""
+    if ndim == 1:
+        keys = index if isinstance(index := _index(component), range) else list(component.keys())
+        return entries(component), (_labels(keys, component),)
+    if component.dim() != ndim:
         raise ModelError(f"'{component.name}' does not have two indices. For a vector use pm.vector.")
     keys = list(component.keys())
-    rows, columns = (list(dict.fromkeys(key[axis] for key in keys)) for axis in (0, 1))
-    if len(rows) * len(columns) != len(keys):
+    axes = [list(dict.fromkeys(key[axis] for key in keys)) for axis in range(ndim)]
+    if prod(map(len, axes)) != len(keys):
         raise ModelError(f"'{component.name}' lacks some pairs of its indices. Use pm.vector, which is flat.")
-    return [component[key] for key in product(rows, columns)], (
-        _labels(rows, component),
-        _labels(columns, component),
-    )
+    return [component[key] for key in product(*axes)], tuple(_labels(axis, component) for axis in axes)
 
 
 def _labels(keys: Sequence[Any], component: Any) -> Labels:
@@ -91,11 +90,11 @@ def _labels(keys: Sequence[Any], component: Any) -> Labels:
     )
 
 
-def frame_labels(values: Any) -> tuple[Labels | None, ...]:
-    """The labels of the rows and the columns of a pandas Series or DataFrame."""
+def frame_labels(values: Any) -> tuple[Labels, ...]:
+    """The labels of the axes of a pandas Series or DataFrame. Anything else has none."""
     pandas = sys.modules.get("pandas")
     labelled = pandas is not None and isinstance(values, pandas.Series | pandas.DataFrame)
-    return (*(Labels(axis, Owner.TABLE) for axis in (values.axes if labelled else ())), None, None)[:2]
+    return tuple(Labels(axis, Owner.TABLE) for axis in (values.axes if labelled else ()))
 
 
 def as_frame(values: Any, labels: Sequence[Labels | None]) -> Any:
@@ -107,14 +106,14 @@ def as_frame(values: Any, labels: Sequence[Labels | None]) -> Any:
 
 
 def matching(name: str, theirs: Labels | None, ours: Labels | None) -> Indices | None:
-    """Where each of our labels is among those of some data, or None if the two go by position."""
-    if (
-        theirs is None
-        or ours is None
-        or theirs.owner == Owner.VARIABLE
-        or ours.owner < max(theirs.owner, Owner.PARAM)
-    ):
+    """Where each of our labels is among those of another operand, or None if the two go by position."""
+    if theirs is None or ours is None or ours.owner < max(theirs.owner, Owner.PARAM):
         return None
+    if theirs.owner == Owner.VARIABLE:  # Whole Vars are paired by label if they have the same labels.
+        positional = (
+            theirs.selected or ours.selected or len(theirs.keys) != len(ours.keys) or theirs.same(ours)
+        )
+        return None if positional or set(theirs.keys) != set(ours.keys) else order_of(name, theirs, ours)
     if theirs.owner == Owner.TABLE and isinstance(ours.keys, range):
         return None
     return order_of(name, theirs, ours)
@@ -143,4 +142,5 @@ def shared(left: Labels | None, right: Labels | None) -> Labels | None:
     ranks = [(labels.owner, not isinstance(labels.keys, range)) for labels in (left, right)]
     if ranks[0] != ranks[1]:
         return left if ranks[0] > ranks[1] else right
-    return left if left.keys is right.keys or (left.owner != Owner.TABLE and left.same(right)) else None
+    same = left.keys is right.keys or (left.owner != Owner.TABLE and left.same(right))
+    return (right if left.selected else left) if same else None
