@@ -139,7 +139,7 @@ def _run(qp: SparseQP, settings: dict[str, Any], clock: Clock) -> Answer:
     return Answer(
         status="limit" if limited else _STATUSES.get(word.name, "inaccurate"),
         x=None if whole and not solution.value_valid else _vector(solution.col_value, len(qp.q)),
-        objective_bound=info.mip_dual_bound + qp.constant if whole else None,
+        objective_bound=info.mip_dual_bound if whole else None,
         row_duals=_vector(solution.row_dual, len(qp.lower)),
         iterations=max(info.ipm_iteration_count, 0) + max(info.simplex_iteration_count, 0),
         message=f"HiGHS: {highs.modelStatusToString(word)}.",
@@ -151,7 +151,7 @@ def _pass_model(highs: Any, qp: SparseQP) -> None:
     rows, columns = qp.A.shape
     by_columns = triangular = minimise = 1
     highs.passModel(
-        *(columns, rows, qp.A.nnz, hessian.nnz, by_columns, triangular, minimise, 0.0),
+        *(columns, rows, qp.A.nnz, hessian.nnz, by_columns, triangular, minimise, qp.constant),
         *(qp.q, qp.lb, qp.ub, qp.lower, qp.upper),
         *(qp.A.indptr, qp.A.indices, qp.A.data, hessian.indptr, hessian.indices, hessian.data),
         qp.integer.astype(np.int32),

@@ -20,7 +20,7 @@ def solve_compiled(problem, solver="numpy", **keywords):
 
 
 def certified(problem, outcome, tol=1e-6):
-    return outcome.verdict(problem, tol).certificate.ok
+    return outcome.verdict(problem, tol).ok
 
 
 def proved(outcome):

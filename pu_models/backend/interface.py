@@ -96,7 +96,10 @@ class Answer:
     dual_ray, primal_ray : array_like, optional
         Evidence for ``infeasible``, with the signs of ``row_duals``, or a direction for ``unbounded``.
     objective_bound : float, optional
-        With integers, a value that no feasible point's objective is below.
+        With integers, a value that no feasible point's objective is below, the constant included.
+    gap_asked : float
+        A wider gap to that bound than ``tol``, if the user set one in the solver itself. An option with
+        "gap" or "ratio" in its name is understood without this.
     iterations, message
         For the user's information.
     history : sequence of float
@@ -110,6 +113,7 @@ class Answer:
     dual_ray: ArrayLike | None = None
     primal_ray: ArrayLike | None = None
     objective_bound: float | None = None
+    gap_asked: float = 0.0
     iterations: int = 0
     message: str = ""
     history: Sequence[float] = ()

@@ -121,6 +121,9 @@ def equilibrate(problem: Problem, x: Floats) -> Scaling:
     matrices = [group.jacobian(x) for group in problem.rows] + [term.matrix for term in problem.atoms]
     columns, rows = balance(_magnitudes(problem, matrices, movable), slopes, curvatures)
     rows = rows[: problem.n_rows]
+    for group, own in zip(problem.rows, problem.split_rows(rows), strict=True):
+        if group.cone is not None:  # Its entries share one factor.
+            own[:] = np.repeat(own.reshape(-1, group.width).min(axis=1), group.width)
 
     # One factor is left. It is chosen so that a side is typically at a distance of one.
     bodies = concatenate([group.values(x) for group in problem.rows])

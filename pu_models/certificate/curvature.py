@@ -15,10 +15,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..problem import Floats, Problem, Sparse
+from .feasibility import violations
 from .lagrangian import Lagrangian
+from .units import Units, movable
 
 _DENSE = 1500  # variables, up to which every eigenvector is computed
 _PROBES = 12  # directions; each costs a few evaluations of the model
+_AXES = 100  # variables that are moved alone, beside a subtracted kink
+_ON_KINK = 1e-7
 _STEPS = (1e-3, 1e-2)  # in units of the variables; longer ones could leave the basin of a true minimum
 _HELD = 1e-4  # of a variable's terms: a smaller multiplier may be an interior-point method's zero
 
@@ -31,10 +35,14 @@ def may_bend_down(problem: Problem) -> bool:
 
 def way_down(point: Lagrangian, tol: float) -> Floats | None:
     """A point nearby that respects the active constraints and has a lower Lagrangian, or None."""
+    if (lower := _off_a_kink(point, tol)) is not None or not may_bend_down(point.problem):
+        return lower
     problem, x, y = point.problem, point.x, point.y
+    if any(group.cone for group in problem.rows):  # The probes cannot follow the boundary of a cone.
+        return None
     program = replace(problem, terms=(), nodes=()).smooth()
     hessian, jacobian, bodies = program.hessian(x, y), program.jacobian(x), program.constraints(x)
-    for term in (*problem.terms, *(replace(node, weights=own) for node, own in point.node_weights.items())):
+    for term in (*problem.terms, *(part.term for part in point.nodes)):
         if term.feature != "piecewise_loss":
             hessian = hessian + term.hessian(term.arguments(x))
     if not np.isfinite(hessian.data).all():
@@ -67,6 +75,37 @@ def way_down(point: Lagrangian, tol: float) -> Floats | None:
             noise = 1e-13 * (abs(here) + np.abs(y) @ np.abs(bodies)) + 2 * np.abs(point.z) @ np.abs(move)
             if along.all() and (beyond <= tol * widths)[~held].all() and lagrangian(trial) < here - noise:
                 return trial
+    return None
+
+
+def _off_a_kink(point: Lagrangian, tol: float) -> Floats | None:
+    """A subtracted atom on its kink has many tangents, and the point may be a minimum for only one of them.
+
+    The variables that enter it there are moved one at a time, and then all together at random.
+    """
+    problem, x, units = point.problem, point.x, Units(point.problem, point.x)
+    entering, rng = np.zeros(len(x)), np.random.default_rng(0)
+    for part in (part for part in point.parts if part.term.concave and not part.term.loss.smooth):
+        nudge = _ON_KINK * (1 + np.abs(part.arguments)) * rng.normal(size=part.arguments.shape)
+        left, right = (part.term.loss.derivative(part.arguments + side * nudge) for side in (-1, 1))
+        jumps = part.term.weighted(1.0 * (np.abs(right - left) > 1e-3))
+        entering += part.term.matrix.abs_rmatvec(np.abs(jumps)) if jumps.any() else 0.0
+    for part in reversed(point.nodes):
+        entering += part.term.matrix.abs_rmatvec(np.repeat(entering[part.columns], part.term.width))
+    columns = np.flatnonzero(entering * movable(problem))
+    columns = columns[np.argsort(np.abs(point.z[columns]) / entering[columns])]  # the least firmly held first
+    axes = (np.arange(len(columns)) == place for place in range(min(len(columns), _AXES)))
+    allowed = violations(point, units.lengths, units.magnitudes)[0]
+    for direction in chain(axes, rng.normal(size=(_PROBES * bool(len(columns)), len(columns)))):
+        for step in (_STEPS[0], -_STEPS[0]):
+            trial = x.copy()
+            trial[columns] += step * direction * units.lengths[columns]
+            trial = problem.with_node_values(np.clip(trial, problem.lb, problem.ub))
+            noise = tol * (point.terms + entering) @ np.abs(trial - x) + point.rounding @ np.abs(x)
+            if problem.objective(trial) < point.objective - noise - abs(point.gap):
+                there = Lagrangian(problem, trial, np.zeros(problem.n_rows), ())
+                if (violations(there, units.lengths, units.magnitudes)[0] <= allowed).all():
+                    return trial
     return None
 
 

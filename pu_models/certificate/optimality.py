@@ -1,44 +1,50 @@
-"""The test that every optimum must pass. No other code computes residuals, and backends stop on it.
+"""The test that every optimum must pass: it is feasible, and within the tolerance of a bound by duality.
 
-Each row and each variable is judged against its own terms, as in a componentwise backward error (Oettli and
-Prager, 1964), after what rounding explains is taken off. So no choice of units or origin, and no large term
-elsewhere in the model, can hide an error.
+Backends stop on a cheaper measure, the first-order `Verdict.residual`. On a model that is not convex, where
+no bound holds beyond the neighbourhood of the point, that measure will do too.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..problem import Floats, Problem, Term
+from ..problem.arrays import concatenate
+from .bound import REACH, Bound, Pricing
 from .curvature import may_bend_down, way_down
-from .lagrangian import Lagrangian, Slopes, in_units
+from .feasibility import gain_from_violations, violations
+from .lagrangian import Lagrangian, Slopes
+from .recentring import recentred
+from .repair import best_bound
 from .units import EPSILON, Units
 
-_IDLE = 1e-3  # of the force that a variable could carry, which stands in where its own terms vanish
-_NEGLIGIBLE = 0.1  # of the force that its neighbours could put on a slack; the tolerance applies on top of it
-_INACTIVE = 1e-4  # of a row's unit: the slack beyond which its multiplier may be an interior point's zero
-_CANCELLING = 1e3  # times the objective's forces: the most that those of the rows count for in the gap
+_STUBBORN = 1000  # times a violation that no small step removes, which is a sign that the rows magnify it
+_LOPSIDED = 1000  # times what most variables can change: an objective that is mostly one term, or an origin
 
 
 @dataclass(frozen=True)
 class Certificate:
-    """How far a point and its multipliers are from the optimality conditions, in relative terms.
+    """How far a point is from being feasible and optimal, in relative terms.
 
     Attributes
     ----------
     ok : bool
-        Whether all three residuals are within the tolerance, and a non-convex model does not bend down.
+        Whether the three figures are within the tolerance, and a non-convex model has no way down.
     primal : float
-        The largest violation of a row or bound, in that row's or variable's unit.
+        The largest violation of a row or bound, in its unit; or what the objective gains from violations.
     dual : float
-        The largest part of a variable's gradient that no nearby row, bound or kink explains, over its terms.
+        The part of ``gap`` that pays for what is left of the Lagrangian's gradient. Where one term or a
+        distant origin makes up the objective, it is at least a hundredth of the first-order error.
     gap : float
-        An estimate of how much lower the objective could be, over the size of the objective.
+        The distance from the objective to a bound that no feasible point beats, over the objective's size.
+        On a non-convex model, the error in the first-order conditions.
     worst : str
-        The row or variable that adds most to the largest residual.
+        The row or variable that adds most to the largest of these.
     """
 
     ok: bool
@@ -53,171 +59,172 @@ def rejected(worst: str = "") -> Certificate:
     return Certificate(False, np.inf, np.inf, np.inf, worst)
 
 
-@dataclass(frozen=True, eq=False)
 class Verdict:
-    """A certificate, with the point, the objective and the multipliers that it was computed from.
+    """What is known of a point and its multipliers. The costly parts are computed when they are asked for.
 
-    ``lower`` is a point with a lower Lagrangian, if all that is wrong with ``x`` is that it is a saddle.
+    Attributes
+    ----------
+    x, y, z, objective
+        The point with the values of its nodes, the multipliers of rows and bounds, and the objective.
+    primal : float
+        The largest violation, in its unit.
+    local_gap : float
+        What the objective could gain within the variables' own sizes, to first order and over its size.
+    residual : float
+        The largest of those two, and of each variable's gradient over its own terms.
+    patient : bool
+        If False, the bound gets no factorisation whose cost cannot be foreseen.
     """
 
-    certificate: Certificate
-    objective: float
-    x: Floats
-    y: Floats
-    z: Floats
-    node_weights: dict[Term, Floats] = field(default_factory=dict)
-    lower: Floats | None = None
+    def __init__(self, problem: Problem, x: Floats, y: Floats, slopes: Slopes, tol: float) -> None:
+        self.problem, self.tol, self.patient, self._slopes = problem, tol, True, slopes
+        self.x, self.y, self.z, self.objective = x, y, np.full(len(x), np.nan), np.nan
+        self.primal = self.residual = self.local_gap = np.inf
+        if not (np.isfinite(x).all() and np.isfinite(y).all()):
+            return
+        if not (problem.linear.any() or problem.quadratic.nnz or problem.terms or problem.function):
+            y = np.zeros(len(y))  # Without an objective, these are the best multipliers.
+        self.point = point = Lagrangian(problem, x, y, slopes)
+        self.y, self.z, self.objective, self.units = point.y, point.z, point.objective, Units(problem, x)
+        self.size = self.units.objective_size(self.objective)
+        self._violations = violations(point, self.units.lengths, self.units.magnitudes)
+        self.primal = _finite(max(own.max(initial=0) for own in self._violations))
+        self._gradients, self._gaps = self._first_order()
+        if np.isfinite(self.objective + point.terms.sum()):
+            self.residual = max(self.primal, _finite(self._gradients.max(initial=0)), _finite(self._gaps))
+
+    def _first_order(self) -> tuple[Floats, float]:
+        """Each variable's gradient over its terms, and the gaps over what most variables can change."""
+        problem, point, lengths = self.problem, self.point, self.units.lengths
+        slopes = np.maximum(np.abs(point.z) - point.rounding, 0.0)
+        room = np.abs(np.where(point.z > 0, self.x - problem.lb, problem.ub - self.x))
+        changes, count = point.terms * lengths, len(lengths)
+        share = min(self.size, 1.0) / max(count, _LOPSIDED)  # It stands in where the terms vanish.
+        gaps = abs(point.gap) + slopes @ np.where(room < lengths, room, 0.0)
+        gaps -= 16 * EPSILON * point.terms @ self.units.magnitudes
+        typical = count * np.partition(changes, count // 4)[count // 4] if self.size > 1 else 0.0
+        self._lopsided = self.size > _LOPSIDED * max(typical, 1.0)
+        reach = np.minimum(room, lengths + np.abs(self.x))
+        gains = slopes @ reach / (self.size + point.terms @ reach / _LOPSIDED)
+        self.local_gap = _finite(max(gaps, 0.0) / self.size + gains)
+        gaps = max(gaps / min(self.size, max(typical, 1.0)), self.local_gap)
+        return slopes * np.minimum(room, lengths) / (changes + share), gaps
+
+    @cached_property
+    def ok(self) -> bool:
+        """Whether the certificate passes. No repair is tried on a point that no repair could save."""
+        if not (self.primal <= self.tol and self.residual < np.inf):
+            return False
+        noise = float(self.point.rounding @ np.abs(self.x))
+        hopeless = self.point.gap - noise > 1e3 * self.tol * self.size and self.residual > self.tol
+        return not hopeless and self.certificate.ok
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def bound(self) -> Bound:
+        """The best that the multipliers give, or can be mended to give."""
+        point, budget = self.point, self.tol * self.size
+        if "nonlinear" not in self.problem.needs and point.rounding @ np.abs(self.x) > budget / 25:
+            problem, origin = recentred(self.problem, self.x)
+            point = Lagrangian(problem, problem.with_node_values(self.x - origin), self.y, self._slopes)
+            point.rounding += 4 * EPSILON * np.abs(self.problem.linear)
+        pricing = Pricing(point, self.units.sizes, self.units.natural, self.size, REACH)
+        return best_bound(point, pricing, budget, self.patient)
 
     @property
-    def residual(self) -> float:
-        """The least tolerance at which the first-order conditions would pass."""
-        return max(self.certificate.primal, self.certificate.dual, self.certificate.gap)
+    def objective_bound(self) -> float:
+        """A value that no feasible point of a convex problem is below; ``−inf`` if none is known."""
+        if self.residual == np.inf or not self.bound.unbounded <= self.tol * self.size:
+            return -np.inf
+        return self.bound.point.objective - max(self.bound.gap, 0.0)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def certificate(self) -> Certificate:
+        """The figures that a user sees."""
+        problem, primal = self.problem, self.primal
+        if self.residual == np.inf:
+            return rejected(self._worst(1.0 * ~np.isfinite(self.y), 1.0 * ~np.isfinite(self.x), []))
+        prices = self._gradients
+        dual = prices.max(initial=0)
+        gap = max(dual, self._gaps)
+        if problem.convex or (gap > self.tol and not may_bend_down(problem)):
+            prices, gap = self.bound.prices / self.size, self.bound.gap / self.size
+            primal, dual = max(primal, -gap), max(prices.sum(), self._lopsided * self.residual / 100)
+            gap = max(gap, 0.0) if self.objective_bound > -np.inf else np.inf
+            if 0 < self.primal <= self.tol and gap <= self.tol:
+                gain = gain_from_violations(self.point, self.units, self.primal)
+                primal = max(primal, _STUBBORN * self.primal if gain is None else gain / self.size)
+        if (ok := bool(max(primal, dual, gap) <= self.tol)) and self.lower is not None:
+            ok, prices = False, np.abs(self.lower - self.x)
+        if primal > max(dual, gap):
+            worst = self._worst(*self._violations, [])
+        else:
+            rows = [np.repeat(part.gaps(part.slopes), part.term.width) for part in self.point.constraints]
+            atoms = [(p.gap / self.size, p.term.name) for p in self.point.parts if not p.is_constraint]
+            worst = self._worst(concatenate(rows) / self.size, prices, atoms)
+        return Certificate(ok, _finite(primal), _finite(dual), _finite(gap), worst)
+
+    @property
+    def checked(self) -> Lagrangian | Verdict:
+        """The objective and multipliers that a passing bound rests on; otherwise those that were given."""
+        return self.bound.point if self.problem.convex and self.certificate.ok else self
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def lower(self) -> Floats | None:
+        """A better point nearby, if all that is wrong with ``x`` is that it is a saddle."""
+        if self.problem.convex or not self.local_gap <= max(self.tol, 1e-3):
+            return None
+        return way_down(self.point, self.tol)
+
+    @property
+    def node_weights(self) -> dict[Term, Floats]:
+        """The weights that each node has in the Lagrangian."""
+        parts = self.point.nodes if self.residual < np.inf else self.problem.nodes
+        weights = (part.weights if isinstance(part, Term) else part.term.weights for part in parts)
+        return dict(zip(self.problem.nodes, weights, strict=True))
+
+    def _worst(self, by_row: Floats, by_variable: Floats, candidates: list[tuple[float, str]]) -> str:
+        for values, name in ((by_row, self.problem.row_name), (by_variable, self.problem.variable_name)):
+            if len(values):
+                place = int(np.argmax(values))
+                candidates.append((_finite(values[place]), name(place)))
+        return max(candidates, key=lambda candidate: candidate[0], default=(0, ""))[1]
 
 
 # A backend stops on a verdict, and the core then asks for the same one.
-_LAST: WeakKeyDictionary[Problem, tuple[float, list[Floats | None], Verdict]] = WeakKeyDictionary()
+_LAST: WeakKeyDictionary[Problem, tuple[list[Floats | None], Verdict]] = WeakKeyDictionary()
 
 
-def judge(
-    problem: Problem, x: Floats, y: Floats, tol: float, slopes: Slopes = (), *, thorough: bool = True
-) -> Verdict:
-    """Certify ``x`` with the multipliers ``y``. An atom without ``slopes`` gives its derivative at ``x``.
-
-    Unless ``thorough``, large arrays are read only for their products, and a right answer may then fail.
-    """
+def judge(problem: Problem, x: Floats, y: Floats, tol: float, slopes: Slopes = ()) -> Verdict:
+    """Judge ``x`` with the multipliers ``y``. An atom without ``slopes`` gives its derivative at ``x``."""
     asked = [x, y, *(slopes if any(own is not None for own in slopes) else ())]
-    if (last := _LAST.get(problem)) is not None and len(last[1]) == len(asked):
-        if last[0] <= tol and (last[0] == tol or last[2].certificate.ok) and all(map(_same, asked, last[1])):
-            return last[2]
+    known, last = _LAST.get(problem, ([], None))
+    if last is not None and len(known) == len(asked) and all(map(_same, asked, known)):
+        return last if last.tol == tol else _remembered(problem, known, _at_tolerance(last, tol))
     kept = [None if values is None else values.copy() for values in asked]
+    twin = copy(problem) if last is None else last.problem  # The verdict must not keep its key alive.
     with np.errstate(all="ignore"):  # An overflow ends as a residual that is not finite, and fails.
-        verdict = _judge(problem, problem.with_node_values(np.array(x)), y, tol, slopes, thorough)
-    if thorough or verdict.certificate.ok:
-        _LAST[problem] = tol, kept, verdict
+        verdict = Verdict(twin, twin.with_node_values(np.array(x)), np.array(y), kept[2:], tol)
+    return _remembered(problem, kept, verdict)
+
+
+def _remembered(problem: Problem, asked: list[Floats | None], verdict: Verdict) -> Verdict:
+    _LAST[problem] = asked, verdict
     return verdict
+
+
+def _at_tolerance(verdict: Verdict, tol: float) -> Verdict:
+    twin = copy(verdict)
+    for name in ("ok", "bound", "certificate", "lower"):
+        vars(twin).pop(name, None)
+    twin.tol = tol
+    return twin
 
 
 def _same(left: Floats | None, right: Floats | None) -> bool:
     return left is right if left is None or right is None else np.array_equal(left, right)
-
-
-def _judge(problem: Problem, x: Floats, y: Floats, tol: float, slopes: Slopes, thorough: bool) -> Verdict:
-    for values, name in ((x, problem.variable_name), (y, problem.row_name)):
-        if not np.isfinite(values).all():
-            worst = name(int(np.argmin(np.isfinite(values))))
-            return Verdict(rejected(worst), np.nan, x, y, np.full(len(x), np.nan))
-    if not (problem.linear.any() or problem.quadratic.nnz or problem.terms or problem.function):
-        y = np.zeros(len(y))  # Without an objective, these are the best multipliers.
-    for quick in (True, False):
-        point = Lagrangian(problem, x, y, slopes, Units(problem, x, quick=quick))
-        if (certificate := _certificate(point, tol)).ok or (point.units.spared and not thorough):
-            break
-    if not (certificate.ok or point.units.quick) and max(certificate.primal, certificate.gap) <= tol:
-        # Where a variable has no other terms, even the least multiplier of an inactive row is all of them.
-        other = Lagrangian(problem, x, np.where(point.distances > _INACTIVE, 0.0, y), slopes, point.units)
-        if (second := _certificate(other, tol)).ok:
-            point, certificate = other, second
-    lower = way_down(point, tol) if certificate.ok and may_bend_down(problem) else None
-    if lower is not None:
-        worst = problem.variable_name(int(np.argmax(np.abs(lower - x))))
-        certificate = Certificate(False, certificate.primal, certificate.dual, certificate.gap, worst)
-    return Verdict(certificate, point.objective, x, point.y, point.z, point.node_weights, lower)
-
-
-def _certificate(point: Lagrangian, tol: float) -> Certificate:
-    problem, x, lengths = point.problem, point.x, point.units.lengths
-    last_digits = 2 * EPSILON * point.units.magnitudes
-    outside = in_units(np.maximum(problem.lb - x, x - problem.ub) - last_digits, lengths)
-
-    slopes = np.maximum(np.abs(point.z) - point.rounding, 0.0)
-    room = np.maximum(np.abs(np.where(point.z > 0, x - problem.lb, problem.ub - x)) - last_digits, 0.0)
-    size, reach = _objective_size(point), np.minimum(room, lengths + np.abs(x))
-    possible = _possible_forces(point)
-    forces = point.terms + _idle_forces(point, possible)
-    unexplained = slopes * np.minimum(in_units(room, lengths), 1.0) + point.doubt
-    unexplained[problem.lb == problem.ub] *= 0.0
-    unexplained = in_units(unexplained, forces + _negligible_forces(point, possible, room))
-
-    # Dependent rows can carry any multipliers that cancel. Those must excuse nothing, and they cost digits.
-    from_rows = np.minimum(point.row_terms, point.terms)
-    share = min(1.0, _CANCELLING * ((forces - from_rows) @ lengths) / (from_rows @ lengths or 1.0))
-    unknown = EPSILON * point.row_terms * lengths
-    gains = (slopes * reach + unknown) / (size + _IDLE * ((forces - (1 - share) * from_rows) @ reach))
-    atom_gaps = [(gap / size, name) for gap, name in point.atom_gaps]
-
-    primal = _finite(np.maximum(point.violations.max(initial=0), outside.max(initial=0)))
-    dual = _finite(unexplained.max(initial=0))
-    gap = _finite(point.row_gaps.sum() / size + gains.sum() + sum(gap for gap, _ in atom_gaps))
-    if not np.isfinite(point.objective + point.terms.sum()):
-        gap = np.inf
-    if primal >= max(dual, gap):
-        worst = _worst(problem, point.violations, outside, [])
-    elif dual >= gap:
-        worst = _worst(problem, np.zeros(0), unexplained, [])
-    else:
-        worst = _worst(problem, point.row_gaps / size, gains, atom_gaps)
-    return Certificate(max(primal, dual, gap) <= tol, primal, dual, gap, worst)
-
-
-def _possible_forces(point: Lagrangian) -> Floats:
-    """The force that a variable's curvature, and its neighbours in its rows, could put on it."""
-    lengths = point.units.lengths
-    possible: Floats = point.response
-    if not point.units.quick:
-        energies = (point.terms + point.response) * lengths
-        possible = possible + 1e-6 * np.max(point.row_terms * lengths, initial=0) / (1 + np.abs(point.x))
-        for matrix in point.jacobians:
-            prices = in_units(matrix.abs_matvec(energies * lengths), matrix.abs_matvec(lengths) ** 2)
-            possible = possible + matrix.abs_rmatvec(prices)
-    return possible
-
-
-def _idle_forces(point: Lagrangian, possible: Floats) -> Floats:
-    """What a slope is compared with where its own terms vanish, as in an exact fit or an idle subnetwork.
-
-    Since a large neighbour would inflate it, it is at most 1, and at most any cost of its own.
-    """
-    costs, idle = np.abs(point.problem.linear), _IDLE * np.minimum(possible, 1.0)
-    return np.asarray(
-        np.where(costs == 0, idle, np.minimum(costs, np.maximum(idle, np.minimum(point.response, 1.0))))
-    )
-
-
-def _negligible_forces(point: Lagrangian, possible: Floats, room: Floats) -> Floats | float:
-    """For a variable whose range is worth little to its neighbours, as the slack of a row of weight 1e-30.
-
-    That range is unknown where its own cost drives it to no bound, or where it enters an atom.
-    """
-    if point.units.quick:
-        return 0.0
-    problem = point.problem
-    spans = np.maximum(np.maximum(point.units.sizes, 1.0), np.where(room < np.inf, room, 0.0))
-    spans[(room == np.inf) & (point.z * problem.linear > 0)] = np.inf
-    for part in (
-        *(term.matrix for term in problem.atoms),
-        problem.function,
-        *(g.function for g in problem.rows),
-    ):
-        if part is not None:
-            spans[part.columns] = np.inf
-    return _NEGLIGIBLE * np.minimum(possible, 1 / spans)
-
-
-def _objective_size(point: Lagrangian) -> float:
-    """A constant does not add to it. Near zero it is the change over one unit of each variable, up to 1."""
-    problem, fixed = point.problem, point.problem.lb == point.problem.ub
-    varying = point.objective - problem.constant - float(problem.linear[fixed] @ point.x[fixed])
-    change = float((point.terms + point.response) @ point.units.lengths)
-    return max(min(abs(point.objective), abs(varying)), min(1.0, change), 1e-300)
-
-
-def _worst(problem: Problem, by_row: Floats, by_variable: Floats, others: list[tuple[float, str]]) -> str:
-    candidates = list(others)
-    for values, name in ((by_row, problem.row_name), (by_variable, problem.variable_name)):
-        if len(values):
-            place = int(np.argmax(values))
-            candidates.append((_finite(values[place]), name(place)))
-    return max(candidates, key=lambda candidate: candidate[0], default=(0, ""))[1]
 
 
 def _finite(residual: float) -> float:

@@ -1,4 +1,7 @@
-"""The proofs that a problem has no optimum: a dual ray if it is infeasible, a primal one if unbounded."""
+"""The proofs that a problem has no optimum: a dual ray if it is infeasible, a primal one if unbounded.
+
+Each must hold to rounding on the problem as it is stated. A solver's ray is mended until it does, or dropped.
+"""
 
 from __future__ import annotations
 
@@ -8,14 +11,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..problem import Floats, Matrix, Node, PiecewiseQuadratic, Problem, Rows, Term, spread
+from ..problem.arrays import concatenate
 from ..problem.atoms import SumLargest
+from .bound import Pricing
+from .feasibility import projected, through_nodes, violations
 from .lagrangian import Lagrangian, Slopes
 from .optimality import judge
-from .units import EPSILON, Units
+from .repair import best_bound
+from .units import Units
 
-_LINEAR = 1e-11  # of its terms: what may be left of a sum that a ray must cancel. A vertex leaves 1e-15.
-_CURVED = 1e-7  # the same where atoms take part, whose slopes only an interior-point method gives
-_DESCENT = 1e-9  # of its terms: a slope along a ray that those allowances cannot explain
+_ANYWHERE = 1e100  # the reach of a variable in a proof that no point at all is feasible
+_DESCENT = 1e-10  # of its terms: a slope along a ray that the rounding in its rows cannot explain
+_PROJECTIONS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,27 +58,28 @@ def constraints_only(problem: Problem) -> Problem:
     return replace(free, terms=(), rows=rows, nodes=tuple(reversed(nodes)))
 
 
+@np.errstate(all="ignore")
 def infeasibility(constraints: Problem, x: Floats, y: Floats, slopes: Slopes = ()) -> Proof | None:
-    """Farkas's lemma: the rows, added up with the weights ``y``, cannot hold anywhere within the bounds.
+    """Farkas's lemma: the multipliers ``y`` bound an objective of zero from below by a positive number.
 
-    ``constraints`` is from `constraints_only`. ``x`` is only the origin that the sum is written about.
+    ``constraints`` is from `constraints_only`. ``x`` is only the origin that the bound is written about.
     """
-    x = constraints.with_node_values(x)
-    point = Lagrangian(constraints, x, y, slopes, Units(constraints, x, quick=False))
-    y, used = point.y, np.flatnonzero(point.y)
-    cancelled = np.abs(point.z) <= (_CURVED if constraints.nodes else _LINEAR) * point.terms
-    held = np.flatnonzero(~cancelled)
-    z, bounds = point.z[held], np.where(point.z > 0, constraints.lb, constraints.ub)[held]
-    bodies = np.concatenate([[], *(group.values(x) for group in constraints.rows)])[used]
-    sides = np.where(y > 0, constraints.lower, constraints.upper)[used]
-    margin = y[used] @ (sides - bodies) + z @ (bounds - x[held]) - sum(gap for gap, _ in point.atom_gaps)
-    rounding = 16 * EPSILON * (point.terms @ np.abs(x) + np.abs(y[used]) @ np.abs(sides))
-    if not margin > rounding + np.abs(point.z[cancelled]) @ (point.units.lengths + np.abs(x))[cancelled]:
+    x = constraints.with_node_values(np.clip(x, constraints.lb, constraints.ub))
+    cones = concatenate([np.full(len(group), group.cone is not None) for group in constraints.rows])
+    unused = np.where((y == 0) & (cones == 0), np.inf, 0.0)  # A repair must not draw them into the conflict.
+    few = constraints.with_sides(constraints.lower - unused, constraints.upper + unused)
+    point, units = Lagrangian(few, x, y, slopes), Units(few, x)
+    if not (margin := -point.gap) > 0:
         return None
-    largest = np.abs(y).max()
-    conflict = {constraints.row_name(int(row)): float(y[row] / largest) for row in used}
-    for column, weight in zip(held.tolist(), (z / largest).tolist(), strict=True):
-        conflict[f"{constraints.variable_name(column)}.{'lb' if weight > 0 else 'ub'}"] = weight
+    bound = best_bound(point, Pricing(point, units.sizes, units.natural, margin, _ANYWHERE), -margin / 100)
+    if not -bound.gap > 4 * point.rounding @ through_nodes(point, np.maximum(np.abs(x), 1.0)):
+        return None
+    y, z = bound.point.y, np.where(np.abs(bound.point.z) > 1e3 * point.rounding, bound.point.z, 0.0)
+    largest = np.abs(y).max(initial=0) or 1.0
+    conflict = {constraints.row_name(int(row)): float(y[row] / largest) for row in np.flatnonzero(y)}
+    for column in np.flatnonzero(np.isfinite(np.where(z > 0, few.lb, few.ub)) & (z != 0)).tolist():
+        side = "lb" if z[column] > 0 else "ub"
+        conflict[f"{constraints.variable_name(column)}.{side}"] = float(z[column] / largest)
     return Proof(conflict)
 
 
@@ -87,7 +95,7 @@ def recession(problem: Problem) -> Problem:
     for function in (problem.function, *(group.function for group in problem.rows)):
         if function is not None:
             lb[function.columns] = ub[function.columns] = 0.0
-    rows = [Rows(group.name, group.matrix, _cone(group.lower), _cone(group.upper)) for group in problem.rows]
+    rows = [replace(g, lower=_cone(g.lower), upper=_cone(g.upper), function=None) for g in problem.rows]
     if len(coupled := np.flatnonzero((entries > 0) & ~alone)):
         rows.append(Rows("objective", Matrix.from_sparse(quadratic[coupled]), *np.zeros((2, len(coupled)))))
     atoms = [_horizon(term, rows) for term in problem.atoms]
@@ -97,24 +105,23 @@ def recession(problem: Problem) -> Problem:
     return replace(flat, terms=terms, rows=(), nodes=nodes, lb=lb, ub=ub).with_rows(rows)
 
 
+@np.errstate(all="ignore")
 def unboundedness(problem: Problem, x: Floats, ray: Floats, tol: float) -> Proof | None:
     """``x`` is feasible, so is all of the ray from it, and the objective falls along it at a steady rate."""
     far = recession(problem)
     ray = far.with_node_values(np.clip(ray, far.lb, far.ub))
-    sizes = np.abs(ray)
-    for node in far.nodes:
-        sizes[node.columns] += node.matrix.abs_matvec(sizes).reshape(len(node.columns), -1).max(axis=1)
-    for group in far.rows:
-        bodies = group.values(ray)
-        slack = (_CURVED if far.nodes else _LINEAR) * group.matrix.abs_matvec(sizes)
-        if not (np.maximum(group.lower - bodies, bodies - group.upper) <= slack).all():
+    for _ in range(_PROJECTIONS):
+        point = Lagrangian(far, ray, np.zeros(far.n_rows), ())
+        sizes = through_nodes(point, np.abs(ray))
+        terms = np.abs(far.linear) @ sizes + point.terms @ sizes
+        if not point.objective < -_DESCENT * terms:
             return None
-    terms = np.abs(far.linear) @ sizes + sum(abs(term.value(ray)) for term in far.terms)
-    if not far.objective(ray) < -(1e3 if far.nodes else 1) * _DESCENT * terms:
-        return None
-    start = judge(problem, x, np.zeros(problem.n_rows), tol)
-    feasible = start.certificate.primal <= tol and np.isfinite(start.objective)
-    return Proof({}, ray / np.abs(ray).max()) if feasible else None
+        if not violations(point, np.abs(ray), np.abs(ray))[0].any():
+            start = judge(problem, x, np.zeros(problem.n_rows), tol)
+            feasible = start.primal <= tol and np.isfinite(start.objective)
+            return Proof({}, ray / np.abs(ray).max()) if feasible else None
+        ray = projected(far, ray, ray != 0, np.abs(ray))
+    return None
 
 
 def _horizon(term: Term, rows: list[Rows]) -> Term:

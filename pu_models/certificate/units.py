@@ -1,164 +1,146 @@
-"""The lengths that a violation, a slack or the distance to a kink is measured in.
-
-A variable's unit is the least of 1, the width of its box and its size. A distant origin therefore cannot
-lengthen it, and small units shorten it. A variable near zero takes its size from the rows that it is in.
-"""
+"""The sizes of the variables and of the objective, against which an error is called small."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from ..problem import (
-    Atom,
-    DataBlock,
-    DiagonalBlock,
-    Floats,
-    Matrix,
-    Ones,
-    PerRow,
-    Problem,
-    Rows,
-    SparseData,
-    compact,
-    spread,
-)
-from ..problem.arrays import as_run, pick
-from ..problem.operators.data import slabs
+from ..problem import Block, DataBlock, Floats, Mask, Matrix, Ones, PerRow, Problem, SparseData, Term, compact
+from ..problem.arrays import pick
 
 EPSILON = float(np.finfo(np.float64).eps)
+NO_SIDE = 1e19
+"""Users and solvers write such numbers for a side that is missing."""
 
-_LARGE = 10**6  # entries of a block, above which a pass over |A| is worth avoiding
-_SHORTEST = 1e-9  # of the longest unit, for a variable that is zero like all its neighbours
+_LARGE = 2**19  # entries of a block, above which a sum of absolute values is estimated from a sample of rows
+_NOISE = 1e-11  # a move so small is taken to come from rounding error in the sides
 _FARTHEST = 1e10  # a size beyond which rounding is allowed for only if the data is that large too
 
 
 class Units:
-    """``sizes`` has each variable's scale, ``lengths`` its unit, and ``magnitudes`` sets its rounding error.
+    """The scales of a problem at ``x``.
 
-    If ``quick``, all that this class gives is a lower bound that needs no pass over a large array. Residuals
-    are then upper bounds, so a quick pass is a pass.
+    Attributes
+    ----------
+    natural
+        The move of each variable that its rows and atoms ask for: the least-squares solution, column by
+        column, of ``|A|·natural = |sides|``. It does not depend on ``x``.
+    sizes, lengths
+        ``max(|x|, natural)``; and the least of that, 1 and the width of the variable's box. A distant origin
+        cannot lengthen the second, and small units shorten it.
+    magnitudes
+        ``|x|``, which sets the rounding error. A diverging iterate does not excuse its own errors.
     """
 
-    def __init__(self, problem: Problem, x: Floats, *, quick: bool) -> None:
-        self.quick = quick
-        self.spared = quick and any(
-            _is_large(block) for part in problem.parts for block in part.matrix.blocks
-        )
-        self.sizes = sizes = _least_sizes(problem, x) if quick else _sizes(problem, x)
-        self.lengths = np.minimum(sizes, np.where(problem.lb < problem.ub, problem.ub - problem.lb, 1.0))
-        np.minimum(self.lengths, 1.0, out=self.lengths)
+    def __init__(self, problem: Problem, x: Floats) -> None:
+        self._problem, self._x, self.natural = problem, x, _natural(problem)
         self.magnitudes = np.abs(x)
-        if self.magnitudes.max(initial=0) > _FARTHEST:  # A runaway point must not excuse its own errors.
-            np.minimum(self.magnitudes, max(_FARTHEST, 10 * _data_sizes(problem).max()), out=self.magnitudes)
-        self._problem, self._x = problem, x
-        for node in problem.nodes:
-            product = node.matrix.matvec(x)
-            slopes = np.abs(node.loss.derivative(node.arguments(x)))
-            lengths, magnitudes = self.of_rows(node.matrix, product)
-            for own, entries in (
-                (self.lengths, lengths),
-                (self.magnitudes, magnitudes + np.abs(node.offset)),
-            ):
-                passed = np.nan_to_num(slopes * node.grouped(entries)).reshape(len(node.columns), -1)
-                own[node.columns] = np.maximum(own[node.columns], passed.sum(axis=1))
-            self.lengths[node.columns] = np.minimum(self.lengths[node.columns], 1.0)
+        self.sizes = np.maximum(self.magnitudes, self.natural)
+        self.lengths = np.minimum(self.sizes, np.where(problem.lb < problem.ub, problem.ub - problem.lb, 1.0))
+        np.minimum(self.lengths, 1.0, out=self.lengths)
+        if self.magnitudes.max(initial=0) > _FARTHEST:
+            data = np.maximum(self.natural, finite_size(problem.lb, problem.ub)).max()
+            np.minimum(self.magnitudes, max(_FARTHEST, 10 * data), out=self.magnitudes)
 
-    def adrift(self) -> Floats:
-        """By how much each variable is larger than anything in the data would make it."""
-        return np.maximum(np.abs(self._x) - 10 * float(_data_sizes(self._problem).max()), 0.0)
+    def objective_size(self, objective: float) -> float:
+        """The objective's absolute value, to which a constant does not add.
 
-    def of_rows(self, matrix: Matrix, product: Floats) -> tuple[Floats, Floats]:
-        """Each row's unit ``min(1, |A|·lengths)`` and its magnitude ``|A||x|``. ``product`` is ``Ax``."""
-        cheap = self._cheap(matrix)
-        lengths, magnitudes = cheap.abs_matvec(self.lengths), cheap.abs_matvec(self.magnitudes)
-        if cheap is not matrix:
-            used = as_run(matrix.columns)
-            stretch = np.fmax.reduce(np.abs(self._x[used]) / self.lengths[used], initial=1.0)
-            np.maximum(lengths, np.abs(product) / stretch, out=lengths)
-        return np.minimum(lengths, 1.0, out=lengths), magnitudes
+        Near zero, it is a hundredth of what the parts amount to at the origin or over one length, up to 1.
+        """
+        problem, fixed = self._problem, self._problem.lb == self._problem.ub
+        varying = objective - problem.constant - float(problem.linear[fixed] @ self._x[fixed])
+        size = min(abs(objective), abs(varying))
+        return size if size >= 1 else max(size, self._floor)
 
-    def column_sums(self, matrix: Matrix, sizes: PerRow) -> Floats:
-        """``|A|⊤·sizes``. If quick, only the first rows of a large array count."""
-        cheap = self._cheap(matrix)
-        sums = cheap.abs_rmatvec(sizes)
-        if cheap is not matrix and matrix.in_memory:
-            large = replace(matrix, blocks=tuple(b for b in matrix.blocks if b not in cheap.blocks))
-            rows = next(slabs((matrix.shape[0], 2 * len(large.columns))))
-            sums += large.take(rows).abs_rmatvec(pick(sizes, rows))
-        return sums
-
-    def _cheap(self, matrix: Matrix) -> Matrix:
-        """If quick, the matrix with its large arrays set to zero."""
-        small = tuple(block for block in matrix.blocks if not (self.quick and _is_large(block)))
-        whole = len(small) == len(matrix.blocks) or not matrix.entries_are_products
-        return matrix if whole else Matrix(matrix.shape, small)
+    @cached_property
+    def _floor(self) -> float:
+        problem, steps = self._problem, self.lengths * (self._problem.lb < self._problem.ub)
+        amount = float((np.abs(problem.linear) + problem.ridge * steps) @ steps)
+        for term in problem.terms:
+            amount += 0.0 if amount >= 100 else _amount(term, steps)
+        if problem.function is not None:
+            probe = np.clip(self._x + _signs(len(steps)) * steps, problem.lb, problem.ub)
+            amount += abs(problem.function.value(probe) - problem.function.value(self._x))
+        return max(amount / 100, 1e-300) if amount < 100 else 1.0
 
 
-def _is_large(block: object) -> bool:
+def _amount(term: Term, steps: Floats) -> float:
+    offsets = np.atleast_1d(compact(term.offset)) if term.loss.entrywise else term.grouped(term.offset)
+    if at_origin := float(np.abs(term.loss.value(offsets)).mean() * np.abs(term.weights).sum()):
+        return at_origin
+    steps = _signs(len(steps)) * steps
+    return abs(term.value(steps)) + abs(term.value(-steps))
+
+
+def _signs(size: int) -> Floats:
+    """Fixed factors of either sign, which no difference of variables cancels."""
+    return np.cos(np.arange(1.0, size + 1) ** 2)
+
+
+def _natural(problem: Problem) -> Floats:
+    """Where a column meets no side or offset, the move that changes its rows by one."""
+    if (known := vars(problem).get("_natural")) is not None:
+        return np.asarray(known)
+    asked, unit, squares = np.zeros((3, problem.n_variables))
+    for part in problem.parts:
+        sides = finite_size(*((part.offset,) * 2 if isinstance(part, Term) else (part.lower, part.upper)))
+        for block in part.matrix.blocks:
+            rows = slice(0, _sample_size(block)) if is_large(block) else slice(None)
+            sample = block.take(rows) if is_large(block) else block
+            unit[block.columns] += sample.rmatvec(1.0, np.abs)
+            squares[block.columns] += sample.rmatvec(1.0, np.square)
+            if np.any(sides):
+                asked[block.columns] += sample.rmatvec(pick(sides, rows), np.abs)
+    asked = np.where(asked > _NOISE * squares, asked, unit)
+    natural = np.divide(asked, squares, out=np.ones(len(unit)), where=squares > 0)
+    vars(problem)["_natural"] = natural
+    return natural
+
+
+def movable(problem: Problem) -> Mask:
+    """The variables that are neither fixed nor the value of a node."""
+    free = problem.lb < problem.ub
+    for node in problem.nodes:
+        free[node.columns] = False
+    return free
+
+
+def column_sums(matrix: Matrix, sizes: Floats) -> Floats:
+    """``|A|⊤·sizes``, block by block. A large block's part is estimated from a sample of its rows."""
+    if not any(map(is_large, matrix.blocks)):
+        return matrix.abs_rmatvec(sizes)
+    sums, used = np.zeros(matrix.shape[1]), np.flatnonzero(sizes)
+    for block in matrix.blocks if len(used) else ():
+        if not is_large(block):
+            sums[block.columns] += block.rmatvec(sizes, np.abs)
+            continue
+        remote = isinstance(block, DataBlock) and not block.data.in_memory  # Its first chunk will do.
+        rows = used[:: 1 if remote else max(len(used) // _sample_size(block), 1)][: 2 * _sample_size(block)]
+        sample = block.take(rows).rmatvec(sizes[rows], np.abs)
+        sums[block.columns] += sample * (sizes.sum() / sizes[rows].sum())
+    return sums
+
+
+def without_large_blocks(matrix: Matrix) -> Matrix:
+    """The part of a matrix over whose absolute values a pass is cheap."""
+    small = tuple(block for block in matrix.blocks if not is_large(block))
+    return matrix if len(small) == len(matrix.blocks) else replace(matrix, blocks=small)
+
+
+def is_large(block: Block) -> bool:
     """A sparse array never is: any of its columns may have its only entry in the last row."""
     if not isinstance(block, DataBlock) or isinstance(block.data, Ones | SparseData):
         return False
     return not block.data.in_memory or block.data.shape[0] * block.data.shape[1] > _LARGE
 
 
-def _sizes(problem: Problem, x: Floats) -> Floats:
-    """``|x|``, raised to what each variable's bounds and rows suggest. If the data has no size, it is 1."""
-    if not _data_sizes(problem).any():
-        return np.ones(len(x))
-    sizes = np.maximum(np.abs(x), _own_sizes(problem))
-    parts = _sides(problem)
-    weights = sum((matrix.gram_diagonal() for matrix, _ in parts), np.zeros(len(x)))
-    for _ in range(2 if parts else 0):  # each round reaches one row further
-        sums = sum(matrix.abs_rmatvec(matrix.abs_matvec(sizes) + sides) for matrix, sides in parts)
-        sizes = np.fmax(sizes, np.divide(sums, weights, out=np.zeros(len(x)), where=weights > 0))
-    return np.maximum(sizes, _SHORTEST * min(sizes.max(initial=0), 1.0))
+def _sample_size(block: Block) -> int:
+    return max(_LARGE // (4 * len(block.columns)), 8)
 
 
-def _least_sizes(problem: Problem, x: Floats) -> Floats:
-    """A lower bound on `_sizes` that reads no table: a slack is as large as the sides of its rows."""
-    sums, weights = np.zeros((2, len(x)))
-    for part in problem.parts:
-        for block in part.matrix.blocks:
-            if isinstance(block, DiagonalBlock) and isinstance(part, Rows):
-                sums[block.columns] += np.abs(block.scale) * _finite_size(part.lower, part.upper)
-                weights[block.columns] += block.scale**2
-            elif part.matrix.shape[0] == 1:  # as a budget on the slacks is
-                weights[block.columns] += block.rmatvec(1.0, np.square)
-            else:
-                weights[block.columns] = np.inf
-    return np.fmax(np.abs(x), sums / weights)
-
-
-def _own_sizes(problem: Problem) -> Floats:
-    """The size of each variable's bounds, or of the point that its square is centred on."""
-    curvature = problem.ridge
-    centres = np.divide(problem.linear, curvature, out=np.zeros(len(curvature)), where=curvature > 0)
-    return np.asarray(np.maximum(_finite_size(problem.lb, problem.ub), np.abs(centres)))
-
-
-def _sides(problem: Problem) -> list[tuple[Matrix, PerRow]]:
-    """The matrices for which a vector over the rows is affordable, with the sizes of sides and offsets."""
-    rows = [(group.matrix, _finite_size(group.lower, group.upper)) for group in problem.rows]
-    atoms = [(term.matrix, np.abs(term.offset)) for term in problem.atoms if term.matrix.in_memory]
-    return [*rows, *atoms]
-
-
-def _data_sizes(problem: Problem) -> Floats:
-    """The largest length in each part of the data. An atom that bends has 1, and so has a function."""
-    sizes = [_own_sizes(problem), *(_finite_size(group.lower, group.upper) for group in problem.rows)]
-    sizes += [np.abs(compact(term.offset)) for term in problem.atoms]
-    bends = "nonlinear" in problem.needs or not all(_is_sizeless(term.loss) for term in problem.atoms)
-    return np.array([float(bends), *(np.max(part, initial=0.0) for part in sizes)])
-
-
-def _is_sizeless(atom: Atom) -> bool:
-    """Whether it looks the same in any unit, as a square, a norm and a kink at zero do."""
-    at_zero = bool(atom.kinks) and not any(np.any(kink.position) for kink in atom.kinks)
-    return atom.polynomial is not None or atom.horizon is atom or at_zero
-
-
-def _finite_size(lower: Floats, upper: Floats) -> Floats:
-    ends = (np.where(np.isfinite(side), np.abs(side), 0.0) for side in (compact(lower), compact(upper)))
-    return spread(np.maximum(*ends), len(lower))
+def finite_size(lower: Floats, upper: Floats) -> PerRow:
+    """The larger absolute value of each pair of sides, of those that are there."""
+    low, up = (np.where(np.abs(side) < NO_SIDE, np.abs(side), 0.0) for side in map(compact, (lower, upper)))
+    return compact(np.maximum(low, up))

@@ -77,10 +77,13 @@ class _Procedure:
         x, start, tol = outcome.x, Start(outcome.x, outcome.y), self.options.tol
         left = self._tangents(x)
         # No step raises the objective, so slopes that come round again differ only by ties at a kink.
-        verdict = outcome.verdict(self.problem, tol) if may_bend_down(self.problem) else None
-        if verdict and verdict.lower is not None:  # a maximum or a saddle, where every tangent is level
-            left = self._tangents(verdict.lower)
-        if _digest(left) not in self.seen and not (verdict and verdict.certificate.ok):
+        settled = _digest(left) in self.seen
+        if settled or may_bend_down(self.problem):
+            verdict = outcome.verdict(self.problem, tol)
+            if verdict.residual <= tol or settled:  # On a saddle or a kink, another tangent leads down.
+                left = left if verdict.lower is None else self._tangents(verdict.lower)
+                settled = verdict.lower is None or _digest(left) in self.seen
+        if not settled:
             return self._step(left, x, start)
         for other in _other_sides(left, self._tangents(x, side=1)):
             if _digest(other) not in self.seen:

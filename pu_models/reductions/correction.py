@@ -10,12 +10,12 @@ import scipy.sparse as sp
 from ..backend import Start
 from ..backend.scaling import Scaling, equilibrate, power_of_two
 from ..certificate import Verdict
-from ..problem import Floats, Node, Problem, compact
+from ..certificate.units import NO_SIDE, movable
+from ..problem import Floats, Matrix, Node, Problem, compact
 from ..problem.arrays import concatenate
 from ..problem.operators.products import transposed_sum
 from .solver import Outcome
 
-_NO_SIDE = 1e19  # Users and solvers write such numbers for a side that is missing.
 _HELD = 1e2  # times the error: a multiplier that no correction will bring to zero
 _FAR = 1e4  # times the error: a side that no correction will reach, and that is brought this near
 _ANCHOR = 1e-6  # the curvature of the pull toward zero, in equilibrated units
@@ -36,7 +36,7 @@ class Correction:
         scaling = equilibrate(problem, x)
         plain = Scaling(scaling.origin, np.ones(len(x)), np.ones(problem.n_rows), 1.0)
         scaling = plain if stride is None else scaling.zoomed(stride, problem)
-        return cls(without_huge_sides(problem), scaling, np.zeros(problem.n_rows))
+        return cls(without_far_sides(problem), scaling, np.zeros(problem.n_rows))
 
     @classmethod
     def anchored(cls, problem: Problem) -> Correction:
@@ -92,15 +92,23 @@ class Correction:
         return replace(found, x=scaling.point(found.x, self.original), y=y, slopes=slopes, ray=None)
 
 
-def without_huge_sides(problem: Problem) -> Problem:
-    """Without sides that most likely stand for none. If one matters, the certificate will tell."""
+def without_far_sides(problem: Problem, far: float = NO_SIDE) -> Problem:
+    """Without the sides that only variables beyond ``far`` could reach. Most likely they are idle."""
 
-    def opened(sides: Floats, sign: int) -> Floats:
-        huge = (sign * compact(sides) >= _NO_SIDE) & np.isfinite(compact(sides))
-        return np.where(huge, sign * np.inf, sides) if huge.any() else sides
+    def opened(lower: Floats, upper: Floats, matrix: Matrix | None = None) -> tuple[Floats, Floats]:
+        low, up = compact(lower), compact(upper)
+        beyond = np.minimum(up, 0.0) - low, up - np.maximum(low, 0.0)
+        if not any(np.any((far <= own) & (own < np.inf)) for own in beyond):
+            return lower, upper
+        least = far if matrix is None else np.clip(matrix.abs_matvec(reach), far, NO_SIDE)
+        return np.where(beyond[0] >= least, -np.inf, lower), np.where(beyond[1] >= least, np.inf, upper)
 
-    rows = [(group, opened(group.lower, -1), opened(group.upper, 1)) for group in problem.rows]
-    lb, ub = opened(problem.lb, -1), opened(problem.ub, 1)
+    reach = np.where(movable(problem), far, NO_SIDE)
+    rows = [
+        (g, *((g.lower, g.upper) if g.cone or g.function else opened(g.lower, g.upper, g.matrix)))
+        for g in problem.rows
+    ]
+    lb, ub = opened(problem.lb, problem.ub)
     if lb is problem.lb and ub is problem.ub and all(g.lower is low and g.upper is up for g, low, up in rows):
         return problem
     return replace(problem, lb=lb, ub=ub, rows=tuple(replace(g, lower=low, upper=up) for g, low, up in rows))

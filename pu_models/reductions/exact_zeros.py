@@ -31,7 +31,8 @@ class ExactZeros(Reduction):
             x = _snapped(problem, verdict.x, rows)
             if np.array_equal(x, verdict.x):
                 break
-            if (snapped := replace(outcome, x=x)).verdict(problem, options.tol).certificate.ok:
+            there = (snapped := replace(outcome, x=x)).verdict(problem, options.tol)
+            if there.residual <= max(options.tol, verdict.residual) and there.ok:
                 return snapped
         return outcome
 

@@ -6,7 +6,9 @@ between points, which integers cannot do, so the backend gets the whole problem 
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
+from numbers import Real
 
 import numpy as np
 
@@ -14,12 +16,14 @@ from ..backend import Options, Status
 from ..backend.scaling import Scaling, power_of_two
 from ..certificate import judge
 from ..certificate.rays import constraints_only, crossed_sides
+from ..certificate.units import EPSILON, Units
 from ..problem import Floats, Problem, Term
 from .epigraph import by_graphs, graph_needs
 from .multipliers import judge_with_recovery
 from .ray_search import search_for_ray
 from .solver import Outcome, Reduction, Solver
 
+_SAFETY = 1e3  # by which a second search aims closer, since the first may have ended well inside its own gap
 _SMALL_COST = 1e-3  # below which an objective is scaled up, since solvers prune by absolute tolerances
 
 
@@ -41,7 +45,17 @@ class Integers(Reduction):
             return self._without_optimum(problem, options, found)
         if found.status not in (Status.OPTIMAL, Status.LOCALLY_OPTIMAL) or not found.usable:
             return found
-        return self._completed(problem, options, found)
+        outcome = self._completed(problem, options, found)
+        if (excess := _excess(problem, options, outcome)) > 1:
+            # The backend set its gap against another size of the objective, with or without the constant.
+            found = self._search(problem, replace(options, tol=options.tol / excess / _SAFETY))
+            if found.status == Status.LIMIT:
+                return replace(outcome, status=Status.LIMIT, message=found.message)
+            outcome = self._completed(problem, options, found) if found.usable else outcome
+        if _excess(problem, options, outcome) > 1:
+            message = f"it stopped with its bound at {outcome.objective_bound:.12g}, beyond the gap"
+            return replace(outcome, status=Status.INACCURATE, message=message)
+        return outcome
 
     def _search(self, problem: Problem, options: Options) -> Outcome:
         """The backend's own answer, without multipliers."""
@@ -55,8 +69,9 @@ class Integers(Reduction):
         scaled = Scaling(np.zeros(n), np.ones(n), np.ones(problem.n_rows), cost).apply(
             replace(problem, lb=lb, ub=ub)
         )
+        scaled = replace(scaled, constant=cost * problem.constant)
         found = by_graphs(backend, scaled, options, lambda term: not backend.takes(term))
-        bound = None if found.objective_bound is None else found.objective_bound / cost + problem.constant
+        bound = None if found.objective_bound is None else found.objective_bound / cost
         return replace(found, y=np.zeros(problem.n_rows), slopes=(), objective_bound=bound)
 
     def _completed(self, problem: Problem, options: Options, found: Outcome) -> Outcome:
@@ -65,7 +80,7 @@ class Integers(Reduction):
         fixed, tol = problem.with_integers_fixed(found.x), options.tol
         rest, verdict = found, None
         for solve, asked in ((self.inner, options), (self.auxiliary, Options(tol=tol))):
-            if solve is not None and not (verdict and verdict.certificate.ok):
+            if solve is not None and not (verdict and verdict.ok):
                 rest = solve(fixed, asked)
                 verdict = judge_with_recovery(fixed, rest, tol, solve) if rest.usable else None
         if rest.status == Status.LIMIT:
@@ -78,7 +93,8 @@ class Integers(Reduction):
             return replace(found, status=Status.INACCURATE, message=rest.message)
         bound = None if found.objective_bound is None else min(found.objective_bound, verdict.objective)
         iterations = found.iterations + rest.iterations
-        return replace(rest, status=Status.INTEGER_OPTIMAL, iterations=iterations, objective_bound=bound)
+        rest = replace(rest, objective_bound=bound, gap_asked=found.gap_asked)
+        return replace(rest, status=Status.INTEGER_OPTIMAL, iterations=iterations)
 
     def _without_optimum(self, problem: Problem, options: Options, found: Outcome) -> Outcome:
         """Solvers often cannot tell unbounded from infeasible. A ray counts only from an integral point."""
@@ -96,8 +112,21 @@ class Integers(Reduction):
             )
         x = found.x.copy()
         x[problem.integers] = np.round(x[problem.integers])
-        feasible = judge(relaxed, x, found.y, options.tol).certificate.primal <= options.tol
+        feasible = judge(relaxed, x, found.y, options.tol).primal <= options.tol
         return Outcome(Status.UNBOUNDED, iterations=found.iterations, proof=proof if feasible else None)
+
+
+def _excess(problem: Problem, options: Options, outcome: Outcome) -> float:
+    """The distance from the objective to the backend's bound, over the distance that is allowed."""
+    if outcome.status != Status.INTEGER_OPTIMAL or outcome.objective_bound is None or outcome.x is None:
+        return 0.0
+    verdict = outcome.verdict(problem.with_integers_fixed(outcome.x), options.tol)
+    size = Units(problem, verdict.x).objective_size(verdict.objective)
+    named = (value for name, value in options.extra.items() if re.search("gap|ratio", name, re.IGNORECASE))
+    asked = max([outcome.gap_asked, *(float(value) for value in named if isinstance(value, Real))])
+    allowed = max(options.tol * size, asked * max(abs(verdict.objective), abs(outcome.objective_bound), 1.0))
+    rounding = 16 * EPSILON * abs(problem.constant)
+    return (verdict.objective - outcome.objective_bound) / (allowed + rounding)
 
 
 def _largest_cost(problem: Problem) -> float:

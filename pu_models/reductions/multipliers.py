@@ -41,12 +41,7 @@ def judge_with_recovery(
     lacking = rows or any(
         not atom.loss.smooth and not atom.concave and atom not in known for atom in problem.atoms
     )
-    if (
-        verdict.certificate.ok
-        or not lacking
-        or verdict.certificate.primal > tol
-        or not np.isfinite(verdict.z).all()
-    ):
+    if verdict.ok or not lacking or verdict.primal > tol or not np.isfinite(verdict.z).all():
         return verdict
     x, y = verdict.x, verdict.y
     local = _local(problem, x, None if rows else y)
@@ -55,7 +50,7 @@ def judge_with_recovery(
         return verdict
     known |= found.slopes_of(local)
     recovered = judge(problem, x, found.y if rows else y, tol, [known.get(atom) for atom in problem.atoms])
-    return min(verdict, recovered, key=lambda each: each.residual)
+    return min(verdict, recovered, key=lambda each: (not each.ok, each.residual))
 
 
 def _local(problem: Problem, x: Floats, y: Floats | None) -> Problem:

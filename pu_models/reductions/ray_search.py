@@ -27,7 +27,7 @@ _NOISE = (0.0, 1e-12, 1e-9, 1e-6)  # of a ray's largest entry: what an interior-
 def search_for_ray(problem: Problem, outcome: Outcome, tol: float, solve: Solve) -> Proof | None:
     """A proof, or None. ``outcome`` is what a backend made of the problem, and ``solve`` takes any other."""
     x = outcome.x
-    if x is None or not judge(problem, x, np.zeros(problem.n_rows), tol).certificate.primal <= tol:
+    if x is None or not judge(problem, x, np.zeros(problem.n_rows), tol).primal <= tol:
         constraints = constraints_only(problem)
         x, proof = _feasible_point(constraints, solve)
         if proof is None and outcome.status == Status.INFEASIBLE and outcome.ray is not None:

@@ -15,12 +15,16 @@ from ..backend import Options, Start, Status
 from ..certificate import Verdict, judge
 from ..certificate.rays import crossed_sides
 from ..problem import Floats, Node, Problem, Term
-from .correction import Correction, without_huge_sides
+from .conditioning import Conditioning
+from .correction import Correction, without_far_sides
 from .epigraph import CONES, Lifting, graph_needs
 from .ray_search import search_for_ray
 from .solver import Outcome, Reduction, Solver
 
 _ROUNDS = 10
+_POLISHES = 2  # rounds that go on for the sake of the point's digits, once the certificate has passed
+_CONDITIONINGS = 3  # each leaves about the condition number times the rounding error of what was left before
+_FAR = 1e7  # a side this far away is left out of the first solve
 _STRIDES = (1.0, None, 2.0**-10, 2.0**10)  # the units to try, in turn, while the point is far off
 _FLATTER = 2.0**10  # A zoom that gains little was too close, as in a long flat valley.
 _GAIN = 1e-6  # the least share of the error that a zoomed round is asked to leave
@@ -34,25 +38,58 @@ class Refinement(Reduction):
     def __call__(self, problem: Problem, options: Options) -> Outcome:
         if (proof := crossed_sides(problem)) is not None:
             return Outcome(Status.INFEASIBLE, proof=proof)
-        first, tol = self.inner(without_huge_sides(problem), options), options.tol
+        # Idle sides spoil a solver's scaling. Where one of them turns out to matter, all come back.
+        posed, tol = without_far_sides(problem, _FAR), options.tol
+        first = self.inner(posed, options)
+        if posed is not problem and not self.clock.expired and _needs_the_sides(problem, posed, first, tol):
+            first = self.inner(posed := without_far_sides(problem), options)
         verdict = None if first.x is None else first.verdict(problem, tol)
-        if (verdict and verdict.certificate.ok) or first.status == Status.LIMIT or first.error is not None:
+        if _is_done(verdict) or first.status == Status.LIMIT or first.error is not None:
             return first
-        if verdict and verdict.certificate.primal <= tol and first.usable and not first.has_duals:
+        if verdict and verdict.primal <= tol and first.usable and not first.has_duals:
             return first  # No further answer would have them either.
 
         # A point that has run away may overflow, and then loses to any other.
         with np.errstate(all="ignore"):
             verdict = verdict if verdict and first.usable and verdict.residual < np.inf else None
-            gross = verdict is None or verdict.residual > _GROSS
+            gross = verdict is None or (verdict.residual > _GROSS and not verdict.ok)
             if gross and (proved := self._proved(problem, first, tol)):
                 return proved
-            outcome, verdict = _Rounds(self.inner, problem, options).run(first, verdict)
-            if outcome.status == Status.LIMIT or (verdict and verdict.certificate.ok):
+            outcome, verdict = self._conditioned(problem, posed, options, first, verdict)
+            if not (outcome.status == Status.LIMIT or (verdict and verdict.ok and outcome is not first)):
+                outcome, verdict = _Rounds(self.inner, problem, options).run(outcome, verdict)
+            if outcome.status == Status.LIMIT or (verdict and verdict.ok):
                 return outcome
             if first.status in (Status.INFEASIBLE, Status.UNBOUNDED) and not _is_near(verdict):
                 outcome = replace(outcome, status=first.status, message=first.message)
             return (None if gross else self._proved(problem, outcome, tol)) or outcome
+
+    def _conditioned(
+        self, problem: Problem, posed: Problem, options: Options, best: Outcome, verdict: Verdict | None
+    ) -> tuple[Outcome, Verdict | None]:
+        """Solve in well-conditioned coordinates, if there are better ones than the problem's own."""
+        x = np.clip(0.0, problem.lb, problem.ub) if verdict is None or verdict.residual > _NEAR else verdict.x
+        for count in range(1, _CONDITIONINGS + 1 if problem.convex and not (verdict and verdict.ok) else 0):
+            change = Conditioning.of(posed, problem.with_node_values(x), "rows" in self.accepts)
+            if change is None:
+                break
+            found = self.inner(change.problem, replace(options, start=None))
+            there = found.verdict(change.problem, options.tol) if found.usable else None
+            if not (_is_done(there) or found.status == Status.LIMIT):
+                found = _Rounds(self.inner, change.problem, options).run(found, there)[0]
+            found = replace(change.invert(found), iterations=best.iterations + found.iterations)
+            if found.status == Status.LIMIT:
+                return replace(best, status=Status.LIMIT, message=found.message), verdict
+            if not found.usable:
+                break
+            new = found.verdict(problem, options.tol)
+            self.clock.report("conditioning", count, objective=new.objective, residual=new.residual)
+            if new.ok or verdict is None or new.primal <= max(verdict.primal, options.tol):
+                best, verdict = found, new
+            if new.ok:
+                break
+            x = new.x
+        return best, verdict
 
     def _proved(self, problem: Problem, outcome: Outcome, tol: float) -> Outcome | None:
         proof = self.auxiliary and search_for_ray(problem, outcome, tol, self.auxiliary)
@@ -82,7 +119,7 @@ class _Rounds:
         lifting = self.lifting
         best = first
         least = verdict
-        iterations = first.iterations
+        iterations, passes = first.iterations, 0
         here, asked = self._origin(first, verdict), self.options.extra
         zoom = _is_near(verdict) and lifting.problem.n_rows == problem.n_rows
         for count in range(1, _ROUNDS + 1):
@@ -101,7 +138,8 @@ class _Rounds:
                 best, least = lifting.invert(found), verdict
             if found.status == Status.LIMIT:
                 best = replace(best, status=Status.LIMIT, message=found.message)
-            if best.status == Status.LIMIT or (least and least.certificate.ok):
+            passes += bool(least and least.ok)
+            if best.status == Status.LIMIT or _is_done(least, 0.1) or passes == _POLISHES:
                 break
 
             # A residual that is relative to each variable's own terms can stay large while the error falls.
@@ -141,15 +179,26 @@ class _Rounds:
         anchor, self.may_anchor = self.may_anchor, False
         return Correction.anchored(self.lifting.problem) if anchor else None
 
-    def _rank(self, verdict: Verdict) -> tuple[bool, float, float]:
+    def _rank(self, verdict: Verdict) -> tuple[bool, float, bool, float]:
         """Lower is better. Of feasible points of a non-convex problem, a clearly lower one always wins."""
-        residual = 0.0 if verdict.certificate.ok else verdict.residual
         if self.problem.convex:
-            return False, 0.0, residual
-        feasible = verdict.certificate.primal <= self.options.tol and np.isfinite(verdict.objective)
-        return not feasible, float(f"{verdict.objective:.4e}") if feasible else 0.0, residual
+            return False, 0.0, not verdict.ok, verdict.residual
+        feasible = verdict.primal <= self.options.tol and np.isfinite(verdict.objective)
+        level = float(f"{verdict.objective:.4e}") if feasible else 0.0
+        return not feasible, level, not verdict.ok, verdict.residual
+
+
+def _is_done(verdict: Verdict | None, margin: float = 1.0) -> bool:
+    """The bound holds the objective. The point and its multipliers are as accurate as the residual says."""
+    return verdict is not None and verdict.residual <= margin * verdict.tol and verdict.ok
 
 
 def _is_near(verdict: Verdict | None) -> bool:
     """Whether the point and its multipliers are right, but for a small error or a small part."""
-    return verdict is not None and max(verdict.certificate.primal, verdict.certificate.gap) < _NEAR
+    return verdict is not None and max(verdict.primal, verdict.local_gap) < _NEAR
+
+
+def _needs_the_sides(problem: Problem, posed: Problem, outcome: Outcome, tol: float) -> bool:
+    if outcome.x is None or not outcome.usable:
+        return outcome.status != Status.INFEASIBLE
+    return not outcome.verdict(problem, tol).primal <= max(tol, outcome.verdict(posed, tol).primal)

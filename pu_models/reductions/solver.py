@@ -35,6 +35,7 @@ class Outcome:
     ray: Floats | None = None
     proof: Proof | None = None
     objective_bound: float | None = None
+    gap_asked: float = 0.0
 
     @property
     def usable(self) -> bool:
@@ -145,6 +146,7 @@ def checked(answer: Answer, problem: Problem) -> Outcome:
         history=tuple(map(float, answer.history)),
         has_duals=answer.row_duals is not None or not m,
         objective_bound=None if answer.objective_bound is None else float(answer.objective_bound),
+        gap_asked=float(answer.gap_asked),
     )
     try:
         ray = (
@@ -160,7 +162,8 @@ def checked(answer: Answer, problem: Problem) -> Outcome:
         pairs = zip(answer.slopes or (), problem.terms, strict=False)
         slopes = [_vector("slopes", own, term.matrix.shape[0]) for own, term in pairs]
         y = _vector("row_duals", answer.row_duals, m)
-        return replace(outcome, x=_vector("x", answer.x, n), y=np.zeros(m) if y is None else y, slopes=slopes)
+        x = None if (x := _vector("x", answer.x, n)) is None else np.clip(x, problem.lb, problem.ub, out=x)
+        return replace(outcome, x=x, y=np.zeros(m) if y is None else y, slopes=slopes)
     except ValueError:
         if status in (Status.OPTIMAL, Status.LOCALLY_OPTIMAL):
             raise

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from typing import Any, ClassVar, Self
 
@@ -124,9 +123,7 @@ def _describe_problem(result: Result, problem: Any) -> None:
     problem.name, problem.sense, problem.number_of_objectives = layout.model.name, layout.objective.sense, 1
     problem.number_of_variables, problem.number_of_constraints = len(layout.variables), layout.starts[-1]
     # A local optimum bounds the best value from one side only.
-    proven = result.objective if result.status == Status.OPTIMAL else -layout.sign * math.inf
-    proven = proven if result.objective_bound is None else result.objective_bound
-    problem.lower_bound, problem.upper_bound = sorted([proven, result.objective])
+    problem.lower_bound, problem.upper_bound = sorted([result.objective_bound, result.objective])
 
 
 class _Symbols(SymbolMap):

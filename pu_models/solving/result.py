@@ -26,7 +26,7 @@ class Result:
     objective : float
         The model's objective at the point, or NaN if the backend gave none.
     certificate : Certificate
-        The residuals of the optimality conditions.
+        How far the point is from being feasible, and the objective from its bound.
     certified : bool
         Whether our own test backs the status: the certificate, or a ray for ``infeasible`` and ``unbounded``.
     solver : str
@@ -41,8 +41,9 @@ class Result:
         The objective after each outer step (CCCP, Newton).
     conflict : dict
         For ``infeasible``: the rows and bounds that contradict each other, by name, with their weights.
-    objective_bound : float or None
-        With integers: the backend's word on how good the objective can be at best, also at a ``limit``.
+    objective_bound : float
+        No feasible point is better. For a convex model it is the value of a dual point that we checked, also
+        at a ``limit`` or an ``inaccurate`` end; with integers, the backend's word. Infinite if there is none.
     """
 
     status: Status
@@ -55,9 +56,15 @@ class Result:
     message: str
     history: tuple[float, ...] = field(repr=False)
     conflict: dict[str, float] = field(repr=False)
-    objective_bound: float | None = field(repr=False)
+    objective_bound: float = field(repr=False)
     _solution: Solution | None = field(repr=False)
     _ray: Solution | None = field(repr=False)
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """Each Var's float or array, by name. It can be pickled without the model."""
+        point = self._point()
+        return {variable.name: point.value(variable) for variable, _ in point.layout.slots.spans}
 
     def value(self, x: Any) -> Any:
         """The value of a variable, vector or expression: a float, or an array if it is indexed."""

@@ -67,13 +67,22 @@ def run(model: Any, request: Request, start: Result | str | None, earlier: Layou
     solver = name_of(chosen)
 
     certificate, objective, solution, ray = rejected(), np.nan, None, None
+    bound = (
+        -np.inf if outcome.objective_bound is None or not len(problem.integers) else outcome.objective_bound
+    )
     if outcome.x is not None:
         verdict = final_verdict(problem, outcome, backend_class(chosen), clock)
-        certificate, objective = verdict.certificate, layout.sign * verdict.objective
-        solution = Solution(layout, verdict.x, verdict.y, verdict.z)
+        verdict.patient = not clock.expired
+        certificate, point = verdict.certificate, verdict.checked
+        if len(problem.integers) and outcome.status != Status.INTEGER_OPTIMAL:
+            certificate = replace(certificate, ok=False)
+        elif problem.convex and not len(problem.integers):
+            bound = verdict.objective_bound
+        objective, solution = layout.sign * point.objective, Solution(layout, verdict.x, point.y, point.z)
         if abs(problem.constant) > 1e5 * max(abs(objective), 1e-3):
             # A square such as (w − w₀)² was multiplied out, and its parts have cancelled.
             objective = solution.value(layout.objective.expr)
+            bound += layout.sign * objective - point.objective
     if outcome.proof is not None and outcome.proof.ray is not None:
         ray = Solution(layout, outcome.proof.ray, np.zeros(problem.n_rows), np.zeros(problem.n_variables))
     status, message = conclusion(outcome, certificate, problem, solver, options)
@@ -88,7 +97,7 @@ def run(model: Any, request: Request, start: Result | str | None, earlier: Layou
         message=message + note,
         history=tuple(layout.sign * value for value in outcome.history),
         conflict={} if outcome.proof is None else outcome.proof.conflict,
-        objective_bound=None if outcome.objective_bound is None else layout.sign * outcome.objective_bound,
+        objective_bound=layout.sign * float(bound),
         _solution=solution,
         _ray=ray,
     )
@@ -100,14 +109,11 @@ def run(model: Any, request: Request, start: Result | str | None, earlier: Layou
 
 
 def final_verdict(problem: Problem, outcome: Outcome, backend: type[Backend], clock: Clock) -> Verdict:
-    """The verdict on an outcome's point. With integers it passes only if the search has ended too."""
+    """The verdict on an outcome's point."""
     assert outcome.x is not None
     rows = backend.recover_multipliers and not outcome.has_duals and not clock.expired
     fixed = problem.with_integers_fixed(outcome.x)
-    verdict = judge_with_recovery(fixed, outcome, clock.options.tol, auxiliary(clock), rows)
-    if len(problem.integers) and outcome.status != Status.INTEGER_OPTIMAL:
-        return replace(verdict, certificate=replace(verdict.certificate, ok=False))
-    return verdict
+    return judge_with_recovery(fixed, outcome, clock.options.tol, auxiliary(clock), rows)
 
 
 def _attempt(asked: Any, problem: Problem, options: Options, clock: Clock) -> tuple[Any, Outcome, str]:
@@ -125,7 +131,7 @@ def _attempt(asked: Any, problem: Problem, options: Options, clock: Clock) -> tu
         outcome = solver_for(backend_class(solver), clock, auxiliary(clock))(problem, options)
         settled = outcome.proof is not None or outcome.status == Status.LIMIT or len(problem.integers)
         if outcome.error is None and (
-            settled or (outcome.x is not None and outcome.verdict(problem, options.tol).certificate.ok)
+            settled or (outcome.x is not None and outcome.verdict(problem, options.tol).ok)
         ):
             notes = (
                 f"had raised {lost.message}" if lost.error else "had found no certified answer"

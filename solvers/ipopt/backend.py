@@ -90,7 +90,8 @@ def _settings(problem: Problem, options: Options) -> dict[str, Any]:
         "diverging_iterates_tol": 1e13,
         "mumps_mem_percent": 50,  # it grows on demand; the default maps 11 times the need each iteration
         "watchdog_shortened_iter_trigger": 0,  # its unchecked full steps fly off where a loss is flat
-        "check_derivatives_for_naninf": "yes",  # MUMPS can crash on them
+        # CasADi reports a NaN as a failed call. Ipopt's own check then reads a vector that was never filled.
+        "check_derivatives_for_naninf": "no",
         "jac_c_constant": linear_rows,
         "jac_d_constant": linear_rows,
         "hessian_constant": "yes" if _is_qp(problem) else "no",

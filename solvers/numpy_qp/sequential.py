@@ -63,7 +63,10 @@ def by_sequential_qp(problem: Problem, clock: Clock) -> Answer:
             for atom, twin in zip(stated.problem.atoms, rounded.atoms, strict=True)
         ]
         found = replace(found, slopes=slopes, iterations=iterations)
-        if not (norms and found.usable) or found.verdict(stated.problem, options.tol / 10).certificate.ok:
+        if (
+            not (norms and found.usable)
+            or found.verdict(stated.problem, options.tol / 10).residual <= options.tol / 10
+        ):
             break
     return stated.answer(found)
 

@@ -49,7 +49,7 @@ SPOILED = {
 
 
 @pytest.mark.parametrize("n_u", [30, 3000])
-@pytest.mark.parametrize("large", [10**6, 0], ids=["in one pass", "quick pass first"])
+@pytest.mark.parametrize("large", [10**6, 0], ids=["all rows", "a sample of rows"])
 @pytest.mark.parametrize("fault", SPOILED)
 def test_a_spoiled_answer_is_never_optimal(fault, large, n_u, plugin, monkeypatch):
     """The backend stays spoiled in the model's own units, so that refinement cannot mend its answer."""
@@ -99,17 +99,17 @@ def test_residuals_match_their_formulas():
     model = pm.quadratic_program([[2]], [-2], A=[[4]], upper=2, constant=5)
     model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
     model.x[0].value, model.dual[model.rows[0]] = 0.75, -0.1
-    found = pm.certify(model)  # z = −0.5 + 0.4, the row misses by 1, and every unit is 1
-    forces = 0.5 + 0.4 + 1
-    gap = 0.1 + 0.1 * 1.75 / (1 + 1e-3 * forces * 1.75)
-    assert (found.primal, found.dual, found.gap) == pytest.approx((1, (0.1 + 0.4) / forces, gap))
-    assert (found.ok, found.worst) == (False, "rows[0]")
+    found = pm.certify(model)  # The row misses by 1, and every unit is 1.
+    assert (found.ok, found.primal, found.worst) == (False, pytest.approx(1), "rows[0]")
+    model.x[0].value, model.dual[model.rows[0]] = 0.25, -0.25
+    found = pm.certify(model)  # The row's gap is 0.25·1, and z = −1.5 + 1 is worth z²/4. The size is 0.4375.
+    assert (found.primal, found.dual, found.gap) == pytest.approx(np.array([0, 1, 5]) / 16 / 0.4375)
 
 
 def test_a_large_constant_does_not_hide_a_gap():
     model = pm.quadratic_program([[0]], [1], lb=0, ub=1, constant=1e9)
     model.x[0].value = 0.5
-    assert pm.certify(model).gap == pytest.approx(0.5 / (1 + 1e-3 * 0.5))
+    assert pm.certify(model).gap == pytest.approx(1)
 
 
 @pytest.mark.parametrize("huge", [1e8, 1e12, 1e17])
@@ -167,8 +167,8 @@ def test_a_square_about_a_far_point_keeps_its_digits():
     far, w = np.array([1234.567, -987.654, 321.1]), pm.vector(model.w)
     model.objective = pm.Objective(expr=pm.sum_squares(1e3 * (w - far)) + 0.123456789)
     assert pm.solve(model).objective == pytest.approx(0.123456789, abs=1e-9)
-    model.w[0] = far[0] + 1e-6
-    assert not pm.certify(model).ok
+    model.w[0] = far[0] + 2e-6
+    assert (pm.certify(model).ok, pm.certify(model).gap) == (False, pytest.approx(4e-6, rel=1e-3))
 
 
 def test_a_point_far_along_a_valley_is_not_excused_by_its_own_rounding():

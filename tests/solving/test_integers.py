@@ -81,16 +81,17 @@ def test_bounds_without_a_whole_number_are_named():
 
 
 def test_a_plugin_needs_no_multipliers_and_a_limit_is_no_optimum(plugin):
-    def answering(status):
+    def answering(status, bound=-22):
         def solve(problem, options):
             whole = problem.conic().integer.tolist()
             assert whole in ([True] * 4 + [False], [False] * 5)
-            return pm.Answer(status=status, x=[0, 1, 1, 1 - 1e-9, 0.5], objective_bound=-22)
+            return pm.Answer(status=status, x=[0, 1, 1, 1 - 1e-9, 0.5], objective_bound=bound)
 
         return plugin(solve, accepts={"rows", "integer"})
 
-    result = pm.solve(m := knapsack(), answering("optimal"))
-    assert (result.status, result.objective_bound, m.take[3].value) == ("integer_optimal", 22, 1)
+    result = pm.solve(m := knapsack(), answering("optimal", -21.10001))
+    assert (result.status, result.objective_bound, m.take[3].value) == ("integer_optimal", 21.10001, 1)
+    assert pm.solve(knapsack(), answering("optimal"), strict=False).status == "inaccurate"
     with pytest.raises(pm.NotSolvedError) as raised:
         pm.solve(m := knapsack(), answering("limit"))
     result = raised.value.result

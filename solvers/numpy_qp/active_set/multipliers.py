@@ -44,7 +44,9 @@ def by_multipliers(problem: Problem, clock: Clock) -> Answer | None:
         misses = np.concatenate([group.values(x) for group in problem.rows]) - problem.lower
         y = y - penalties * misses
         near = (np.abs(misses) <= clock.options.tol * np.sqrt(sizes)).all()
-        if answer.status == Status.LIMIT or (near and judge(problem, x, y, clock.options.tol).certificate.ok):
+        if answer.status == Status.LIMIT or (
+            near and judge(problem, x, y, clock.options.tol).residual <= clock.options.tol
+        ):
             return replace(answer, row_duals=y, iterations=steps)
         start = Start(x, np.zeros(0))
         penalties = np.minimum(_GROWTH * penalties, 1e4 * problem.ridge.mean() / sizes)

@@ -41,7 +41,7 @@ def in_box(problem: Problem, clock: Clock) -> Answer | None:
         clock.report("active set", effort.steps, objective=point.value, slope=slope)
         stalled = count > 1 and not point.value < before
         if slope <= _FLAT * steepest or stalled:
-            if not stalled or judge(problem, x, y, clock.options.tol).certificate.ok:
+            if not stalled or judge(problem, x, y, clock.options.tol).residual <= clock.options.tol:
                 return Answer(status=Status.OPTIMAL, x=x, row_duals=y, iterations=effort.steps)
         if clock.expired:
             return Answer(status=Status.LIMIT, x=x, row_duals=y, iterations=effort.steps, message=OUT_OF_TIME)

@@ -45,16 +45,14 @@ class Judge:
         if off_kink > self._tol / 10 and falling and not last:
             return 0.0
         point, slopes_of_nodes = self._stated.start(Start(x, y)), self._stated.slopes(y)
-        thorough = self.idle % 3 == 1  # Large arrays are read only once the quick test stops improving.
         verdict = judge(
             self._stated.problem,
             point.x,
             point.row_duals,
             self._aim,
             [*slopes, *slopes_of_nodes],
-            thorough=thorough,
         )
-        infeasible = max(verdict.certificate.primal, 10 * off_kink * self._aim / self._tol)
+        infeasible = max(verdict.primal, 10 * off_kink * self._aim / self._tol)
         residual = max(verdict.residual, infeasible)
         self.idle = 0 if residual < self._least / 2 else self.idle + 1
         if residual <= self._least:

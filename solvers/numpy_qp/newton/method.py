@@ -86,9 +86,10 @@ class _Newton:
         return self._answer(Status.INACCURATE, f"no optimum in {most_steps} Newton steps")
 
     def _certified(self) -> bool:
-        return judge(
-            self.problem, self.point.x, np.zeros(self.problem.n_rows), self.clock.options.tol
-        ).certificate.ok
+        return (
+            judge(self.problem, self.point.x, np.zeros(self.problem.n_rows), self.clock.options.tol).residual
+            <= self.clock.options.tol
+        )
 
     def _first_point(self) -> Expansion:
         problem, start = self.problem, self.clock.options.start

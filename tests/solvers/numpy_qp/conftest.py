@@ -20,13 +20,17 @@ def rows_read(monkeypatch):
 
         monkeypatch.setattr(DenseData, method, counted)
 
-    def uncounted(*arguments, judge=optimality._judge):
-        before, verdict = counts.copy(), judge(*arguments)
-        counts.clear()
-        counts.update(before)
-        return verdict
+    def uncounted(function):
+        def call(*arguments):
+            before, found = counts.copy(), function(*arguments)
+            counts.clear()
+            counts.update(before)
+            return found
 
-    monkeypatch.setattr(optimality, "_judge", uncounted)
+        return call
+
+    for name in ("Verdict", "best_bound", "gain_from_violations"):
+        monkeypatch.setattr(optimality, name, uncounted(getattr(optimality, name)))
     count("matvec", "vector")
     count("_rmatvec", "vector")
     count("_gram", "gram")

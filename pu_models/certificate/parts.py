@@ -1,0 +1,196 @@
+"""The summands of a Lagrangian: each is a convex function ``f`` of ``u = Mx + o``, with a slope ``s`` for it.
+
+Fenchel's inequality says that ``f(u′) ≥ f(u) − gap + s⊤(u′ − u)`` for every ``u′``, where
+``gap = f(u) + f*(s) − s⊤u``. Constraints are the case in which ``f`` is zero on a set and infinite outside:
+``s`` is then minus the multiplier, and the gap is the multiplier times the slack.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..problem import Atom, Floats, Indices, Matrix, Node, PerRow, Rows, Term, compact, spread
+from ..problem.cones import Cone
+from .units import EPSILON
+
+_INTERIOR = 1e-6  # of their units: the least room of a slope, and the least slack of an argument
+_FACE = 1e-3  # of its unit: an argument nearer to a kink of an atom on groups counts as lying on it
+
+
+@dataclass(frozen=True, eq=False)
+class Interval(Atom):
+    """Zero between two sides. Outside them it is infinite, which is left to the test of feasibility."""
+
+    lower: PerRow
+    upper: PerRow
+
+    def value(self, z: Floats) -> Floats:
+        return np.zeros(len(z))
+
+    derivative = value
+
+    def conjugate(self, s: Floats) -> Floats:
+        return np.where(s == 0, 0.0, s * np.where(s > 0, self.upper, self.lower))
+
+    @property
+    def slope_range(self) -> tuple[PerRow, PerRow]:
+        return np.where(self.lower > -np.inf, -np.inf, 0.0), np.where(self.upper < np.inf, np.inf, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class InCone(Atom):
+    """Zero in a cone, so that its slopes lie in the polar cone."""
+
+    cone: Cone
+    entrywise = False
+
+    def value(self, z: Floats) -> Floats:
+        return np.zeros(len(z))
+
+    conjugate = value
+
+    def derivative(self, z: Floats) -> Floats:
+        return np.zeros_like(z)
+
+    def project(self, s: Floats) -> Floats:
+        return -self.cone.project_dual(-s)
+
+
+def as_term(group: Rows, jacobian: Matrix) -> Term:
+    """A group of constraints as a function of its bodies."""
+    if group.cone is not None:
+        return Term(InCone(group.cone), jacobian, -group.lower, spread(1.0, len(group) // group.width))
+    sides = Interval(compact(group.lower), compact(group.upper))
+    return Term(sides, jacobian, spread(0.0, len(group)), spread(1.0, len(group)))
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A term at its ``arguments``, with ``slopes`` that it can have, and the weighted sum of their gaps.
+
+    While a dual point is repaired, the slopes are a function of ``source``, which moves by ``rates`` times
+    the change in the arguments.
+    """
+
+    term: Term
+    arguments: Floats
+    slopes: Floats
+    gap: float
+    source: Floats | None = None
+    rates: PerRow = 0.0
+
+    @classmethod
+    def at(cls, term: Term, arguments: Floats, slopes: Floats | None) -> Part:
+        """With the nearest slopes, or the derivative where none are given or their gap is infinite."""
+        part = cls(term, term.grouped(arguments), arguments, 0.0)
+        if slopes is not None and part.has_conjugate:
+            given = part.with_slopes(term.loss.project(term.grouped(slopes)))
+            if np.isfinite(given.gap):
+                return given
+            usable = term.grouped(np.repeat(np.isfinite(part.gaps(given.slopes)), term.width))
+            return part.with_slopes(np.where(usable, given.slopes, term.loss.derivative(part.inside)))
+        return replace(part, slopes=term.loss.derivative(part.inside))
+
+    @property
+    def inside(self) -> Floats:
+        """The arguments, with what rounding has left outside the atom's domain moved in."""
+        domain = self.term.loss.domain
+        return self.arguments if domain == Atom.domain else np.clip(self.arguments, *domain)
+
+    @property
+    def has_conjugate(self) -> bool:
+        """Whether any slope can be priced, and not only that of a tangent."""
+        return type(self.term.loss).conjugate is not Atom.conjugate
+
+    @property
+    def is_constraint(self) -> bool:
+        """Whether it stands for rows."""
+        return isinstance(self.term.loss, Interval | InCone)
+
+    @property
+    def columns(self) -> Indices:
+        """The variables that stand for the values of a node."""
+        assert isinstance(self.term, Node)
+        return self.term.columns
+
+    @cached_property
+    def weighted(self) -> Floats:
+        """The slopes times their weights, flat: ``M⊤`` of it is the part's gradient."""
+        return self.term.weighted(self.slopes)
+
+    def gaps(self, slopes: Floats, touching: Floats | None = None) -> Floats:
+        """Each group's gap. Without a conjugate, the slopes must be those of the tangent at ``touching``."""
+        atom, entrywise = self.term.loss, self.term.loss.entrywise
+        conjugates = atom.conjugate(slopes) if self.has_conjugate else -atom.value(np.asarray(touching))
+        tangents = slopes * (self.arguments if self.has_conjugate else self.arguments - touching)
+        gaps = conjugates - (tangents if entrywise else tangents.sum(axis=1))
+        return np.asarray(gaps if self.is_constraint else np.maximum(gaps + atom.value(self.inside), 0.0))
+
+    def with_slopes(self, slopes: Floats, touching: Floats | None = None) -> Part:
+        """With other slopes, which the atom can have."""
+        gaps, weights = self.gaps(slopes, touching), np.abs(compact(self.term.weights))
+        gap = np.sum(weights * (gaps if np.all(weights) else np.where(weights == 0, 0.0, gaps)))
+        return replace(self, slopes=slopes, gap=float(gap))
+
+    def loosened(self, lengths: Floats, size: float, leaving: bool) -> tuple[Part, Floats]:
+        """The part with a ``source`` and ``rates``, and about the derivative of `weighted` by the arguments.
+
+        ``lengths`` has the unit of each argument, and ``size`` is the objective's. A smooth atom's slope
+        follows its curvature. Another entrywise slope has the weight of an interior-point method, its room
+        over its slack. Slopes on groups move within their face of the conjugate's domain. Unless ``leaving``,
+        an entrywise slope that belongs at an end of its range is put there, and stays.
+        """
+        term, atom, slopes = self.term, self.term.loss, self.slopes
+        if term.concave or not (atom.smooth or self.has_conjugate):
+            return self, np.zeros(len(lengths))
+        lengths = term.grouped(lengths) if atom.entrywise else term.grouped(lengths).max(axis=1)[:, None]
+        weights = term.weights if atom.entrywise else term.weights[:, None]
+        usual = size / (len(term.weights) * lengths * weights)  # a slope that is worth its share of the size
+        source, rates = slopes, 1.0
+        if atom.smooth:
+            response = np.abs(atom.curvature(self.inside))
+            if atom.entrywise and self.has_conjugate:
+                rates = response = np.where(np.isfinite(response), response, usual / (_INTERIOR * lengths))
+            else:
+                source = self.inside if self.source is None else self.source
+        elif atom.entrywise:
+            low, high = atom.slope_range
+            usual, inside = np.minimum(usual, high - low), np.minimum(slopes - low, high - slopes)
+            room = np.clip(inside, _INTERIOR * usual, np.maximum(usual, np.abs(slopes)))
+            nudged = (self.gaps(atom.project(slopes + side * room / 2)) for side in (-1, 1))
+            slack = np.abs(np.fmax(*nudged) - self.gaps(slopes)) / (room / 2)
+            rates = response = room / np.maximum(slack, _INTERIOR * lengths)
+            if not leaving:
+                held = inside / usual <= _FACE * slack / lengths + EPSILON
+                source = np.where(held, np.where(slopes - low < high - slopes, low, high), slopes)
+                rates = response = np.where(held, 0.0, rates)
+        else:
+            largest = np.abs(slopes).max(axis=1, keepdims=True)
+            rates = _finite(np.where(largest > 0, largest, usual) / (_FACE * lengths))
+            pushed = slopes + rates * self.arguments
+            source = slopes + pushed - atom.project(pushed)
+            probes = 1e-7 * largest * np.random.default_rng(0).choice([-1.0, 1.0], (2, *slopes.shape))
+            moves = [atom.project(source + probe) - atom.project(source) for probe in probes]
+            response = rates * np.where(largest > 0, np.hypot(*moves) / (1e-7 * largest), 1.0)
+        return replace(self, source=source, rates=_finite(rates)), _finite(term.weighted(_finite(response)))
+
+    def moved(self, change: Floats) -> Part:
+        """After a step that would change the arguments by so much."""
+        if self.source is None:
+            return self
+        atom, source = self.term.loss, self.source + self.rates * self.term.grouped(change)
+        if not atom.smooth or (atom.entrywise and self.has_conjugate):
+            return replace(self.with_slopes(atom.project(source)), source=source)
+        if not self.has_conjugate:
+            source = np.clip(source, *atom.domain)
+            return replace(self.with_slopes(atom.derivative(source), source), source=source)
+        slopes = self.slopes + atom.derivative(source) - atom.derivative(self.source)
+        finite = np.isfinite(slopes).all()
+        return replace(self.with_slopes(atom.project(slopes) if finite else slopes), source=source)
+
+
+def _finite(values: PerRow) -> Floats:
+    return np.where(np.isfinite(values), values, 0.0)
