@@ -16,7 +16,10 @@ from .parts import Part
 from .units import EPSILON, NO_SIDE
 
 REACH = 1e6
-"""A variable without a bound is taken to lie within this many times its size of the point."""
+"""A variable without a bound is taken to lie within this many times its size of the point.
+
+A tolerance above its inverse lengthens it in proportion, so that it lets no further slope pass.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +51,7 @@ class Pricing:
 
     def __init__(self, point: Lagrangian, sizes: Floats, natural: Floats, size: float, reach: float) -> None:
         problem, x = point.problem, point.x
-        self.sizes, self.size, self._curvature, self._rounding = sizes, size, point.curvature, point.rounding
+        self.sizes, self.size, self._curvature = sizes, size, point.curvature
         rooms = np.maximum([x - problem.lb, problem.ub - x], 0.0)
         self.below, self.above = np.where(rooms < NO_SIDE, rooms, np.inf)
         # A cost may drive its variable until it changes the objective, however small the cost is.
@@ -56,17 +59,20 @@ class Pricing:
         least = np.maximum(sizes, 1.0)
         self._reaches = [reach * np.maximum(least, driven * (side * problem.linear > 0)) for side in (1, -1)]
         self.reaches = np.maximum(*self._reaches)
-        self._uncertain = EPSILON * point.row_terms * np.minimum(natural, 1.0) * (problem.lb < problem.ub)
+        # Rounding in the gaps, and in the sums of multipliers that cancel
+        cancelling = EPSILON * point.row_terms * np.minimum(natural, 1.0) * (problem.lb < problem.ub)
+        self._uncertain = point.rounding * np.abs(x) / 4 + cancelling
 
     def __call__(self, point: Lagrangian) -> Bound:
         """The bound from a dual point, once the atoms on single variables have taken up what they can."""
         point = point.changed(self._absorbing)
-        prices, free = self.prices(point.z)
+        prices, free = self.prices(point.z, point.rounding)
         return Bound(point, prices + self._uncertain, float(prices[free].sum()))
 
-    def prices(self, z: Floats) -> tuple[Floats, np.ndarray]:
+    def prices(self, z: Floats, rounding: Floats) -> tuple[Floats, np.ndarray]:
         """``max |z|·t − ½·curvature·t²`` over each variable's room, and where that is only the reach."""
-        slopes, room = np.maximum(np.abs(z) - self._rounding, 0.0), np.where(z > 0, self.below, self.above)
+        slopes, room = np.maximum(np.abs(z) - rounding, 0.0), np.where(z > 0, self.below, self.above)
+        room = np.where(np.abs(z) < -rounding, np.maximum(self.below, self.above), room)  # The sign is lost.
         steps = np.fmin(room, slopes / self._curvature)
         steps = np.where(free := steps == np.inf, np.where(z > 0, *self._reaches), steps)
         return np.where(slopes == 0, 0.0, steps * (slopes - self._curvature * steps / 2)), free
@@ -78,7 +84,7 @@ class Pricing:
         for z in (point.z + changes, point.z - changes):
             for part in separable:
                 z = z + part.term.matrix.rmatvec(self._absorbing(part, z).weighted - part.weighted)
-            worst = np.maximum(worst, self.prices(z)[0])
+            worst = np.maximum(worst, self.prices(z, point.rounding)[0])
         return worst
 
     def _absorbing(self, part: Part, z: Floats) -> Part:

@@ -88,7 +88,7 @@ def _off_a_kink(point: Lagrangian, tol: float) -> Floats | None:
     for part in (part for part in point.parts if part.term.concave and not part.term.loss.smooth):
         nudge = _ON_KINK * (1 + np.abs(part.arguments)) * rng.normal(size=part.arguments.shape)
         left, right = (part.term.loss.derivative(part.arguments + side * nudge) for side in (-1, 1))
-        jumps = part.term.weighted(1.0 * (np.abs(right - left) > 1e-3))
+        jumps = part.term.weighted(np.where(np.abs(right - left) > 1e-3, 1.0, 0.0))
         entering += part.term.matrix.abs_rmatvec(np.abs(jumps)) if jumps.any() else 0.0
     for part in reversed(point.nodes):
         entering += part.term.matrix.abs_rmatvec(np.repeat(entering[part.columns], part.term.width))

@@ -98,7 +98,7 @@ def projected(problem: Problem, x: Floats, moving: Mask, sizes: Floats) -> Float
     rows = sp.csr_array(rows @ sp.diags_array(sizes[columns]))
     step = np.zeros(len(columns))
     lengths = np.sqrt(np.bincount(rows.indices, rows.data**2, len(columns)))
-    solve = factorised(rows, sp.csr_array((len(columns),) * 2), step + 1e-24, 1e-12, lengths, patient=False)
+    solve = factorised(rows, sp.csr_array((len(columns),) * 2), step + 1e-32, 1e-12, lengths, patient=False)
     for _ in range(3):
         change = solve(rows.T @ (misses + rows @ step))
         images = rows @ change

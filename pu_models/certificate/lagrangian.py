@@ -41,18 +41,18 @@ class Lagrangian:
         The terms on data that lives elsewhere and that have no slopes. They keep nothing for each row.
     terms, row_terms, rounding
         For each variable: the sum of the absolute terms of ``z``, the constraints' share in it, and the error
-        that rounding explains.
+        that rounding explains, less what `changed` has used up of it.
     """
 
     def __init__(self, problem: Problem, x: Floats, y: Floats, slopes: Slopes) -> None:
         self.problem, self.x, self._shift = problem, x, np.zeros(len(x))
-        self._quadratic = quadratic = dense_if_full(problem.quadratic)
-        data = DenseData(quadratic) if isinstance(quadratic, np.ndarray) else SparseData(quadratic)
+        quadratic = dense_if_full(problem.quadratic)
+        self._quadratic = DenseData(quadratic) if isinstance(quadratic, np.ndarray) else SparseData(quadratic)
         product = quadratic @ x
         self.objective = problem.constant + float(x @ (problem.linear + product / 2))
         self.z = problem.linear + product
         self.terms, self.row_terms = np.abs(self.z), np.zeros(len(x))
-        self.rounding = np.abs(problem.linear) + data.matvec(np.abs(x), np.abs)
+        self.rounding = np.abs(problem.linear) + self._quadratic.matvec(np.abs(x), np.abs)
         if problem.function is not None:
             self.objective += problem.function.value(x)
             self.z[problem.function.columns] += (gradient := problem.function.gradient(x))
@@ -64,7 +64,7 @@ class Lagrangian:
             value, gradient, terms = term.sum_over_rows(_sums, x)
             self.objective, self.z, self.terms = self.objective + value, self.z + gradient, self.terms + terms
         local = [term for term in problem.terms if term not in self.remote]
-        values = products([part.matrix for part in (*local, *problem.rows)], x)
+        values = products([term.matrix for term in local] + [group.matrix for group in problem.rows], x)
         self.parts = [Part.at(t, u + t.offset, given[t]) for t, u in zip(local, values, strict=False)]
         self.objective += sum(part.term.total(part.term.loss.value(part.inside)) for part in self.parts)
         for group, bodies, own in zip(problem.rows, values[len(local) :], problem.split_rows(y), strict=True):
@@ -73,9 +73,9 @@ class Lagrangian:
             self.parts.append(Part.at(term, bodies, -own))
         self._add(self.parts)
         for node in reversed(problem.nodes):
-            term, own = self._weighed(replace(node, weights=0 * node.weights)), given[node]
-            own = None if own is None else replace(term, weights=np.abs(term.weights)).unweighted(own)
-            self.parts.append(Part.at(term, node.matrix.matvec(x) + node.offset, own))
+            term, known = self._weighed(replace(node, weights=0 * node.weights)), given[node]
+            known = None if known is None else replace(term, weights=np.abs(term.weights)).unweighted(known)
+            self.parts.append(Part.at(term, node.matrix.matvec(x) + node.offset, known))
             self._add(self.parts[-1:])
         self.rounding = _ULPS * EPSILON * (self.rounding + self.terms)
 
@@ -105,7 +105,7 @@ class Lagrangian:
     @property
     def gap(self) -> float:
         """How far the model lies below the objective at ``x``. A row that is violated counts negatively."""
-        shifted = float(self._shift @ (self._quadratic @ self._shift)) / 2 if self._shift.any() else 0.0
+        shifted = float(self._shift @ self._quadratic.matvec(self._shift)) / 2 if self._shift.any() else 0.0
         return sum(part.gap for part in self.parts) + shifted
 
     @property
@@ -141,10 +141,11 @@ class Lagrangian:
         ``z`` is updated by differences, so that its own rounding error is made once and can be repaired.
         """
         new = self.with_parts([])
-        new.z = self.z.copy()
+        new.z, new.rounding = self.z.copy(), self.rounding.copy()
         if step is not None and self.problem.quadratic.nnz:
             step = np.where(self.curvature == 0, step, 0.0)
-            new._shift, new.z = self._shift + step, new.z + self._quadratic @ step
+            new._shift, new.z = self._shift + step, new.z + self._quadratic.matvec(step)
+            new.rounding -= EPSILON * self._quadratic.matvec(np.abs(step), np.abs)
         for old in self.parts:
             part = old
             if isinstance(old.term, Node) and new.z[old.term.columns].any():
@@ -152,6 +153,7 @@ class Lagrangian:
                 part = part.with_slopes(part.slopes, part.inside if part.source is None else part.source)
             if (part := change(part, new.z)) is not old and (moves := part.weighted - old.weighted).any():
                 new.z += part.term.matrix.rmatvec(moves)
+                new.rounding -= EPSILON * column_sums(part.term.matrix, np.abs(moves))
             new.parts.append(part)
         return new
 

@@ -124,11 +124,16 @@ class Verdict:
     def bound(self) -> Bound:
         """The best that the multipliers give, or can be mended to give."""
         point, budget = self.point, self.tol * self.size
-        if "nonlinear" not in self.problem.needs and point.rounding @ np.abs(self.x) > budget / 25:
+        if (
+            "nonlinear" not in self.problem.needs
+            and point.rounding @ np.abs(self.x) > min(self.tol, 1e-6) * self.size / 25
+        ):
             problem, origin = recentred(self.problem, self.x)
             point = Lagrangian(problem, problem.with_node_values(self.x - origin), self.y, self._slopes)
             point.rounding += 4 * EPSILON * np.abs(self.problem.linear)
-        pricing = Pricing(point, self.units.sizes, self.units.natural, self.size, REACH)
+        pricing = Pricing(
+            point, self.units.sizes, self.units.natural, self.size, REACH * max(self.tol * REACH, 1.0)
+        )
         return best_bound(point, pricing, budget, self.patient)
 
     @property

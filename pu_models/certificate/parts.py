@@ -50,7 +50,8 @@ class InCone(Atom):
     def value(self, z: Floats) -> Floats:
         return np.zeros(len(z))
 
-    conjugate = value
+    def conjugate(self, s: Floats) -> Floats:
+        return np.zeros(len(s))
 
     def derivative(self, z: Floats) -> Floats:
         return np.zeros_like(z)
@@ -123,10 +124,13 @@ class Part:
 
     def gaps(self, slopes: Floats, touching: Floats | None = None) -> Floats:
         """Each group's gap. Without a conjugate, the slopes must be those of the tangent at ``touching``."""
-        atom, entrywise = self.term.loss, self.term.loss.entrywise
-        conjugates = atom.conjugate(slopes) if self.has_conjugate else -atom.value(np.asarray(touching))
-        tangents = slopes * (self.arguments if self.has_conjugate else self.arguments - touching)
-        gaps = conjugates - (tangents if entrywise else tangents.sum(axis=1))
+        atom = self.term.loss
+        if (conjugates := atom.conjugate(slopes)) is not None:
+            tangents = slopes * self.arguments
+        else:
+            assert touching is not None
+            conjugates, tangents = -atom.value(touching), slopes * (self.arguments - touching)
+        gaps = conjugates - (tangents if atom.entrywise else tangents.sum(axis=1))
         return np.asarray(gaps if self.is_constraint else np.maximum(gaps + atom.value(self.inside), 0.0))
 
     def with_slopes(self, slopes: Floats, touching: Floats | None = None) -> Part:
@@ -138,44 +142,57 @@ class Part:
     def loosened(self, lengths: Floats, size: float, leaving: bool) -> tuple[Part, Floats]:
         """The part with a ``source`` and ``rates``, and about the derivative of `weighted` by the arguments.
 
-        ``lengths`` has the unit of each argument, and ``size`` is the objective's. A smooth atom's slope
-        follows its curvature. Another entrywise slope has the weight of an interior-point method, its room
-        over its slack. Slopes on groups move within their face of the conjugate's domain. Unless ``leaving``,
-        an entrywise slope that belongs at an end of its range is put there, and stays.
+        ``lengths`` has the unit of each argument, and ``size`` is the objective's.
         """
-        term, atom, slopes = self.term, self.term.loss, self.slopes
+        term, atom = self.term, self.term.loss
         if term.concave or not (atom.smooth or self.has_conjugate):
             return self, np.zeros(len(lengths))
-        lengths = term.grouped(lengths) if atom.entrywise else term.grouped(lengths).max(axis=1)[:, None]
+        lengths = lengths if atom.entrywise else term.grouped(lengths).max(axis=1, keepdims=True)
         weights = term.weights if atom.entrywise else term.weights[:, None]
-        usual = size / (len(term.weights) * lengths * weights)  # a slope that is worth its share of the size
-        source, rates = slopes, 1.0
+        usual = size / (len(weights) * lengths * weights)  # a slope that is worth its share of the size
         if atom.smooth:
-            response = np.abs(atom.curvature(self.inside))
-            if atom.entrywise and self.has_conjugate:
-                rates = response = np.where(np.isfinite(response), response, usual / (_INTERIOR * lengths))
-            else:
-                source = self.inside if self.source is None else self.source
+            source, rates, response = self._by_curvature(usual / (_INTERIOR * lengths))
         elif atom.entrywise:
-            low, high = atom.slope_range
-            usual, inside = np.minimum(usual, high - low), np.minimum(slopes - low, high - slopes)
-            room = np.clip(inside, _INTERIOR * usual, np.maximum(usual, np.abs(slopes)))
-            nudged = (self.gaps(atom.project(slopes + side * room / 2)) for side in (-1, 1))
-            slack = np.abs(np.fmax(*nudged) - self.gaps(slopes)) / (room / 2)
-            rates = response = room / np.maximum(slack, _INTERIOR * lengths)
-            if not leaving:
-                held = inside / usual <= _FACE * slack / lengths + EPSILON
-                source = np.where(held, np.where(slopes - low < high - slopes, low, high), slopes)
-                rates = response = np.where(held, 0.0, rates)
+            source, rates, response = self._by_room(usual, lengths, leaving)
         else:
-            largest = np.abs(slopes).max(axis=1, keepdims=True)
-            rates = _finite(np.where(largest > 0, largest, usual) / (_FACE * lengths))
-            pushed = slopes + rates * self.arguments
-            source = slopes + pushed - atom.project(pushed)
-            probes = 1e-7 * largest * np.random.default_rng(0).choice([-1.0, 1.0], (2, *slopes.shape))
-            moves = [atom.project(source + probe) - atom.project(source) for probe in probes]
-            response = rates * np.where(largest > 0, np.hypot(*moves) / (1e-7 * largest), 1.0)
+            source, rates, response = self._within_face(usual, lengths)
         return replace(self, source=source, rates=_finite(rates)), _finite(term.weighted(_finite(response)))
+
+    def _by_curvature(self, steepest: Floats) -> tuple[Floats, PerRow, Floats]:
+        """The source is the slope itself where that can be priced, or else where its tangent touches."""
+        curvatures = np.abs(self.term.loss.curvature(self.inside))
+        if not (self.term.loss.entrywise and self.has_conjugate):
+            return self.inside if self.source is None else self.source, 1.0, curvatures
+        curvatures = np.where(np.isfinite(curvatures), curvatures, steepest)
+        return self.slopes, curvatures, curvatures
+
+    def _by_room(self, usual: Floats, lengths: Floats, leaving: bool) -> tuple[Floats, PerRow, Floats]:
+        """The weight of an interior-point method: the slope's room over the argument's slack.
+
+        Unless ``leaving``, a slope that belongs at an end of its range is put there, and stays.
+        """
+        atom, slopes, (low, high) = self.term.loss, self.slopes, self.term.loss.slope_range
+        usual, inside = np.minimum(usual, high - low), np.minimum(slopes - low, high - slopes)
+        room = np.clip(inside, _INTERIOR * usual, np.maximum(usual, np.abs(slopes)))
+        nudged = (self.gaps(atom.project(slopes + side * room / 2)) for side in (-1, 1))
+        slack = np.abs(np.fmax(*nudged) - self.gaps(slopes)) / (room / 2)
+        held = (inside / usual <= _FACE * slack / lengths + EPSILON) & (not leaving)
+        rates = np.where(held, 0.0, room / np.maximum(slack, _INTERIOR * lengths))
+        return np.where(held, np.where(slopes - low < high - slopes, low, high), slopes), rates, rates
+
+    def _within_face(self, usual: Floats, lengths: Floats) -> tuple[Floats, PerRow, Floats]:
+        """The source lies beyond the face of the conjugate's domain that the argument exposes.
+
+        Random probes of the projection show which slopes can move in that face.
+        """
+        project, slopes = self.term.loss.project, self.slopes
+        largest = np.abs(slopes).max(axis=1, keepdims=True)
+        rates = _finite(np.where(largest > 0, largest, usual) / (_FACE * lengths))
+        pushed = slopes + rates * self.arguments
+        source = slopes + pushed - project(pushed)
+        probes = 1e-7 * largest * np.random.default_rng(0).choice([-1.0, 1.0], (2, *slopes.shape))
+        moves = np.hypot(*(project(source + probe) - project(source) for probe in probes))
+        return source, rates, rates * np.where(largest > 0, moves / (1e-7 * largest), 1.0)
 
     def moved(self, change: Floats) -> Part:
         """After a step that would change the arguments by so much."""

@@ -65,7 +65,8 @@ def product(matrix: Sparse, x: Floats, offset: PerRow) -> Floats:
     # Terms that are rounded to one grid add up without error.
     grid = np.exp2(np.ceil(np.log2(np.bincount(rows, np.abs(terms), size) + 1e-300)) + 1)[rows]
     coarse = (grid + terms) - grid
-    return np.bincount(rows, coarse, size) + np.bincount(rows, terms - coarse + errors, size)
+    sums = np.bincount(rows, coarse, size) + np.bincount(rows, terms - coarse + errors, size)
+    return np.asarray(sums, dtype=np.float64)
 
 
 def _halves(values: Floats) -> tuple[Floats, Floats]:

@@ -7,55 +7,76 @@ their gradient vanishes. That is the minimum of a convex function of ``d``, whos
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..problem import DiagonalBlock, Floats, Mask, Matrix, Term, spread
 from .bound import Bound, Pricing
 from .lagrangian import Lagrangian, moved_by
-from .least_squares import factorised, weighted_rows
+from .least_squares import Solve, factorised, weighted_rows
 from .parts import Interval, Part
 from .units import is_large, movable
 
-# For each round: the damping, and whether slopes that lie at an end of their range may leave it. Where the
-# solutions are unbounded they must not, and what rounding leaves along such a ray must not be chased.
-_ROUNDS = ((1e-11, False), (1e-11, False), (1e-11, True), (1e-17, False), (0.0, True), (0.0, True))
+
+class _Round(NamedTuple):
+    """``damping`` keeps the steps from chasing rounding error along a ray of solutions. ``leaving`` lets a
+    slope leave the end of its range, which it must not do on such a ray. ``effort`` goes into the factors.
+    """
+
+    damping: float
+    leaving: bool
+    effort: int
+
+
+_ROUNDS = (
+    _Round(1e-11, False, 0),
+    _Round(1e-11, False, 1),
+    _Round(1e-11, True, 1),
+    _Round(1e-17, False, 2),
+    _Round(0.0, True, 2),
+    _Round(0.0, True, 2),
+)
 _STEPS, _PATIENCE = 300, 12  # in a round; and those that need not halve the gradient
 _TRIALS = 4  # in a line search
 _SPREAD = 100  # times the share of their terms that is to be mended: what a repair may do to other variables
 _SHARES = (0.9, 0.5, 0.1, 0.0)  # of the slopes, to try where no repair is found
 
 
-def best_bound(point: Lagrangian, pricing: Pricing, budget: float, patient: bool = True) -> Bound:
-    """The first bound whose gap is within ``budget``, or else the best that is found.
+def best_bound(point: Lagrangian, pricing: Pricing, target: float, patient: bool = True) -> Bound:
+    """The first bound whose gap is within ``target``, or else the best that is found.
 
-    Unless ``patient``, no factorisation is started whose cost cannot be foreseen.
+    Unless ``patient``, there are only the rounds whose cost can be foreseen.
     """
-    best = pricing(point)
-    target, budget = budget, budget - min(point.gap, 0.0)
+    best = start = pricing(point)
+    budget, moving = target - min(point.gap, 0.0), np.zeros(len(point.x), dtype=bool)
+
+    def rank(bound: Bound) -> tuple[bool, float]:
+        return not bound.unbounded <= budget, bound.gap
 
     def settled() -> bool:
-        return best.gap <= target or best.prices.sum() <= best.point.gap / 100
+        """Whether it passes, or is so far from that, and so nearly all gaps, that no repair will help."""
+        gap, failed = best.gap, best.gap > target + 100 * budget and best.unbounded <= budget
+        return gap <= target or (failed and best.prices.sum() <= gap / 100)
 
-    moving, start = np.zeros(len(point.x), dtype=bool), best
-    for count, (damping, leaving) in enumerate(_ROUNDS if np.isfinite(point.z).all() else ()):
-        if settled():
+    for round_ in _ROUNDS if patient else _ROUNDS[:1]:
+        if settled() or not np.isfinite(point.z).all():
             break
-        moving |= _fragile(start, pricing, budget)
-        nearest, effort = None, min(count, 2) if patient else 0
-        for moved in _descent(start.point.gathered(), moving, pricing, budget, damping, leaving, effort):
+        moving, nearest = (moving | _fragile(start, pricing, budget)) & movable(point.problem), None
+        for moved in _descent(start.point.gathered(), moving, pricing, budget, round_):
             found = pricing(moved)
-            best = min(best, found, key=lambda bound: bound.gap)
+            best = min(best, found, key=rank)
             nearest = min(nearest or found, found, key=lambda bound: bound.prices[moving].sum())
             if settled() or found.prices[moving].sum() <= min(budget, found.prices.sum()) / 100:
                 break
         if nearest is not None and not settled():
-            moving |= _dearest(nearest.prices, budget / 4) & movable(point.problem)
+            moving |= _dearest(nearest.prices, budget / 4)
             start = min(best, nearest, key=lambda bound: bound.prices[moving].sum())
-    if best.unbounded > budget and not best.point.remote:
-        shrunk = (pricing(_shrunk(best.point, share)) for share in _SHARES)
-        best = min([best, *shrunk], key=lambda bound: (bound.unbounded > budget, bound.gap))
+    if best.unbounded > budget:
+        shrunk = (pricing(_shrunk(point.gathered(), share)) for share in _SHARES)
+        best = min([best, *shrunk], key=rank)
     return best
 
 
@@ -73,94 +94,98 @@ def _fragile(bound: Bound, pricing: Pricing, budget: float) -> Mask:
     """The fewest variables whose gradients must be kept at zero, for the others to stay within the budget."""
     point, dear = bound.point, _dearest(bound.prices, budget / 2)
     share = np.abs(point.z[dear]) @ pricing.sizes[dear] / (point.terms[dear] @ pricing.sizes[dear])
-    fragile = _dearest(pricing.fragility(point, np.fmin(_SPREAD * share, 1.0) * point.terms), budget / 4)
-    return fragile & movable(point.problem)
+    return _dearest(pricing.fragility(point, np.fmin(_SPREAD * share, 1.0) * point.terms), budget / 4)
 
 
 def _dearest(prices: Floats, allowed: float) -> Mask:
     cheap = np.sort(prices[(prices > 0) & (prices <= allowed)])
     beyond = cheap[np.cumsum(cheap) > allowed]
-    return ~(prices < (beyond[0] if len(beyond) else np.nextafter(allowed, np.inf)))
+    return np.asarray(~(prices < (beyond[0] if len(beyond) else np.nextafter(allowed, np.inf))))
+
+
+@dataclass(frozen=True, eq=False)
+class _Iterate:
+    """A dual point. The ``moving`` variables' ``bounds`` and ``ridge`` take up some gradient too."""
+
+    point: Lagrangian
+    moving: Mask
+    bounds: Part
+    ridge: Floats
+
+    @property
+    def gradient(self) -> Floats:
+        return np.asarray(self.point.z[self.moving] + self.bounds.weighted + self.ridge)
+
+    def moved(self, step: Floats) -> _Iterate:
+        full = np.zeros(len(self.moving))
+        full[self.moving] = step
+        full = self.point.along(full)
+        point = self.point.changed(lambda part, _: part.moved(moved_by(part.term.matrix, full)), full)
+        ridge = self.ridge + self.point.curvature[self.moving] * step
+        return _Iterate(point, self.moving, self.bounds.moved(step), ridge)
 
 
 def _descent(
-    point: Lagrangian,
-    moving: Mask,
-    pricing: Pricing,
-    budget: float,
-    damping: float,
-    leaving: bool,
-    effort: int,
+    point: Lagrangian, moving: Mask, pricing: Pricing, budget: float, round_: _Round
 ) -> Iterator[Lagrangian]:
-    """The dual points on the way of nonlinear conjugate gradients."""
+    """The dual points on the way of one round."""
     if not len(columns := np.flatnonzero(moving)):
         return
-    lengths = pricing.sizes * moving
+    lengths, size = pricing.sizes * moving, pricing.size
     for node in point.problem.nodes:
         lengths[node.columns] = pricing.sizes[node.columns]
-    loose = [
-        part.loosened(_row_lengths(part.term.matrix, lengths), pricing.size, leaving) for part in point.parts
-    ]
+    loose = [part.loosened(_row_lengths(part, lengths), size, round_.leaving) for part in point.parts]
     point = point.with_parts([part for part, _ in loose])
-    bounds, stiffness = _bounds(point, columns, pricing).loosened(lengths[columns], pricing.size, leaving)
-    rows = weighted_rows([(p.term.matrix, weights) for p, weights in loose], moving, point.nodes, 16**effort)
-    allowed = (point.rounding + budget / len(columns) / pricing.reaches)[columns]
+    bounds, stiffness = _bounds(point, moving, pricing).loosened(lengths[moving], size, round_.leaving)
+    rows = weighted_rows([(p.term.matrix, own) for p, own in loose], moving, point.nodes, 16**round_.effort)
+    allowed = (np.abs(point.rounding) + budget / len(columns) / pricing.reaches)[moving]
     quadratic = point.problem.quadratic[columns][:, columns]
-    solve = factorised(rows, quadratic, stiffness, damping, allowed, patient=effort > 0)
-
-    def moved(state: _State, step: Floats) -> _State:
-        full = np.zeros(len(moving))
-        full[columns] = step
-        full = state[0].along(full)
-        dual = state[0].changed(lambda part, _: part.moved(moved_by(part.term.matrix, full)), full)
-        held, own = state[1].moved(step), state[2] + point.curvature[columns] * step
-        return dual, held, own, dual.z[columns] + held.weighted + own
-
+    solve = factorised(rows, quadratic, stiffness, round_.damping, allowed, patient=round_.effort > 0)
     nothing = np.zeros(len(columns))
-    yield from _conjugate_gradients(moved((point, bounds, nothing, nothing), nothing), moved, solve)
+    yield from _conjugate_gradients(_Iterate(point, moving, bounds, nothing).moved(nothing), solve)
 
 
-_State = tuple[Lagrangian, Part, Floats, Floats]  # with the bounds, the ridge's gradient and the whole one
-
-
-def _conjugate_gradients(
-    state: _State, moved: Callable[[_State, Floats], _State], solve: Callable[[Floats], Floats]
-) -> Iterator[Lagrangian]:
-    gradient = state[-1]
-    scaled = solve(gradient)
+def _conjugate_gradients(here: _Iterate, solve: Solve) -> Iterator[Lagrangian]:
+    """Polak and Ribière's, which serve a gradient that is only piecewise linear."""
+    yield here.point
+    scaled = solve(here.gradient)
     direction, least, idle = -scaled, np.inf, 0
     for _ in range(_STEPS):
-        if not (norm := gradient @ scaled) > 0 or idle == _PATIENCE:
+        if not (norm := float(here.gradient @ scaled)) > 0 or idle == _PATIENCE:
             return
         least, idle = (norm, 0) if norm < least / 4 else (least, idle + 1)
-        # Regula falsi on the slope along the direction, which rises.
-        low, high, length = (0.0, float(direction @ gradient)), None, 1.0
-        for _ in range(_TRIALS):
-            trial = moved(state, length * direction)
-            yield trial[0]
-            if abs(slope := float(direction @ trial[-1])) <= -1e-2 * (direction @ gradient):
-                break
-            known, low, high = low, *(((length, slope), high) if slope < 0 else (low, (length, slope)))
-            (a, at_a), (b, at_b) = (known, low) if high is None else (low, high)
-            length = a + (b - a) * (
-                min(at_a / (at_a - at_b), 1e3) if at_b > at_a else 1e3 if at_b < 0 else 1e-2
-            )
-        state, change, gradient = trial, trial[-1] - gradient, trial[-1]
-        scaled = solve(gradient)
-        direction = max(scaled @ change / norm, 0.0) * direction - scaled
-        direction = direction if direction @ gradient < 0 else -scaled
+        before, here = here, (yield from _line_search(here, direction))
+        scaled = solve(here.gradient)
+        direction = max(float(scaled @ (here.gradient - before.gradient)) / norm, 0.0) * direction - scaled
+        direction = direction if direction @ here.gradient < 0 else -scaled
 
 
-def _row_lengths(matrix: Matrix, lengths: Floats) -> Floats:
-    """``|A|·lengths``; for large arrays, which seldom move, without a pass where they do not."""
-    moving = tuple(block for block in matrix.blocks if not is_large(block) or lengths[block.columns].any())
-    return sum((b.matvec(lengths[b.columns], np.abs) for b in moving), np.zeros(matrix.shape[0]))
+def _line_search(here: _Iterate, direction: Floats) -> Generator[Lagrangian, None, _Iterate]:
+    """The secant method on the slope along the direction, which rises. It keeps a bracket once it has one."""
+    first = float(direction @ here.gradient)
+    falling, rising, length = [(0.0, first)], list[tuple[float, float]](), 1.0
+    for _ in range(_TRIALS):
+        trial = here.moved(length * direction)
+        yield trial.point
+        if abs(slope := float(direction @ trial.gradient)) <= -first / 100:
+            break
+        (falling if slope < 0 else rising).append((length, slope))
+        (a, at_a), (b, at_b) = (falling[-1], rising[-1]) if rising else falling[-2:]
+        share = at_a / (at_a - at_b) if at_b > at_a else np.inf if at_b < 0 else 1e-2  # NaN: out of a domain
+        length = a + (b - a) * min(share, 1e3)
+    return trial
 
 
-def _bounds(point: Lagrangian, columns: np.ndarray, pricing: Pricing) -> Part:
+def _row_lengths(part: Part, lengths: Floats) -> Floats:
+    """``|M|·lengths``, without a pass over a large array whose variables stay."""
+    blocks = (b for b in part.term.matrix.blocks if not is_large(b) or lengths[b.columns].any())
+    return sum((b.matvec(lengths[b.columns], np.abs) for b in blocks), np.zeros(part.arguments.size))
+
+
+def _bounds(point: Lagrangian, moving: Mask, pricing: Pricing) -> Part:
     """The variables' bounds as rows. One that is near holds its variable's gradient."""
-    z, below, above, size = point.z[columns], pricing.below[columns], pricing.above[columns], len(columns)
-    identity = Matrix((size, size), (DiagonalBlock(np.arange(size)),))
-    term = Term(Interval(-below, above), identity, spread(0.0, size), spread(1.0, size))
-    near = np.where(z > 0, below, above) <= 1e-3 * pricing.sizes[columns]
-    return Part.at(term, np.zeros(size), np.where(near, -z, 0.0))
+    z, below, above = point.z[moving], pricing.below[moving], pricing.above[moving]
+    identity = Matrix((len(z), len(z)), (DiagonalBlock(np.arange(len(z))),))
+    term = Term(Interval(-below, above), identity, spread(0.0, len(z)), spread(1.0, len(z)))
+    near = np.where(z > 0, below, above) <= pricing.sizes[moving] / 1000
+    return Part.at(term, np.zeros(len(z)), np.where(near, -z, 0.0))

@@ -23,8 +23,9 @@ _LEGEND = f"""
 Data from scikit-learn. pu_*: breast cancer, with all labels hidden but those of {_KEPT_LABELS}
 malignant tumours; accuracy is on the hidden labels. Other classifiers: the same table, trained
 on every second row and tested on the rest; hinge and ramp have every seventh label flipped, and
-warm_start_svm has 20 rows and a rough w0. psvm_*: diabetes, split likewise. The gap is the
-certificate's, relative to the objective. A backend has no row for a model that it cannot take."""
+warm_start_svm has 20 rows and a rough w0. psvm_*: diabetes, split likewise. No feasible point is
+below the bound, which is proved by duality; the ramp is not convex, and has none. The gap is relative
+to the objective. A backend has no row for a model that it cannot take."""
 
 
 @dataclass(frozen=True)
@@ -59,15 +60,16 @@ def _run(arguments: argparse.Namespace) -> int:
             certified &= result.certificate.ok
     if sys.stderr.isatty():
         print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-    header = ("model", "solver", "status", "objective", "gap", "time", "quality")
-    print(format_table(header, rows, right=("objective", "gap", "time")), _LEGEND, sep="\n")
+    header = ("model", "solver", "status", "objective", "bound", "gap", "time", "quality")
+    print(format_table(header, rows, right=("objective", "bound", "gap", "time")), _LEGEND, sep="\n")
     return 0 if certified else 1
 
 
 def _row(case: _Case, result: Result) -> tuple[str, ...]:
     quality = case.quality(result.value(case.model.scores(case.rows))) if result.certificate.ok else ""
-    figures = f"{result.objective:.6f}", f"{result.certificate.gap:.0e}", f"{1000 * result.seconds:.0f} ms"
-    return case.name, result.solver, result.status, *figures, quality
+    bound = f"{result.objective_bound:.8f}" if np.isfinite(result.objective_bound) else ""
+    gap, time = f"{result.certificate.gap:.0e}", f"{1000 * result.seconds:.0f} ms"
+    return case.name, result.solver, result.status, f"{result.objective:.8f}", bound, gap, time, quality
 
 
 def _accuracy(labels: Floats) -> Callable[[Floats], str]:

@@ -98,7 +98,7 @@ def _directions(problem: Problem, x: Floats, chosen: np.ndarray) -> tuple[Floats
         return np.zeros((len(x), 0)), columns[:0], columns[:0]
     lengths[lengths == 0] = np.inf
     triangle, order = pivoted_triangle(dense / lengths, quadratic / np.outer(lengths, lengths))
-    apart, rank = (np.count_nonzero(np.abs(triangle.diagonal()) > least) for least in (_NEARLY, DEPENDENT))
+    apart, rank = (int(np.sum(np.abs(triangle.diagonal()) > least)) for least in (_NEARLY, DEPENDENT))
     inverse = scipy.linalg.solve_triangular(triangle[:rank, :rank], np.eye(rank)[:, apart:])
     inverse[np.abs(inverse) < _NEARLY] = 0.0
     directions = np.zeros((len(x), rank - apart))
@@ -109,10 +109,10 @@ def _directions(problem: Problem, x: Floats, chosen: np.ndarray) -> tuple[Floats
 def _weights(part: Term | Rows, x: Floats, units: Units, size: float) -> Floats:
     """What a change of each row costs, over its square. A factor of a thousand either way does no harm."""
     if isinstance(part, Term) and part.loss.polynomial is not None:
-        return np.abs(2 * part.loss.polynomial[0] * part.weights)
+        return np.asarray(2 * part.loss.polynomial[0] * np.abs(part.weights))
     lengths = part.matrix.abs_matvec(units.natural)
     if isinstance(part, Rows):
         present = np.isfinite(part.lower) | np.isfinite(part.upper)
         return np.where(present & (lengths > 0), size / max(len(part), 1) / lengths**2, 0.0)
     spread = np.sqrt(np.mean(part.arguments(x) ** 2)) + lengths.mean()
-    return np.repeat(np.abs(part.weights), part.width) / (spread * np.sqrt(part.width) or 1.0)
+    return np.repeat(np.abs(part.weights) / (spread * np.sqrt(part.width) or 1.0), part.width)

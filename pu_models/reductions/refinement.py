@@ -22,7 +22,7 @@ from .ray_search import search_for_ray
 from .solver import Outcome, Reduction, Solver
 
 _ROUNDS = 10
-_POLISHES = 2  # rounds that go on for the sake of the point's digits, once the certificate has passed
+_POLISHES = 3  # rounds that go on for the sake of the point's digits, once the certificate has passed
 _CONDITIONINGS = 3  # each leaves about the condition number times the rounding error of what was left before
 _FAR = 1e7  # a side this far away is left out of the first solve
 _STRIDES = (1.0, None, 2.0**-10, 2.0**10)  # the units to try, in turn, while the point is far off

@@ -25,7 +25,7 @@ def conclusion(
                 f"them beats objective_bound is the word of '{solver}'."
             )
         if problem.convex:
-            return Status.OPTIMAL, f"The certificate passed at tol={tol:g}."
+            return Status.OPTIMAL, f"The point is feasible, and within tol={tol:g} of a bound by duality."
         return (
             Status.LOCALLY_OPTIMAL,
             f"The certificate passed at tol={tol:g}, on a model not known to be convex.",

@@ -47,7 +47,7 @@ def solve(
         A name from `available_solvers`, or ``"auto"`` to choose by the problem's structure. Any of Pyomo's
         solvers is ``"pyomo:NAME"``, or the object from its ``SolverFactory``.
     tol : float
-        The largest relative residual that the certificate accepts.
+        The largest violation, and the largest relative gap to the bound, that the certificate accepts.
     time_limit : float, optional
         Seconds, counted from this call and checked between iterations.
     start : Result or "values", optional
