@@ -34,7 +34,9 @@ def cancelled(terms: list[Term], origins: dict[Any, Any]) -> tuple[list[Term], P
         kept = {
             replace(term, weights=own): term for term, own in zip(group, pieces, strict=False) if own.any()
         }
-        origins.update((new, origins[old]) for new, old in kept.items())
+        origins.update(
+            (new, origins[old].replaced()) for new, old in kept.items()
+        )  # no longer that node alone
         terms = [term for term in terms if term not in group] + list(kept)
         slopes, constant = slopes + netted[1][:-1], constant + netted[1][-1]
     return terms, slopes, constant

@@ -150,10 +150,10 @@ class Reader:
             if (found := self._as_function(facts, analysis, with_products)) is None:
                 form.entries.append((factor, General(facts.node), 0))
             else:
-                alike[found[0]].append((factor, *found[1:]))
+                alike[found[0]].append((factor, *found[1:], facts.node))
         for group in alike.values():
-            factors, (function, *_), arguments = zip(*group, strict=True)
-            values = function([scalar for each in arguments for scalar in each])
+            factors, (function, *_), arguments, calls = zip(*group, strict=True)
+            values = function([scalar for each in arguments for scalar in each]).replaced(calls=calls)
             form.entries.append((1.0, Total(Multiply(Constant(np.array(factors)), values), len(factors)), 0))
 
     def _as_function(self, facts: _Facts, analysis: _Analysis, with_products: bool) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections import defaultdict
 from functools import cached_property
 from itertools import accumulate
 from numbers import Real
@@ -12,9 +13,10 @@ import numpy as np
 import pyomo.environ as pyo
 
 from ..._pyomo import made
-from ...problem import Floats, Indices, Node, Rows
+from ...problem import Floats, Indices, Node, Problem, Rows
 from ..components.array_param import ArrayParam
 from ..components.constraint import VectorConstraint
+from ..expressions.nodes import Applied
 from .resolution import Resolver
 
 
@@ -57,6 +59,23 @@ class Layout:
         self._node_starts = [int(node.columns[0]) for node in nodes]
         self._domain_names = [rows.name for rows in domains]
         self._domain_starts = list(accumulate(map(len, domains), initial=self.starts[-1]))
+
+    def add_kinks(
+        self, problem: Problem, stacks: Any, origins: Any, kinked: dict[int, list[Applied]]
+    ) -> None:
+        """Note in ``kinks`` each atom with kinks as it was written, with its places among ``problem.atoms``.
+
+        A place is the number of a term or node, and slices of its entries and of its groups. Nothing is
+        written for a term that the compiler has made from several atoms.
+        """
+        places = defaultdict(list)
+        for k, whole in enumerate(problem.atoms):
+            first = 0
+            for part in () if whole.loss.smooth else stacks.get(whole, [whole]):
+                last = first + len(part.weights)
+                entries = slice(first * part.width, last * part.width)
+                places[id(origins[part])].append((k, entries, slice(first, first := last)))
+        self.kinks = [(kinked.get(key, []), own) for key, own in places.items()]
 
     @property
     def n_rows(self) -> int:

@@ -138,7 +138,8 @@ class _Reading:
             row_name=layout.row_name,
         )
         require_rules(problem, lowering.origins)
-        problem = with_few_parts(problem, memo)
+        problem = with_few_parts(problem, memo, stacks := dict[Any, list[Any]]())
+        layout.add_kinks(problem, stacks, lowering.origins, self.resolver.kinked)
         if "nonlinear" in problem.needs:
             if problem.nodes and not smooth:
                 raise NotConvexError

@@ -79,6 +79,8 @@ class Resolver:
         The slots of the variables that it has met, and of the fixed ones among them that became numbers.
     origins : dict
         By the id of a resolved node: what the user wrote, and the component that has it.
+    kinked : dict
+        By the id of such an origin that is an atom with kinks: all that the user wrote for the same node.
     uses : Counter
         By the id of a resolved node: how many nodes read it.
     """
@@ -87,6 +89,7 @@ class Resolver:
         self.slots, self.memo, self.reader = slots, memo, Reader(recognise=recognise)
         self.used, self.substituted = np.zeros(slots.size, dtype=bool), np.zeros(slots.size, dtype=bool)
         self.origins: dict[int, tuple[Array, Any]] = {}
+        self.kinked: dict[int, list[Applied]] = {}
         self.uses = Counter[int]()
         self.constants, self._check_data = Evaluator(held), check_data
         self.data: dict[Hashable, Data] = {}
@@ -234,6 +237,8 @@ class Resolver:
                 self.uses[id(v)] += 1
         elif self.origins[id(resolved)][0] is resolved:
             self.origins[id(resolved)] = written, owner
+        if isinstance(resolved, Applied) and isinstance(written, Applied) and not resolved.atom.smooth:
+            self.kinked.setdefault(id(self.origins[id(resolved)][0]), []).append(written)
         if isinstance(resolved, Applied) and resolved.height > MAX_HEIGHT:
             raise ModelError(
                 f"An expression is nested more than {MAX_HEIGHT:,} atoms deep, which is the limit. Give each "

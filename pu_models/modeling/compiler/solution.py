@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,10 +14,11 @@ from pyomo.core.base.var import VarData
 from pyomo.core.expr.numvalue import NumericValue
 
 from ..._pyomo import LazyVar
-from ...problem import Floats, ModelError
+from ...problem import Floats, ModelError, PerRow
 from ...problem.cones import SemidefiniteCone
+from ..autodiff.gradient import gradient
 from ..components.constraint import VectorConstraint
-from ..expressions.conversion import expression
+from ..expressions.conversion import expression as as_node
 from ..expressions.evaluation import Evaluator, current
 from ..expressions.graph import ArrayLike, Scalar
 from ..expressions.labels import entries
@@ -41,7 +43,7 @@ class Solution:
             return self._of_variable(self.layout.by_slot(self.x), x)
         if isinstance(x, NumericValue | int | float):
             return self.evaluator().scalar(x)
-        return self.evaluator().array(expression(x))
+        return self.evaluator().array(as_node(x))
 
     def evaluator(self) -> Evaluator:
         """What evaluates any expression at this point, with the Params as they were."""
@@ -61,6 +63,17 @@ class Solution:
             return current(node)
 
         return Evaluator(leaf)
+
+    def gradient(self, expression: Any, weights: PerRow = 1.0, wrt: Any = None) -> Floats:
+        """That of ``Σ weights·expression``: in the declared columns, or flat in the Param ``wrt``."""
+        parts = gradient([(as_node(expression), weights)], self.evaluator())
+        if wrt is not None:
+            return total_for(wrt, parts)
+        slots, by_slot = self.layout.slots, np.zeros(len(self.layout.used))
+        for leaf, part in parts:
+            if isinstance(leaf, VarData | LazyVar):
+                by_slot[slots.span(leaf) if leaf.is_indexed() else slots.of_one(leaf)] += part
+        return by_slot[self.layout.used]
 
     def dual(self, constraint: Any) -> Any:
         """The multipliers of a constraint, in Pyomo's signs; 0 for a row that was not active."""
@@ -139,6 +152,25 @@ class Solution:
         for i, owner in enumerate(layout.owners):
             _copy_if_alike(self.y[rows.get(owner.name, slice(0))], y[slice(*layout.starts[i : i + 2])])
         return x[layout.used], y
+
+
+def total_for(wrt: Any, parts: Iterable[tuple[Any, PerRow]]) -> Floats:
+    """The parts of a gradient that belong to a Param or to an entry of one, added up in a flat array."""
+    owner = wrt.parent_component()
+    total = np.zeros(len(owner))
+    places = {} if isinstance(owner, ArrayLike) else {key: place for place, key in enumerate(owner)}
+
+    def place(entry: Any) -> Any:
+        return (
+            places[entry.index()]
+            if places
+            else np.ravel_multi_index(np.atleast_1d(entry.index()), owner.shape)
+        )
+
+    for leaf, part in parts:
+        if isinstance(leaf, pyo.Param | ParamData) and leaf.parent_component() is owner:
+            total[slice(None) if leaf.is_indexed() else place(leaf)] += part
+    return total if wrt is owner else total[[place(wrt)]]
 
 
 def held_by_model(layout: Layout) -> tuple[Floats, Floats]:

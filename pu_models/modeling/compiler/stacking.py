@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import Any, TypeVar
 
@@ -20,35 +21,34 @@ _SMALL = 4096  # entries, below which the cost of a call outweighs that of a spa
 Part = TypeVar("Part", Term, Node, Rows)
 
 
-def with_few_parts(problem: Problem, memo: Memo) -> Problem:
-    """The same problem, with the same rows and columns in the same order."""
+def with_few_parts(problem: Problem, memo: Memo, stacks: dict[Any, list[Any]]) -> Problem:
+    """The same problem, with the same rows and columns in their order. ``stacks`` gets the parts of each."""
     if len(problem.parts) <= _MANY:
         return problem
+    stack = partial(_stack, memo, stacks)
     runs = groupby(problem.rows, lambda rows: rows.function is None and not rows.cone and _small(rows.matrix))
-    rows = [
-        each for small, run in runs for each in (_stack(memo, list(run), "lower", "upper") if small else run)
-    ]
+    rows = [each for small, run in runs for each in (stack(list(run), "lower", "upper") if small else run)]
     level = np.zeros(problem.n_variables, dtype=np.intp)  # A node depends only on those of lower levels.
     for node in problem.nodes:
         level[node.columns] = 1 + max(level[block.columns].max(initial=0) for block in node.matrix.blocks)
     levels = groupby(sorted(problem.nodes, key=lambda n: level[n.columns[0]]), lambda n: level[n.columns[0]])
-    nodes = [each for _, run in levels for each in _by_atom(memo, list(run), "columns")]
-    return replace(problem, terms=tuple(_by_atom(memo, problem.terms)), rows=tuple(rows), nodes=tuple(nodes))
+    nodes = [each for _, run in levels for each in _by_atom(stack, list(run), "columns")]
+    return replace(problem, terms=tuple(_by_atom(stack, problem.terms)), rows=tuple(rows), nodes=tuple(nodes))
 
 
-def _by_atom(memo: Memo, terms: Sequence[Any], *arrays: str) -> Iterator[Any]:
+def _by_atom(stack: Any, terms: Sequence[Any], *arrays: str) -> Iterator[Any]:
     alike: dict[Hashable, list[Any]] = defaultdict(list)
     for term in terms:
         stackable = _small(term.matrix) and term.loss.take(slice(0)) is term.loss
         alike[(id(term.loss), term.width, term.concave) if stackable else term].append(term)
-    return (each for group in alike.values() for each in _stack(memo, group, "offset", "weights", *arrays))
+    return (each for group in alike.values() for each in stack(group, "offset", "weights", *arrays))
 
 
 def _small(matrix: Matrix) -> bool:
     return sum(map(stored, matrix.blocks)) <= _SMALL
 
 
-def _stack(memo: Memo, parts: list[Part], *arrays: str) -> list[Part]:
+def _stack(memo: Memo, stacks: dict[Any, list[Any]], parts: list[Part], *arrays: str) -> list[Part]:
     if len(parts) <= _MANY:
         return parts
     matrix = memo(_stacked, *(part.matrix for part in parts))
@@ -56,7 +56,8 @@ def _stack(memo: Memo, parts: list[Part], *arrays: str) -> list[Part]:
         name: memo.same(np.concatenate([getattr(part, name) for part in parts])) for name in arrays
     }
     key = (_stack, parts[0], matrix, *joined.values())
-    return [memo.keyed(key, lambda: replace(parts[0], matrix=matrix, **joined))]
+    stacks[whole := memo.keyed(key, lambda: replace(parts[0], matrix=matrix, **joined))] = parts
+    return [whole]
 
 
 def _stacked(*matrices: Matrix) -> Matrix:

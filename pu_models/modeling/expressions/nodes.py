@@ -226,9 +226,10 @@ class RunningSum(Array):
 
 
 class Applied(Array):
-    """An atom of each run of ``width`` entries."""
+    """An atom of each run of ``width`` entries. ``calls`` are the nodes of Pyomo's, if it stands for some."""
 
     fields = ("atom", "width")
+    calls: Sequence[Scalar] = ()
 
     def __init__(self, atom: Atom, v: Array, width: int = 1) -> None:
         self.atom, self.width = atom, width
