@@ -1,5 +1,6 @@
 """scikit-learn estimators, each of which fits by building a Pyomo model and solving it to a certificate."""
 
+from .from_model import ModelClassifier, ModelRegressor
 from .psvm.predictors import PSVMClassifier, PSVMRegressor
 from .psvm.selector import PSVMSelector
 from .pu.classifier import PUClassifier, estimate_prior
@@ -10,6 +11,8 @@ from .svm.warm_start import WarmStartSVC
 from .svm.weighted import WeightedSVC
 
 __all__ = [
+    "ModelClassifier",
+    "ModelRegressor",
     "PSVMClassifier",
     "PSVMRegressor",
     "PSVMSelector",

@@ -130,9 +130,7 @@ class OneAgainstRest(ClassifierMixin, ScoreModel):
     def _check_training_data(self, X: Any, y: Any) -> tuple[Table, Indices]:
         """The table and each row's position in ``classes_``."""
         X = check_table(self, X, reset=True)
-        self.classes_, codes = np.unique(check_labels(y, X.shape[0]), return_inverse=True)
-        if len(self.classes_) < 2:
-            raise pm.ModelError(f"y has one class, {self.classes_.tolist()[0]!r}. Pass rows of two or more.")
+        self.classes_, codes = class_codes(y, X.shape[0])
         return X, codes
 
     def _rows_in_use(
@@ -165,5 +163,16 @@ class OneAgainstRest(ClassifierMixin, ScoreModel):
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the highest score."""
         scores = self.decision_function(X)
-        codes = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
-        return np.asarray(self.classes_[codes])
+        return classes_by_score(self.classes_, scores)
+
+
+def class_codes(y: Any, count: int) -> tuple[NDArray[Any], Indices]:
+    """The classes, and each row's position among them."""
+    classes, codes = np.unique(check_labels(y, count), return_inverse=True)
+    if len(classes) < 2:
+        raise pm.ModelError(f"y has one class, {classes.tolist()[0]!r}. Pass rows of two or more.")
+    return classes, codes
+
+
+def classes_by_score(classes: NDArray[Any], scores: Floats) -> NDArray[Any]:
+    return np.asarray(classes[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)])

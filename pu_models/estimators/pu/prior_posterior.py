@@ -84,11 +84,14 @@ class PriorPosterior:
 
     def _fit(self, slopes: Floats, middles: Floats) -> tuple[Floats, Floats]:
         """Each curve's prior, and its log-likelihood with a reward for rising in a valley."""
-        posteriors = expit(slopes[..., None] * (self.bins - middles[..., None]))
-        priors = np.maximum(posteriors @ self.unlabelled, 1e-300)
-        held = np.flatnonzero(self.labelled)
-        densities = (1 - STRAYS) * posteriors[..., held] / priors[..., None] + STRAYS
-        likelihood = np.log(densities) @ self.labelled[held]
+        used = (self.labelled > 0) | (self.unlabelled > 0)
+        posteriors, labelled = (
+            expit(slopes[..., None] * (self.bins[used] - middles[..., None])),
+            self.labelled[used],
+        )
+        priors = np.maximum(posteriors @ self.unlabelled[used], 1e-300)
+        densities = (1 - STRAYS) * posteriors[..., labelled > 0] / priors[..., None] + STRAYS
+        likelihood = np.log(densities) @ labelled[labelled > 0]
         return priors, likelihood + self._reward(slopes, middles) - np.log(np.maximum(slopes / STEEP, 1))
 
     def _reward(self, slopes: Floats, middles: Floats) -> Floats:

@@ -17,7 +17,9 @@ from .sample import Sample, share_below
 FIRST_BAND, GROWTH = 15, 1.3  # r is constant on bands of the list: so many rows, then each so much longer
 DRAWS = 4_000
 LEAST_RATE = 0.1  # A verdict counts for at most ten unreviewed rows.
-EQUAL_PART = 0.25  # of the chances, so that positives which resemble no mark are found too
+# Of the chances, for the positives that resemble no mark. From 0.25, the count's median error on real tables
+# falls from 16% to 14% where the obvious positives are marked, and stays at 11% where the marks are random.
+EQUAL_PART = 0.6
 BIASED = 2.6  # standard errors; random marks are called biased in under one review of a hundred
 
 

@@ -256,14 +256,14 @@ def test_a_leak_among_numbers_alone_is_set_aside():
 
 
 def test_each_row_is_drawn_for_review_as_often_as_its_chance_says():
-    lifts, random = np.r_[900, 400, np.geomspace(5, 0.01, 58)], np.random.default_rng(0)
+    lifts, random = np.r_[4000, 400, np.geomspace(5, 0.01, 58)], np.random.default_rng(0)
     counts, said = np.zeros((2, 60))
     for _ in range(2000):
         rows, chances = draw_for_review(lifts, 12, random)
         assert len(rows) == 12
         counts[rows], said[rows] = counts[rows] + 1, chances
     np.testing.assert_allclose(counts / 2000, said, atol=0.035)
-    assert said[0] == 1 > said[2] > 3 * said[-1]
+    assert said[0] == 1 > said[2] > 1.5 * said[-1]
     assert draw_for_review(lifts, 99, random)[1].tolist() == [1] * 60
 
 
