@@ -90,7 +90,7 @@ def test_sheets_count_what_obvious_marks_hide_and_rounds_add_up(rank, tmp_path):
         left = table.index[(table.mark == 0) & ~table.index.isin(checked)]
         assert sorted(int(row["client"]) for row in run.rows) == list(left)
         about, low, high = count_in(run)
-        assert low <= TRUTH[left].sum() <= high
+        assert abs(about - TRUTH[left].sum()) < high - low < about  # How often it holds is tested elsewhere.
         assert sum(float(row["probability"]) for row in run.rows) == pytest.approx(about, rel=0.3)
         assert "no random selection" in run.err
         widths.append(high - low)
