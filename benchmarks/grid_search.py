@@ -20,7 +20,7 @@ TARGET = 1.2
 def lasso(X: np.ndarray, y: np.ndarray, lam: float = 0.1) -> pyo.ConcreteModel:
     m = pyo.ConcreteModel()
     m.w, m.b = pm.variables(X.shape[1]), pyo.Var()
-    w = pm.vector(m.w)
+    w = pm.array(m.w)
     m.objective = pm.Objective(expr=((X @ w + m.b - y) ** 2).mean() / 2 + lam * pm.norm(w, 1))
     return m
 

@@ -25,7 +25,7 @@ EXAMPLE = """
     def build(X, y, lam=0.1):
         m = pyo.ConcreteModel()
         m.w, m.b = pm.variables(X.shape[1]), pyo.Var()
-        w = pm.vector(m.w)
+        w = pm.array(m.w)
         m.objective = pm.Objective(expr=((X @ w + m.b - y) ** 2).mean() + lam * pm.norm(w, 1))
         return m"""
 
@@ -138,10 +138,7 @@ class ModelEstimator(BaseEstimator):
             found = "a model with no objective" if is_model else f"a value of type {type(model).__name__}"
             raise pm.ModelError(f"build returned {found}. Return a model that has one, like this:\n{EXAMPLE}")
         result = pm.solve(model, self.solver)
-        self.values_, self.certificate_ = (
-            {v.name: result.value(v) for v in model.component_objects(pyo.Var)},
-            result.certificate,
-        )
+        self.values_, self.certificate_ = result.values, result.certificate
         if (shape := self._scores(X[:2]).shape) != y[:2].shape:
             raise pm.ModelError(
                 f"The scores of {len(y[:2])} rows have shape {shape}, but their y has {y[:2].shape}. Give w "
@@ -206,7 +203,7 @@ class ModelRegressor(RegressorMixin, ModelEstimator):
     >>> def median_line(X, y):
     ...     m = pyo.ConcreteModel()
     ...     m.w = pm.variables(X.shape[1])
-    ...     m.objective = pm.Objective(expr=pm.norm(X @ pm.vector(m.w) - y, 1))
+    ...     m.objective = pm.Objective(expr=pm.norm(X @ pm.array(m.w) - y, 1))
     ...     return m
     >>> ModelRegressor(median_line).fit([[1], [2], [3], [4]], [2, 4, 60, 8]).predict([[5]]).round(4)
     array([10.])
@@ -239,7 +236,7 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
     >>> def svm(X, y, lam=0.1):
     ...     m = pyo.ConcreteModel()
     ...     m.w, m.b = pm.variables(X.shape[1]), pyo.Var()
-    ...     w = pm.vector(m.w)
+    ...     w = pm.array(m.w)
     ...     m.objective = pm.Objective(expr=pm.pos(1 - y * (X @ w + m.b)).mean() + lam * pm.sum_squares(w))
     ...     return m
     >>> ModelClassifier(svm, lam=0.01).fit([[0], [1], [4]], ["low", "low", "high"]).predict([[3]]).tolist()

@@ -27,7 +27,7 @@ WEIGHTS = RANDOM.uniform(0.1, 3, 60)
 def lasso(X, y, lam=0.1):
     m = pyo.ConcreteModel()
     m.w, m.b = pm.variables(X.shape[1]), pyo.Var()
-    w = pm.vector(m.w)
+    w = pm.array(m.w)
     m.objective = pm.Objective(expr=((X @ w + m.b - y) ** 2).mean() / 2 + lam * pm.norm(w, 1))
     return m
 
@@ -35,7 +35,7 @@ def lasso(X, y, lam=0.1):
 def ridge(X, y, sample_weight, alpha=1.0):
     m = pyo.ConcreteModel()
     m.w, m.b = pm.variables(X.shape[1]), pyo.Var()
-    w = pm.vector(m.w)
+    w = pm.array(m.w)
     m.objective = pm.Objective(
         expr=pm.sum_squares(X @ w + m.b - y, sample_weight) + alpha * pm.sum_squares(w)
     )
@@ -46,11 +46,11 @@ def logistic(X, y, C=1.0):
     m = pyo.ConcreteModel()
     if y.ndim == 1:
         m.w = pm.variables(X.shape[1])
-        w = pm.vector(m.w)
+        w = pm.array(m.w)
         loss = pm.softplus(-y * (X @ w)).sum()
     else:
         m.w = pm.variables((X.shape[1], y.shape[1]))
-        w = pm.matrix(m.w)
+        w = pm.array(m.w)
         loss = pm.logsumexp(X @ w, axis=1).sum() - (y * (X @ w)).sum()
     m.objective = pm.Objective(expr=C * loss + pm.sum_squares(w) / 2)
     return m
@@ -105,7 +105,7 @@ def test_scores_name_their_vars_and_there_may_be_several_targets():
     def fitted_lines(X, y):
         m = pyo.ConcreteModel()
         m.u = pm.variables((y.shape[1], X.shape[1]))
-        m.objective = pm.Objective(expr=pm.sum_squares(X @ pm.matrix(m.u).T - y))
+        m.objective = pm.Objective(expr=pm.sum_squares(X @ pm.array(m.u).T - y))
         return m
 
     y = np.c_[Y, WEIGHTS]
