@@ -12,19 +12,19 @@ import scipy.sparse as sp
 
 from pu_models import Answer, Backend, Options, Problem
 from pu_models.backend.clock import Clock
+from pu_models.backend.ordering import fills_in
 from pu_models.backend.polish import polished
 from pu_models.backend.refusals import (
     count_option,
-    explicit_entries,
     rejected_option,
     require_accepted,
     require_room,
 )
-from pu_models.problem import Atom, ConicProgram, DataBlock, Floats, Sparse, SparseData, Term
+from pu_models.backend.work import Structure
+from pu_models.problem import ConicProgram, Floats, Sparse
 
 _BYTES_PER_ENTRY = 250  # at the peak, over our copies of a matrix and those of Clarabel
-_FEW_ENTRIES = 20_000  # up to which its cones beat the `numpy` backend's Newton steps on dense data too
-_LARGE, _SHORT = 2000, 60  # variables and rows of a large sparse problem, and the entries for each
+_NEWTON_STEPS = 6  # QPs for a smooth loss; its cones cost about as much
 _STATUSES = {
     "Solved": "optimal",
     "PrimalInfeasible": "infeasible",
@@ -79,29 +79,12 @@ class ClarabelBackend(Backend):
 
     @classmethod
     def priority(cls, problem: Problem) -> float | None:
-        """First where a compiled sparse factorisation is the fastest way, and otherwise below ``highs``."""
+        """First where it should cost the least work and its factors stay small. Else below ``highs``."""
         if not problem.in_memory or "nonlinear" in problem.needs:
             return None
-        entries, size = explicit_entries(problem), problem.n_variables + problem.n_rows
-        if any(term.loss.domain != Atom.domain for term in problem.atoms):  # Newton steps creep to its ends.
-            return 110 if entries <= 50 * _FEW_ENTRIES else 45
-        if {"atom", "norm"} & set(problem.needs):
-            return (
-                110 if entries <= _FEW_ENTRIES or (_is_sparse(problem) and entries <= _SHORT * size) else 45
-            )
-        large = size >= _LARGE and entries <= _SHORT * size and "smooth_loss" not in problem.needs
-        return 110 if large and _is_sparse(problem) else 45
-
-
-def _is_sparse(problem: Problem) -> bool:
-    """Whether no matrix is a table of data: dense, or with a slack for each row, or under a loss."""
-    for part in problem.parts:
-        arrays = [block.data for block in part.matrix.blocks if isinstance(block, DataBlock)]
-        table = isinstance(part, Term) or len(arrays) < len(part.matrix.blocks)
-        most = 3 if table else np.inf  # entries in a row; differences of neighbours have two
-        if any(not isinstance(data, SparseData) or data.array.nnz > most * data.shape[0] for data in arrays):
-            return False
-    return True
+        structure = Structure.of(problem)
+        solves = _NEWTON_STEPS if any(t.loss.smooth and not t.loss.polynomial for t in problem.terms) else 1
+        return 110 if solves * structure.compiled < structure.structured and not fills_in(problem) else 45
 
 
 def _settings(options: Options, native: dict[str, Any]) -> Any:

@@ -5,7 +5,7 @@ from functools import partial
 import pyomo.environ as pyo
 
 import pu_models as pm
-from pu_solvers.numpy_qp.sequential import InteriorPoint
+from pu_solvers.numpy_qp.interior import InteriorPoint
 
 from ..harness import best_of
 from .data import labelled_rows, pu_basis

@@ -173,7 +173,7 @@ class Statement:
 
     def value_and_gradient(self, x: Floats) -> tuple[float, Floats]:
         """The objective without its constant, and its gradient, in one pass over each term."""
-        pull = self.quadratic @ x
+        pull = dense_if_full(self.quadratic) @ x
         value, gradient = float(x @ (self.linear + pull / 2)), self.linear + pull
         for term in self.terms:
             part, slope = term.value_and_gradient(x)
@@ -206,6 +206,16 @@ class Statement:
         """The problem with other sides for all its rows."""
         parts = zip(self.rows, self.split_rows(lower), self.split_rows(upper), strict=True)
         return replace(self, rows=tuple(replace(group, lower=low, upper=up) for group, low, up in parts))
+
+    def with_matrices(self, change: Callable[[Matrix], Matrix]) -> Self:
+        """The problem with each of its matrices changed. Parts that share one still do."""
+        new = {matrix: change(matrix) for matrix in {part.matrix for part in self.parts}}
+        return replace(
+            self,
+            terms=tuple(replace(term, matrix=new[term.matrix]) for term in self.terms),
+            nodes=tuple(replace(node, matrix=new[node.matrix]) for node in self.nodes),
+            rows=tuple(replace(group, matrix=new[group.matrix]) for group in self.rows),
+        )
 
     def relaxed(self) -> Self:
         """The problem in which the integers may take any value within their bounds."""

@@ -144,7 +144,7 @@ class Node(Term):
 
     @property
     def feature(self) -> str:
-        return "atom"
+        return "any_smooth" if self.loss.smooth and self.loss.convex and not self.concave else "atom"
 
 
 def _term(loss: Atom, offset: PerRow, weights: PerRow, name: str, matrix: Matrix) -> Term:

@@ -11,12 +11,14 @@ from ..backend import Backend, Options
 from ..backend.clock import Clock
 from ..problem import Problem
 from .cccp import Cccp
+from .column_generation import ColumnGeneration
 from .epigraph import Epigraph
 from .exact_zeros import ExactZeros
 from .fixed_variables import FixedVariables
 from .integers import Integers, takes_beside_integers
 from .multipliers import Multipliers
 from .refinement import Refinement
+from .row_generation import RowGeneration
 from .sequential_qp import SequentialQP
 from .slacks import SlackElimination
 from .solver import Call, Outcome, Reduction, Solve, Solver
@@ -28,10 +30,12 @@ REDUCTIONS: tuple[type[Reduction], ...] = (
     ExactZeros,
     Cccp,
     Refinement,
+    ColumnGeneration,
     SequentialQP,
     Epigraph,
     FixedVariables,
     SlackElimination,
+    RowGeneration,
     Multipliers,
 )
 """From the model to the backend."""

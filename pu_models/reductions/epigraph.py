@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,6 +13,7 @@ from ..backend import Options, Start
 from ..problem import (
     Block,
     DataBlock,
+    DenseData,
     DiagonalBlock,
     Floats,
     Indices,
@@ -32,6 +34,7 @@ from .solver import Outcome, Reduction, Solve
 
 _CONIC = frozenset({"second_order_cone", "exponential_cone"})
 CONES = _CONIC | {"power_cone", "semidefinite_cone"}
+_NEEDS: WeakKeyDictionary[Term, set[str] | None] = WeakKeyDictionary()
 _SQUARE = QuadraticLoss(1, 0, 0)
 
 
@@ -40,7 +43,9 @@ class Epigraph(Reduction):
 
     def can_remove(self, term: Term) -> bool:
         # Newton steps on a smooth atom beat its cones, unless the backend is made for those.
-        if term.loss.smooth and not (term.feature in ("atom", "smooth_atom") and self.accepts >= _CONIC):
+        if term.loss.smooth and not (
+            term.feature in ("atom", "smooth_atom", "any_smooth") and self.accepts >= _CONIC
+        ):
             return False
         return (needs := graph_needs(term)) is not None and needs <= self.accepts
 
@@ -60,8 +65,15 @@ def by_graphs(solve: Solve, problem: Problem, options: Options, chosen: Callable
 
 def graph_needs(term: Term) -> set[str] | None:
     """The features that a convex term's graph has; None if it has no graph."""
-    graph = Graph(1, term.width, summed=not isinstance(term, Node))
-    if term.concave or graph.build(term.loss.take(slice(0, 1)).graph) is None:
+    if term not in _NEEDS:  # Each installed backend asks.
+        _NEEDS[term] = _graph_needs(term)
+    return _NEEDS[term]
+
+
+def _graph_needs(term: Term) -> set[str] | None:
+    atom = term.loss.smallest
+    graph = Graph(1, atom.width or term.width, summed=not isinstance(term, Node))
+    if term.concave or graph.build(atom.graph) is None:
         return None
     needs = {each.cone.feature if each.cone else "rows" for each in graph.constraints}
     if graph.squares or (
@@ -94,11 +106,7 @@ class _Lifted:
             factors = _diagonal(part)
             if key == ARGUMENT:
                 offset = offset + part @ self.term.offset
-                blocks += (
-                    Matrix.from_sparse(part @ matrix.to_sparse())
-                    if factors is None
-                    else matrix.scaled(factors)
-                ).blocks
+                blocks += (_product(part, matrix) if factors is None else matrix.scaled(factors)).blocks
             else:
                 own = self.columns[key]
                 blocks.append(
@@ -221,6 +229,17 @@ class Lifting:
             slopes[term] = term.unweighted(forces)
         x, y = x[: original.n_variables], outcome.y[: original.n_rows]
         return replace(outcome, x=x, y=y, slopes=[slopes[term] for term in original.atoms])
+
+
+def _product(left: Sparse, right: Matrix) -> Matrix:
+    """``left @ right``. Dense data stays dense, unless most rows of the product are without it."""
+    dense = [b for b in right.blocks if isinstance(b, DataBlock) and isinstance(b.data, DenseData)]
+    dense = dense if 4 * np.count_nonzero(np.diff(left.indptr)) > left.shape[0] else []
+    rest = Matrix(right.shape, tuple(block for block in right.blocks if block not in dense))
+    sparse = Matrix.from_sparse(left @ rest.to_sparse())
+    return Matrix(
+        sparse.shape, (*(DataBlock(DenseData(left @ b.to_dense()), b.columns) for b in dense), *sparse.blocks)
+    )
 
 
 def _diagonal(part: Sparse) -> PerRow | None:

@@ -18,7 +18,7 @@ class FixedVariables(Reduction):
 
     def __call__(self, problem: Problem, options: Options) -> Outcome:
         fixed = (problem.lb == problem.ub) & (np.diff(problem.quadratic.indptr) == 0)
-        if np.count_nonzero(fixed) < _FEWEST or {"nonlinear", "integer"} & set(problem.needs):
+        if np.count_nonzero(fixed) < _FEWEST or {"nonlinear", "integer", "any_smooth"} & set(problem.needs):
             return self.inner(problem, options)
         varying = {part.matrix: _varying(part.matrix, fixed) for part in problem.parts}
         for matrix in varying.values():

@@ -12,7 +12,7 @@ import numpy as np
 from ..backend import Answer, Backend, Options, Status
 from ..backend.clock import OUT_OF_TIME, Clock
 from ..certificate import Proof, Slopes, Verdict, judge
-from ..problem import BackendError, Floats, Node, Problem, Term
+from ..problem import BackendError, Floats, Problem, Term
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +111,7 @@ class Call(Solver):
         self.backend, self.recover_multipliers = self, backend.recover_multipliers
 
     def takes(self, term: Term) -> bool:
-        plain = not isinstance(term, Node) and (not term.concave or term.feature == "nonlinear")
+        plain = term.feature != "atom" and (not term.concave or term.feature == "nonlinear")
         return plain and term.feature in self.accepts
 
     def __call__(self, problem: Problem, options: Options) -> Outcome:

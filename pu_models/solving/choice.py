@@ -66,7 +66,11 @@ def auxiliary(clock: Clock) -> Solve:
         linear = problem.in_memory and set(problem.needs) <= {"rows", "piecewise_loss", "piecewise_quadratic"}
         simplex = ["highs"] if linear and explicit_entries(problem) <= _SIMPLEX_ENTRIES else []
         outcome = Outcome(Status.FAILED)
-        for name in [*simplex, *["clarabel"] * bool({"atom", "norm"} & set(problem.needs)), "numpy"]:
+        for name in [
+            *simplex,
+            *["clarabel"] * bool({"atom", "norm", "any_smooth", "proximal"} & set(problem.needs)),
+            "numpy",
+        ]:
             with suppress(BackendError):  # The evidence may be out of reach, though the model was not.
                 if not outcome.usable and missing_feature(backend_class(name), problem) is None:
                     outcome = solver_for(backend_class(name), clock)(problem, options)

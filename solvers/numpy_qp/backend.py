@@ -2,42 +2,34 @@
 
 import numpy as np
 
-from pu_models import Answer, Backend, Options, Problem, Status
+from pu_models import Answer, Backend, BackendError, Options, Problem, Status
 from pu_models.backend.clock import Clock
-from pu_models.backend.refusals import stored_entries
+from pu_models.backend.ordering import TooSlow
+from pu_models.backend.work import Structure
+from pu_models.problem import Rows, Term
+from pu_models.problem.densify import densified
 from pu_models.reductions.slacks.structure import find_beside_data
 
 from .active_set import by_active_set
 from .augmented_lagrangian import by_augmented_lagrangian
-from .constraint_generation import by_constraint_generation
+from .interior import InteriorPoint, by_interior_point
 from .kinks import by_kinks
-from .newton import by_newton
-from .sequential import by_sequential_qp, can_round
 
-_LARGE = 200_000  # entries under kinks, beyond which a factorisation of them all in each step costs too much
+_LARGE = 200_000  # entries of data, beyond which a Gram matrix of them all in each step costs too much
 _CROWDED = 200  # slacks beside data, beyond which the augmented Lagrangian zigzags between their bounds
+_QUICK = 0.3  # work, less than which the augmented Lagrangian's many steps on a cone cannot undercut
+_SPECTRAL = frozenset({"proximal", "semidefinite_cone"})
 
 
 class NumpyBackend(Backend):
-    """Convex QPs, losses and second-order cones, on NumPy and SciPy alone."""
+    """Convex QPs, atoms, and second-order and semidefinite cones, on NumPy and SciPy alone."""
 
-    accepts = frozenset(
-        {
-            "rows",
-            "quadratic",
-            "smooth_loss",
-            "smooth_atom",
-            "norm",
-            "piecewise_loss",
-            "piecewise_quadratic",
-            "second_order_cone",
-        }
-    )
+    accepts = InteriorPoint.accepts | _SPECTRAL | {"norm", "piecewise_loss", "piecewise_quadratic"}
 
     def solve(self, problem: Problem, options: Options) -> Answer:
-        clock = Clock(options)
+        problem, clock = densified(problem), Clock(options)
         with np.errstate(all="ignore"):  # Trial points may overflow. Each method checks what it returns.
-            return by_constraint_generation(problem, clock, _by_structure) or _by_structure(problem, clock)
+            return _by_structure(problem, clock) or _by_cost(problem, clock)
 
     @classmethod
     def version(cls) -> str:
@@ -45,25 +37,52 @@ class NumpyBackend(Backend):
 
     @classmethod
     def priority(cls, problem: Problem) -> float | None:
+        if "any_smooth" in problem.needs and any(map(_is_spectral, problem.parts)):
+            return None
         return 30.0 if "nonlinear" in problem.needs else 100.0
 
 
-def _by_structure(problem: Problem, clock: Clock) -> Answer:
-    """A method that does not suit the problem, or gives up, passes it on."""
-    conic = not set(problem.needs).isdisjoint({"norm", "second_order_cone"})
-    for method in () if conic else (by_newton, by_active_set, by_kinks):
-        try:
-            if (answer := method(problem, clock)) is not None:
-                return answer
-        except np.linalg.LinAlgError:  # an overflow, as where there is no optimum
-            continue
-    losses = [term for term in problem.terms if term.loss.polynomial is None]
-    large = sum(stored_entries(term.matrix) for term in losses) > _LARGE
-    if conic and not (problem.in_memory and can_round(problem)):
+def _is_spectral(part: Term | Rows) -> bool:
+    return (part.loss.feature if isinstance(part, Term) else part.cone and part.cone.feature) in _SPECTRAL
+
+
+def _by_structure(problem: Problem, clock: Clock) -> Answer | None:
+    """The methods for a QP with kinks. One that does not suit the problem, or gives up, passes it on."""
+    if set(problem.needs) <= {"rows", "quadratic", "piecewise_loss", "piecewise_quadratic"}:
+        for method in (by_active_set, by_kinks):
+            try:
+                if (answer := method(problem, clock)) is not None:
+                    return answer
+            except np.linalg.LinAlgError:  # an overflow, as where there is no optimum
+                continue
+    return None
+
+
+def _by_cost(problem: Problem, clock: Clock) -> Answer:
+    """The augmented Lagrangian may use the work that the interior-point method is sure to need."""
+    needs = problem.needs
+    if "any_smooth" in needs:
+        if not _SPECTRAL.isdisjoint(needs):
+            raise BackendError(
+                f"'numpy' cannot take the smooth atom in '{needs['any_smooth']}', which is nested or has a "
+                "domain, beside a function of a spectrum or of sorted entries. Use solver='clarabel'."
+            )
+        return by_interior_point(problem, clock)
+    if not _SPECTRAL.isdisjoint(needs):
         return by_augmented_lagrangian(problem, clock)
+    structure = Structure.of(problem)
+    losses = any(term.loss.polynomial is None for term in problem.terms)
     crowded = problem.in_memory and np.count_nonzero(find_beside_data(problem)) > _CROWDED
-    if (conic or large or any(term.loss.smooth for term in losses)) and not crowded:
-        answer = by_augmented_lagrangian(problem, clock)
-        if answer.status != Status.INACCURATE:
+    quick = problem.in_memory and "second_order_cone" in needs and structure.structured < _QUICK
+    if (structure.curved or (losses and structure.in_tables > _LARGE)) and not (crowded or quick):
+        sides = problem.n_rows or np.isfinite([problem.lb, problem.ub]).any()
+        rival = problem.in_memory and (sides or not all(term.loss.smooth for term in problem.terms))
+        answer = by_augmented_lagrangian(problem, clock, 2 * structure.structured if rival else np.inf)
+        if answer.status != Status.INACCURATE or (structure.curved and not rival):
             return answer
-    return by_sequential_qp(problem, clock)
+    try:
+        return by_interior_point(problem, clock, patient=False)
+    except TooSlow as slow:
+        answer = by_augmented_lagrangian(problem, clock)
+        in_time = 5 * slow.seconds < clock.seconds_left
+        return by_interior_point(problem, clock) if answer.status == Status.INACCURATE and in_time else answer

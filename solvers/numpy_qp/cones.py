@@ -6,11 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from pu_models import Answer, Problem, Start
+from pu_models import Problem, Start, certificate
+from pu_models.certificate import Verdict
 from pu_models.problem import DiagonalBlock, Floats, Matrix, Node, Rows, spread
 from pu_models.problem.arrays import concatenate
 from pu_models.problem.atoms import Norm
-from pu_models.reductions.solver import Outcome
+
+
+def judge(problem: Problem, x: Floats, y: Floats, tol: float) -> Verdict:
+    stated = AsNorms(problem)
+    point = stated.start(Start(x, y))
+    return certificate.judge(
+        stated.problem, point.x, point.row_duals, tol, [None] * len(problem.atoms) + stated.slopes(y)
+    )
 
 
 class AsNorms:
@@ -30,23 +38,6 @@ class AsNorms:
     def slopes(self, y: Floats) -> list[Floats]:
         """The forces on the nodes' arguments, from the cones' multipliers."""
         return [-table[:, 1:].ravel() for group, table in self._tables(y) if group.cone]
-
-    def answer(self, found: Outcome) -> Answer:
-        """An outcome of ``problem``, with the slopes of its nodes, as an answer to the ``original``."""
-        assert found.x is not None
-        count, y = len(self._original.terms), []
-        of_nodes = iter(found.slopes[count:])
-        for group, own in zip(self._original.rows, self.problem.split_rows(found.y), strict=True):
-            rest = np.array(next(of_nodes)).reshape(len(own), -1) if group.cone else np.zeros((len(own), 0))
-            y.append(np.column_stack([own, -own[:, None] * rest]).ravel())
-        return Answer(
-            status=found.status,
-            x=found.x[: self._original.n_variables],
-            row_duals=concatenate(y),
-            slopes=found.slopes[:count],
-            iterations=found.iterations,
-            message=found.message,
-        )
 
     def _tables(self, y: Floats) -> list[tuple[Rows, Floats]]:
         pairs = zip(self._original.rows, self._original.split_rows(y), strict=True)
@@ -68,4 +59,4 @@ def _with_norms(problem: Problem, count: int) -> Problem:
             )
             matrix = Matrix(matrix.shape, (*matrix.blocks, DiagonalBlock(columns, -1.0)))
             rows[place] = Rows(group.name, matrix, group.lower[tips], group.upper[tips])
-    return replace(wider, rows=tuple(rows), nodes=tuple(nodes), row_name=str)
+    return replace(wider, rows=tuple(rows), nodes=(*wider.nodes, *nodes), row_name=str)

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dgetrf, dgetrs
 
-from pu_models.problem import Floats
+from pu_models.problem import Floats, Problem
+from pu_models.problem.arrays import submatrix
 
 Solve = Callable[[Floats], Floats]
 
@@ -63,3 +64,12 @@ def pivoted_lu(matrix: Floats) -> Solve:
         zeros = np.flatnonzero(factors.diagonal() == 0)
         factors[zeros, zeros] = 1e-14
     return lambda rhs: dgetrs(factors, pivots, rhs)[0]
+
+
+def dense_hessian(problem: Problem) -> Floats:
+    """That of a QP. Its data keeps the Gram matrices for the next solve."""
+    hessian: Floats = problem.quadratic.toarray()
+    for term in problem.terms:
+        columns = term.matrix.columns
+        hessian[submatrix(columns, columns)] += term.matrix.dense_gram(term.curvatures(term.offset))
+    return hessian

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..arrays import Floats, Indices, PerRow, RowChoice
+from ..spectra import Linearised
 from .graph import Affine, Graph
 
 _FAR = np.array([1e12, 1e15])  # a function whose slope is the same at both has become a line
@@ -92,6 +93,13 @@ class Atom(ABC):
         """
         return None
 
+    def proximal(self, s: Floats, step: Floats) -> Linearised | None:
+        """The minimiser of ``step·f*(·) + ½‖· − s‖²``, with a step for each group, and its derivative.
+
+        An atom on groups that gives it needs no graph on the ``numpy`` backend.
+        """
+        return None
+
     def graph(self, graph: Graph, z: Affine) -> Affine | None:
         """An expression whose least value is ``f(z)``, under the constraints that this adds to ``graph``."""
         return None
@@ -159,12 +167,21 @@ class Atom(ABC):
             return "nonlinear"
         if self.smooth and self.domain == Atom.domain:
             return "smooth_loss" if self.entrywise else "smooth_atom"
+        if self.smooth:
+            return "any_smooth"
+        if type(self).proximal is not Atom.proximal:
+            return "proximal"
         return "atom" if type(self).project_derivative is Atom.project_derivative else "norm"
 
     @property
     def name(self) -> str:
         """What messages and printed models call it."""
         return type(self).__name__
+
+    @property
+    def smallest(self) -> Atom:
+        """An atom whose graph has the same kinds of constraint, and is cheap to build for one group."""
+        return self.take(slice(0, 1))
 
     def take(self, rows: RowChoice) -> Self:
         """The atom for some of its rows. It differs only if it has a parameter for each row."""

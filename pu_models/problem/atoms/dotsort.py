@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from ..arrays import Floats, Indices
 from ..errors import ModelError
+from ..spectra import Linearised
 from .atom import Atom
 from .graph import Affine, Graph
 
@@ -46,12 +47,25 @@ class DotSort(Atom):
         return np.zeros(len(s))
 
     def project(self, s: Floats) -> Floats:
-        """What is taken off is an isotonic regression (Bogdan and others, 2015)."""
+        return self.proximal(s, np.ones(len(s))).image
+
+    def proximal(self, s: Floats, step: Floats) -> Linearised:
+        """An isotonic regression is taken off (Bogdan and others, 2015). It averages over pools."""
         signs, order = self._order(s)
         excess = np.take_along_axis(signs * s, order, axis=1) - self.weights
         levels = np.array([scipy.optimize.isotonic_regression(row, increasing=False).x for row in excess])
-        np.put_along_axis(excess, order, np.maximum(levels, 0.0) if self.absolute else levels, axis=1)
-        return s - signs * excess
+        pools, taken = np.empty_like(order), np.empty_like(s)
+        np.put_along_axis(
+            pools, order, np.cumsum(np.diff(levels, prepend=np.inf) != 0).reshape(s.shape), axis=1
+        )
+        np.put_along_axis(taken, order, np.maximum(levels, 0.0) if self.absolute else levels, axis=1)
+        shares = signs * ((taken > 0) | (not self.absolute)) / np.sqrt(np.bincount(pools.ravel())[pools])
+        means = sp.csr_array((shares.ravel(), pools.ravel(), np.arange(s.size + 1)))
+
+        def product(v: Floats) -> Floats:
+            return np.asarray(v - (means @ (means.T @ v.reshape(-1, s.size).T)).T.reshape(v.shape))
+
+        return Linearised(s - signs * taken, 1 - shares**2, product)
 
     def _order(self, z: Floats) -> tuple[Floats, Indices]:
         signs = np.sign(z) if self.absolute else np.ones_like(z)
@@ -75,6 +89,10 @@ class DotSort(Atom):
 
     def monotonicity(self, sign: int = 0) -> int:
         return sign if self.absolute else 1 if self.weights[-1] >= 0 else -1 if self.weights[0] <= 0 else 0
+
+    @property
+    def smallest(self) -> Atom:
+        return DotSort(self.weights[:2], self.absolute)
 
     @property
     def horizon(self) -> Atom:

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Floats
+from ..cones.power import raised
 from .atom import Atom
 from .graph import Affine, Graph
 from .log import NegativeLog
@@ -30,6 +31,10 @@ class NegativeLogDet(Spectral):
 
     def conjugate(self, s: Floats) -> Floats:
         return self.value(-s) - self.shape[0]
+
+    def inner_proximal(self, s: Floats, step: Floats) -> tuple[Floats, Floats, None]:
+        sizes = raised(-s, step)
+        return -sizes, sizes**2 / (sizes**2 + step), None
 
     def graph(self, graph: Graph, z: Affine) -> Affine:
         """``det Z ≥ Π Lᵢᵢ`` where ``[[Z, L], [L⊤, diag(L)]] ⪰ 0`` for a triangular ``L``."""

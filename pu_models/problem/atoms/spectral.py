@@ -15,6 +15,7 @@ import scipy.sparse as sp
 
 from ..arrays import Floats, Sparse
 from ..errors import ModelError
+from ..spectra import Linearised, spectral_map
 from .atom import Atom
 from .graph import Affine, Graph
 
@@ -70,6 +71,34 @@ class Spectral(Atom):
 
     def project(self, s: Floats) -> Floats:
         return self.lifted(self.inner.project, s)
+
+    def proximal(self, s: Floats, step: Floats) -> Linearised:
+        factors = self.factors(s)
+        found = spectral_map(factors, *self.inner_proximal(factors[1], step[:, None]), self.symmetric)
+        return Linearised(
+            found.image.reshape(s.shape),
+            found.diagonal.reshape(s.shape),
+            lambda v: found.product(v.reshape(*v.shape[:-1], *self.shape)).reshape(v.shape),
+        )
+
+    def inner_proximal(self, s: Floats, step: Floats) -> tuple[Floats, Floats, Floats | None]:
+        """`proximal` of ``inner``, and ``d`` and ``v`` in its derivative ``diag(d) − vv⊤``.
+
+        This one serves a projection that holds each entry, leaves it, or shifts it with all the others.
+        """
+        images = self.inner.project(s)
+        if self.inner.entrywise:
+            return images, 1.0 * (images == s), None
+        shifted = (images != 0) & (images != s).any(axis=1, keepdims=True)
+        return (
+            images,
+            1.0 * (images != 0),
+            shifted / np.sqrt(np.maximum(shifted.sum(axis=1, keepdims=True), 1)),
+        )
+
+    @property
+    def smallest(self) -> Atom:
+        return type(self)((2, 2))
 
     @property
     def horizon(self) -> Atom:

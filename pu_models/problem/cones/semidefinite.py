@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Floats, Sparse
+from ..spectra import Linearised, spectral_map
 from .cone import Cone
 
 
@@ -29,6 +30,21 @@ class SemidefiniteCone(Cone):
 
     project_dual = project
 
+    def projection(self, v: Floats) -> Linearised:
+        """`project`, with its derivative."""
+        values, vectors = np.linalg.eigh(self.unpack(v))
+        found = spectral_map(
+            (vectors, values, vectors.mT), np.maximum(values, 0.0), np.heaviside(values, 0.0)
+        )
+
+        def product(moves: Floats) -> Floats:
+            changes = found.product(self.unpack(moves.reshape(-1, v.shape[1])).reshape(-1, *vectors.shape))
+            return self.pack(changes.reshape(-1, *vectors.shape[1:])).reshape(moves.shape)
+
+        return Linearised(
+            self.pack(found.image), found.diagonal[:, *np.tril_indices(values.shape[1])], product
+        )
+
     @staticmethod
     @lru_cache(16)
     def packing(order: int) -> Sparse:
@@ -46,4 +62,7 @@ class SemidefiniteCone(Cone):
     def unpack(cls, v: Floats) -> Floats:
         """The matrices of an array of shape (count, width)."""
         order = isqrt(2 * v.shape[1])
-        return np.asarray(v @ cls.packing(order)).reshape(len(v), order, order)
+        i, j = np.tril_indices(order)
+        matrices = np.empty((len(v), order, order))
+        matrices[:, i, j] = matrices[:, j, i] = v * np.where(i == j, 1.0, 0.5**0.5)
+        return matrices

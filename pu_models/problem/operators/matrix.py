@@ -118,6 +118,31 @@ class Matrix:
         shape = (count(rows, self.shape[0]), self.shape[1])
         return Matrix(shape, tuple(block.take(rows) for block in self.blocks))
 
+    def take_columns(self, chosen: Indices) -> Matrix:
+        """The matrix of the variables ``chosen`` alone, in that order. Whole blocks are not copied."""
+        places = np.full(self.shape[1], -1)
+        places[chosen] = np.arange(len(chosen))
+        blocks: list[Block] = []
+        for block in self.blocks:
+            kept = np.flatnonzero((own := places[block.columns]) >= 0)
+            if len(kept) == len(own):
+                blocks.append(replace(block, columns=own))
+            elif (
+                len(kept)
+                and isinstance(block, DataBlock)
+                and isinstance(block.data, DenseData)
+                and block.mixing is None
+            ):
+                blocks.append(replace(block, data=DenseData(block.data.array[:, kept]), columns=own[kept]))
+            elif len(kept) and isinstance(block, DataBlock) and not isinstance(block.data, SparseData):
+                mixing = sp.eye_array(len(own), format="csr") if block.mixing is None else block.mixing
+                blocks.append(replace(block, mixing=mixing[:, kept], columns=own[kept]))
+            elif len(kept):
+                blocks.append(
+                    DataBlock(SparseData(block.to_sparse(self.shape[1])[:, block.columns[kept]]), own[kept])
+                )
+        return Matrix((self.shape[0], len(chosen)), tuple(blocks))
+
     def widened(self, width: int) -> Matrix:
         """The same matrix in a problem with further variables."""
         return Matrix((self.shape[0], width), self.blocks)

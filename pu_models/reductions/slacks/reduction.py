@@ -29,7 +29,7 @@ class SlackElimination(Reduction):
 
     def __call__(self, problem: Problem, options: Options) -> Outcome:
         wanted = "piecewise_quadratic" in self.accepts and set(problem.needs).isdisjoint(
-            {"nonlinear", "integer"}
+            {"nonlinear", "integer", "any_smooth"}
         )
         if wanted and problem.n_variables > _FEWEST and problem.rows:
             outcome = by_relaxation(problem, options, self._without_slacks) or self._without_slacks(

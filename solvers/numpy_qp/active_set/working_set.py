@@ -9,7 +9,7 @@ from pu_models.backend.clock import OUT_OF_TIME, Clock
 from pu_models.certificate import judge
 from pu_models.problem import DataBlock, Floats, Indices, Mask, Ones, SparseData, require_memory
 
-from ..newton.expansion import expand
+from ..dense import dense_hessian
 from .effort import Effort
 from .hessians import PartialHessians, rank_bound
 from .projected_newton import minimise_in_box, unopposed
@@ -34,12 +34,12 @@ def in_box(problem: Problem, clock: Clock) -> Answer | None:
     before, crossed, steepest, y = np.inf, 0, np.abs(problem.linear).max(), np.zeros(problem.n_rows)
     for count in range(_ROUNDS):
         # Look at all variables.
-        point = expand(problem, x)
-        sliding, inside = np.flatnonzero(unopposed(point.gradient, x, lb, ub)), (lb < x) & (x < ub)
-        slope = np.abs(point.gradient[sliding]).max(initial=0)
-        steepest = max(steepest, np.abs(point.gradient).max())
-        clock.report("active set", effort.steps, objective=point.value, slope=slope)
-        stalled = count > 1 and not point.value < before
+        value, gradient = problem.value_and_gradient(x)
+        sliding, inside = np.flatnonzero(unopposed(gradient, x, lb, ub)), (lb < x) & (x < ub)
+        slope = np.abs(gradient[sliding]).max(initial=0)
+        steepest = max(steepest, np.abs(gradient).max())
+        clock.report("active set", effort.steps, objective=problem.constant + value, slope=slope)
+        stalled = count > 1 and not value < before
         if slope <= _FLAT * steepest or stalled:
             if not stalled or judge(problem, x, y, clock.options.tol).residual <= clock.options.tol:
                 return Answer(status=Status.OPTIMAL, x=x, row_duals=y, iterations=effort.steps)
@@ -48,19 +48,18 @@ def in_box(problem: Problem, clock: Clock) -> Answer | None:
 
         # Choose the working set. Variables that go from bound to bound take up none of the rank.
         batch = max(_BATCH, rank // 12, min(2 * crossed, largest - int(inside.sum())))
-        chosen = _working_set(point.gradient, sliding, inside, batch) if wide else np.arange(n)
-        if stalled or effort.spent or len(chosen) > largest or not point.finite:
+        chosen = _working_set(gradient, sliding, inside, batch) if wide else np.arange(n)
+        if stalled or effort.spent or len(chosen) > largest or not np.isfinite(value + steepest):
             break
 
         # Solve over it.
         if wide or hessian is None:
             require_memory(40.0 * len(chosen) ** 2, f"The Hessian of {len(chosen):,} variables")
-            hessian = hessians(chosen) if hessians else expand(problem, np.zeros(n), sample=1).hessian
-        assert hessian is not None
+            hessian = hessians(chosen) if hessians else dense_hessian(problem)
         box = lb[chosen], ub[chosen]
-        moved = minimise_in_box(hessian, point.gradient[chosen], x[chosen], box, rank, effort)
+        moved = minimise_in_box(hessian, gradient[chosen], x[chosen], box, rank, effort)
         crossed = int(np.count_nonzero(np.abs(moved - x[chosen]) == box[1] - box[0]))
-        x[chosen], before = moved, point.value
+        x[chosen], before = moved, value
     return None
 
 

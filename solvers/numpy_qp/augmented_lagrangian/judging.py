@@ -11,7 +11,7 @@ from pu_models.problem import Floats, Problem
 from ..cones import AsNorms
 
 _MARGIN = 0.25  # of the tolerance, since the answer is judged again as one of the model that it came from
-_CONIC_MARGIN = 0.01  # less, since refinement cannot zoom in on a cone
+_CLOSER = 0.01  # where a further digit is cheap, or refinement could not find it, as on a cone
 
 
 class Judge:
@@ -19,7 +19,8 @@ class Judge:
 
     def __init__(self, problem: Problem, tol: float) -> None:
         self._stated, self._tol = AsNorms(problem), tol
-        self._aim = tol * (_MARGIN if self._stated.problem is problem else _CONIC_MARGIN)
+        kinked = any(term.loss.kinks for term in problem.terms) and self._stated.problem is problem
+        self._aim = tol * (_MARGIN if kinked else _CLOSER)
         self._least, self._off_kink, self.idle = np.inf, np.inf, 0
         self.best: tuple[Floats | None, Floats | None, list[Floats | None]] = None, None, []
 

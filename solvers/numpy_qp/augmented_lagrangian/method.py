@@ -14,7 +14,7 @@ from pu_models.problem import DiagonalBlock, Floats, Matrix, Rows, Term
 from pu_models.problem.arrays import concatenate
 
 from .judging import Judge
-from .pieces import Cones, Curvature, Homogeneous, Kinked, Piece, Ranges, Smooth
+from .pieces import Curvature, Homogeneous, Kinked, Piece, Proximal, Smooth, of_rows
 from .systems import System
 
 _MOST_STEPS = 500
@@ -22,7 +22,6 @@ _PATIENCE = 30  # steps near the end in which the residual does not halve
 _GROWTH = 2.0  # of the penalty. More leaves fewer rounds, each with more Newton steps.
 _MOST_GROWTH = 1e9  # beyond which the Newton systems lose too many digits
 _PROXIMAL = 1e-4  # of each variable's first curvature; it bounds the steps where there is none later
-_MANY = 25  # iterations, after which a better preconditioner is worth more work
 _STIFFNESS = 10.0  # of a constraint, over that of the variables in it
 _ACCURACY = 0.03  # of a Newton system's solution
 _SETTLED = 0.1  # of what new multipliers would gain: what further steps may be left to gain
@@ -30,15 +29,21 @@ _DIVERGED = 1e4  # times what the first steps had left to gain. Without an optim
 _NEAR = 1e-9  # of the first step's gain: what may be left to gain when a stall is worth the certificate
 
 
-def by_augmented_lagrangian(problem: Problem, clock: Clock) -> Answer:
-    """Minimise a convex problem with losses, kinks, rows and second-order cones."""
+def by_augmented_lagrangian(problem: Problem, clock: Clock, budget: float = np.inf) -> Answer:
+    """Minimise a convex problem without nodes or domains, within a ``budget`` of work."""
     state, judge = _State(problem, clock), Judge(problem, clock.options.tol)
     first, early, accuracy, inner = 0.0, 0.0, _ACCURACY, 0
-    least, stalls = np.inf, 0
+    least, stalls, history = np.inf, 0, []
+    plain = all(isinstance(piece, Smooth) or not piece.matrix.shape[0] for piece in state.pieces)
     for count in range(1, _MOST_STEPS + 1):
         # Take a Newton step on the smoothed problem.
         gain, unfinished, iterations = state.step(accuracy)
         change, drift = state.change()
+        history += [state.objective()] if plain else []
+        if (
+            not first and clock.options.start is not None
+        ):  # From a good start, the first gain is no yardstick.
+            first = max(gain, np.nan_to_num(abs(state.objective() - problem.constant), posinf=0.0))
         first, left, inner = first or gain, unfinished + change + drift, inner + 1
         settled = unfinished <= _SETTLED * (change + drift) or inner == 20 or not change or not gain
         clock.report("augmented Lagrangian", count, gain=gain, left=left, iterations=iterations)
@@ -48,13 +53,13 @@ def by_augmented_lagrangian(problem: Problem, clock: Clock) -> Answer:
         if not gain + change + drift <= _DIVERGED * early:
             status = Status.INFEASIBLE if change > gain + drift else Status.UNBOUNDED
             return Answer(status=status, iterations=count)
-        last = clock.expired or count == _MOST_STEPS
+        last = clock.expired or count == _MOST_STEPS or state.work > budget
         least, stalls = min(least, left), 0 if left < least / 2 else stalls + 1
         near = left <= first * (_NEAR if stalls > 3 else clock.options.tol**2 / 1000)
         due = last or not gain or (settled and near) or (count == 1 and clock.options.start is not None)
         lacking = judge.consider(*state.evidence(), last) if due else 0.0
 
-        if judge.satisfied or judge.idle == _PATIENCE or clock.expired:
+        if judge.satisfied or judge.idle == _PATIENCE or last:
             break
 
         # If only the gradient is too large, solve on. Else take new multipliers once they gain the most.
@@ -67,7 +72,9 @@ def by_augmented_lagrangian(problem: Problem, clock: Clock) -> Answer:
     status = Status.OPTIMAL if judge.passed else Status.LIMIT if clock.expired else Status.INACCURATE
     x, y, slopes = judge.best
     message = OUT_OF_TIME if status == Status.LIMIT else ""
-    return Answer(status=status, x=x, row_duals=y, slopes=slopes, iterations=count, message=message)
+    return Answer(
+        status=status, x=x, row_duals=y, slopes=slopes, iterations=count, message=message, history=history
+    )
 
 
 class _State:
@@ -83,13 +90,13 @@ class _State:
         matrices = [term.matrix for term in problem.terms] + [group.matrix for group in groups]
         self.z = {matrix: matrix.matvec(self.x) for matrix in dict.fromkeys(matrices)}
         self.of_terms = [self._pieces_of(term) for term in problem.terms]
-        self.of_rows = [Cones(group) if group.cone else Ranges(group) for group in groups]
+        self.of_rows = list(map(of_rows, groups))
         self.pieces: list[Piece] = [piece for own in self.of_terms for piece in own]
         self.proximal, self.centre = _PROXIMAL * self._choose_penalties(), self.x
         self.pieces = [*(piece for own in self.of_terms for piece in own), *self.of_rows]
         for piece, y in zip(self.of_rows, problem.split_rows(start.row_duals) if start else (), strict=False):
             piece.u = -y
-        self._hard = False
+        self._hardest, self.work = 0, 0.0
         self._pulls = dict.fromkeys(self.z, (np.zeros(1), np.zeros(len(self.x))))
         self.forces = [piece.forces(self.z[piece.matrix]) for piece in self.pieces]
 
@@ -108,7 +115,11 @@ class _State:
             bends += part.matrix.gram_diagonal(part.diagonal)
         for term, own in zip(self.problem.terms, self.of_terms, strict=True):
             if not own:
-                own.append(Homogeneous(term, self.z[term.matrix], bends))
+                own.append(
+                    (Proximal if term.feature == "proximal" else Homogeneous)(
+                        term, self.z[term.matrix], bends
+                    )
+                )
                 bends = bends + term.matrix.gram_diagonal(1 / own[0].compliance)
         for last in (False, True):
             known = (bends > 0) & self.free
@@ -128,7 +139,7 @@ class _State:
         parts: dict[object, Curvature] = {}
         for piece in self.pieces:
             part = piece.curvature(self.z[piece.matrix])
-            key = piece if part.couplings else piece.matrix
+            key = piece if part.couplings or part.product else piece.matrix
             parts[key] = replace(part, diagonal=part.diagonal + parts[key].diagonal) if key in parts else part
         return list(parts.values())
 
@@ -152,9 +163,10 @@ class _State:
     def step(self, accuracy: float) -> tuple[float, float, int]:
         """One Newton step. Returns twice its gain, the same estimated for the next, and its iterations."""
         quadratic, gradient = self.problem.quadratic, self._gradient()
-        system = System(self.problem, self.proximal, self._curvatures(), self._hard)
+        system = System(self.problem, self.proximal, self._curvatures(), self._hardest)
         direction, iterations = system.solve(-gradient, accuracy, self.clock)
-        self._hard |= iterations > _MANY
+        self.work += system.work
+        self._hardest = max(self._hardest, iterations)
         moves = {matrix: matrix.matvec(direction) for matrix in self.z}
         start = float(gradient @ direction)
         bend = direction @ (quadratic @ direction + self.proximal * direction)
@@ -179,6 +191,12 @@ class _State:
         share = system.size(self._gradient()) / (system.size(gradient) or np.inf)
         return -start * length, -start * share, iterations
 
+    def objective(self) -> float:
+        """The objective at the point."""
+        problem, x = self.problem, self.x
+        values = (t.total(t.loss.value(t.grouped(self.z[t.matrix] + t.offset))) for t in problem.terms)
+        return float(problem.constant + x @ (problem.linear + problem.quadratic @ x / 2) + sum(values))
+
     def change(self) -> tuple[float, float]:
         """How far the multipliers, and the point, have moved since the last `update`."""
         change = sum(piece.change(own) for piece, own in zip(self.pieces, self.forces, strict=True))
@@ -190,10 +208,10 @@ class _State:
         A kink waits for the constraints. If it were sharp before they hold, the steps would zigzag across it.
         """
         changes = {piece: piece.change(own) for piece, own in zip(self.pieces, self.forces, strict=True)}
-        of_rows = sum(changes[piece] for piece in self.of_rows)
+        violated = sum(changes[piece] for piece in self.of_rows)
         for place, piece in enumerate(self.pieces):
             if not isinstance(piece, Smooth):
-                waits = isinstance(piece, Kinked) and changes[piece] < of_rows
+                waits = isinstance(piece, Kinked) and changes[piece] < violated
                 piece.update(self.forces[place], 1.0 if waits or piece.grown >= _MOST_GROWTH else growth)
                 self.forces[place] = piece.forces(self.z[piece.matrix])
         stiffest = all(piece.grown >= _MOST_GROWTH for piece in self.of_rows)
@@ -202,7 +220,7 @@ class _State:
     def evidence(self) -> tuple[Floats, Floats, list[Floats | None], float]:
         """The arguments of `Judge.consider`. The point is on each bound that holds it."""
         problem, forces = self.problem, dict(zip(self.pieces, self.forces, strict=True))
-        *of_rows, of_bounds = (forces[piece] for piece in self.of_rows)
+        *on_rows, of_bounds = (forces[piece] for piece in self.of_rows)
         x, held = self.x.copy(), self.bounded[of_bounds != 0]
         x[held] = np.where(of_bounds[of_bounds != 0] > 0, problem.ub[held], problem.lb[held])
         slopes = [
@@ -213,4 +231,4 @@ class _State:
             np.abs(p.compliance * (forces[p] - p.u)).max(initial=0) for own in self.of_terms for p in own
         )
         off_kink = float(max(misses, default=0.0))
-        return np.clip(x, problem.lb, problem.ub), -concatenate(of_rows), slopes, off_kink
+        return np.clip(x, problem.lb, problem.ub), -concatenate(on_rows), slopes, off_kink

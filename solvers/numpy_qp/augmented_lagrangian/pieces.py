@@ -3,24 +3,32 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from pu_models.backend.scaling import typical
-from pu_models.problem import Floats, Matrix, PerRow, Rows, Term, compact
+from pu_models.problem import Atom, Floats, Matrix, PerRow, Rows, Term, compact
 from pu_models.problem.atoms.atom import Kink
+from pu_models.problem.cones import SemidefiniteCone
+from pu_models.problem.spectra import Linearised
 
 _FIRST_PENALTY = 0.3  # of a kink's range of slopes over a typical distance. Higher, the first steps zigzag.
 
 
 @dataclass(frozen=True, eq=False)
 class Curvature:
-    """``A⊤(diag(diagonal) + Σ sign·vv⊤)A``, in which each of the ``couplings`` has a ``v`` for each group."""
+    """``A⊤(diag(diagonal) + Σ sign·vv⊤)A``, in which each of the ``couplings`` has a ``v`` for each group.
+
+    With a ``product``, that is the matrix between ``A⊤`` and ``A``, and the rest only an estimate of it. It
+    takes a vector, or an array with one in each row.
+    """
 
     matrix: Matrix
     diagonal: PerRow
     couplings: list[tuple[float, Floats]] = field(default_factory=list)
+    product: Callable[[Floats], Floats] | None = None
 
 
 class Piece(ABC):
@@ -49,7 +57,12 @@ class Piece(ABC):
 
 
 class Smooth(Piece):
-    """A term that needs no smoothing. ``regularisation`` is as in Newton's method, for all rows together."""
+    """A term that needs no smoothing.
+
+    Far from 0 a loss such as the logistic is straight, and gives a step no warning of its bend. So the
+    curvature gets ``regularisation/(1 + z²)``, which charges each row for its move relative to its distance
+    from there, as affine scaling does.
+    """
 
     regularisation = 0.0
 
@@ -64,10 +77,16 @@ class Smooth(Piece):
         term = self._term
         coupling = term.loss.coupling(arguments := term.grouped(z + term.offset))
         couplings = [] if coupling is None else [(-1.0, np.sqrt(term.weights)[:, None] * coupling)]
-        diagonal = term.curvatures(arguments)
+        diagonal, added = term.curvatures(arguments), np.zeros(1)
         if self.regularisation and term.loss.polynomial is None:
-            diagonal = diagonal + term.weighted(self.regularisation / term.weights.sum() / (1 + arguments**2))
-        return Curvature(self.matrix, diagonal, couplings)
+            added = term.weighted(self.regularisation / term.weights.sum() / (1 + arguments**2))
+            diagonal = diagonal + added
+        if type(term.loss).hessian_product is Atom.hessian_product:
+            return Curvature(self.matrix, diagonal, couplings)
+        exact = _flat(
+            lambda v: term.weights[:, None] * term.loss.hessian_product(arguments, v), arguments.shape
+        )
+        return Curvature(self.matrix, diagonal, product=lambda v: exact(v) + added * v)
 
 
 class Kinked(Piece):
@@ -108,7 +127,7 @@ class Homogeneous(Piece):
         self.matrix, self._term = term.matrix, term
         self._weights = np.repeat(term.weights, term.width)
         reach = term.grouped(term.matrix.abs_matvec(np.where(bends > 0, bends**-0.5, 0.0)) ** 2).max(axis=1)
-        distance = float(term.loss.value(term.grouped(z + term.offset)).mean()) or 1.0
+        distance = float(np.linalg.norm(term.grouped(z + term.offset), axis=1).mean()) or 1.0
         # Under a penalty on coefficients the arguments start at zero, and their curvature sets the scale.
         by_slopes = distance / (_FIRST_PENALTY * np.where(term.weights > 0, term.weights, 1.0))
         self.compliance = np.repeat(np.where(reach > 0, np.minimum(by_slopes, reach), by_slopes), term.width)
@@ -125,6 +144,26 @@ class Homogeneous(Piece):
         assert jacobian is not None
         couplings = [(-1.0, self._term.grouped(stiffness**0.5) * jacobian[1])]
         return Curvature(self.matrix, stiffness * jacobian[0].ravel(), couplings)
+
+
+class Proximal(Homogeneous):
+    """An atom that gives the proximal map of its conjugate. That can be costly, so the last is kept."""
+
+    _last: tuple[Floats, PerRow, Linearised] | None = None
+
+    def _mapped(self, z: Floats) -> Linearised:
+        if not (self._last and self._last[0] is z and self._last[1] is self.compliance):
+            steps = 1 / np.maximum(self._weights * self.compliance, 1e-300)[:: self._term.width]
+            found = self._term.loss.proximal(self._shifted(z), steps)
+            assert found is not None
+            self._last = z, self.compliance, found
+        return self._last[2]
+
+    def forces(self, z: Floats) -> Floats:
+        return self._term.weighted(self._mapped(z).image)
+
+    def curvature(self, z: Floats) -> Curvature:
+        return _scaled(self.matrix, self._mapped(z), (self._weights > 0) / self.compliance)
 
 
 class Ranges(Piece):
@@ -168,3 +207,32 @@ class Cones(Ranges):
         return Curvature(
             self.matrix, diagonal / self.compliance, [(1.0, root * along), (-1.0, root * across)]
         )
+
+
+class Semidefinite(Ranges):
+    """Semidefinite cones. The force is ``−σ`` times the projection of ``lower − z − u/σ``."""
+
+    def _mapped(self, z: Floats) -> Linearised:
+        return SemidefiniteCone().projection(
+            (self._lower - z - self.compliance * self.u).reshape(-1, self.width)
+        )
+
+    def forces(self, z: Floats) -> Floats:
+        return np.asarray(-self._mapped(z).image.ravel() / self.compliance)
+
+    def curvature(self, z: Floats) -> Curvature:
+        return _scaled(self.matrix, self._mapped(z), 1 / self.compliance)
+
+
+def of_rows(group: Rows) -> Ranges:
+    """The piece of a group of rows."""
+    return (Semidefinite if group.cone == SemidefiniteCone() else Cones if group.cone else Ranges)(group)
+
+
+def _scaled(matrix: Matrix, found: Linearised, stiffness: PerRow) -> Curvature:
+    product = _flat(found.product, found.image.shape)
+    return Curvature(matrix, stiffness * found.diagonal.ravel(), product=lambda v: stiffness * product(v))
+
+
+def _flat(product: Callable[[Floats], Floats], shape: tuple[int, ...]) -> Callable[[Floats], Floats]:
+    return lambda v: product(v.reshape(*v.shape[:-1], *shape)).reshape(v.shape)

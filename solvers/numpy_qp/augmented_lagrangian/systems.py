@@ -12,6 +12,7 @@ import numpy as np
 
 from pu_models.backend.clock import Clock
 from pu_models.backend.refusals import stored_entries
+from pu_models.backend.work import OPERATION, PRODUCT
 from pu_models.problem import DataBlock, DenseData, DiagonalBlock, Floats, Matrix, Problem, SparseData
 from pu_models.problem.arrays import submatrix
 from pu_models.problem.operators.products import FEW_ROWS, group_sums, left_product
@@ -25,26 +26,38 @@ _SAMPLE = 8  # rows for each variable, in a preconditioner's Gram matrix
 _PRODUCTS = 2000  # the operations of a matrix product that plain iterations cost for each sparse entry
 _CORRELATED = 20  # times that for a dense entry, since dense columns tend to be correlated
 _CHEAP = 1e8  # operations, which an inexact preconditioner would lose again in the overhead of its iterations
+_MANY = 25  # iterations, after which a better preconditioner is worth more work
 _WRITTEN_OUT = 10**6  # entries of a matrix, up to which its couplings join a preconditioner
+_FORMING = 500  # operations for each entry of a `Curvature.product`
+_STEP = 1.5e-3  # the work of a step's calls
 _MOST_ITERATIONS = 300
 
 
 class System:
     """``Q + diag(ridge) + Σ curvatures``, over the ``free`` variables.
 
-    ``hard`` says that an earlier system took many iterations.
+    ``hardest`` is the most iterations that an earlier system took. ``work`` is what this one has cost.
     """
 
-    def __init__(self, problem: Problem, ridge: Floats, curvatures: list[Curvature], hard: bool) -> None:
+    def __init__(self, problem: Problem, ridge: Floats, curvatures: list[Curvature], hardest: int) -> None:
         self._quadratic, self._free = problem.quadratic, problem.lb < problem.ub
         self._ridge, self._parts = ridge.copy(), list[Curvature]()
-        for part in filter(lambda part: part.couplings or np.any(part.diagonal), curvatures):
+        for part in filter(lambda part: part.couplings or part.product or np.any(part.diagonal), curvatures):
             blocks = part.matrix.blocks
-            if not part.couplings and len(blocks) == 1 and isinstance(blocks[0], DiagonalBlock):
+            if (
+                not (part.couplings or part.product)
+                and len(blocks) == 1
+                and isinstance(blocks[0], DiagonalBlock)
+            ):
                 self._ridge[blocks[0].columns] += part.diagonal * blocks[0].scale ** 2
             else:
                 self._parts.append(_curved_rows(part))
-        self._inverse = self._preconditioner(problem.ridge, hard)
+        self._entries = self._quadratic.nnz + sum(stored_entries(part.matrix) for part in self._parts)
+        self.work = _STEP + 2 * PRODUCT * sum(
+            stored_entries(part.matrix) + 30 * part.matrix.shape[0] for part in curvatures
+        )
+        self._iteration = _STEP / 15 + 2 * PRODUCT * (self._entries + 5 * len(ridge))
+        self._inverse = self._preconditioner(problem.ridge, hardest)
 
     def size(self, gradient: Floats) -> float:
         """About twice what a step would gain from this gradient."""
@@ -67,13 +80,14 @@ class System:
             if size <= accuracy**2 * first or clock.expired:
                 break
             direction = smoothed + size / last * direction
+        self.work += count * self._iteration
         return x, count
 
     def _product(self, v: Floats) -> Floats:
         product: Floats = self._quadratic @ v + self._ridge * v
         for part in self._parts:
             moves = part.matrix.matvec(v)
-            forces = part.diagonal * moves
+            forces = part.product(moves) if part.product else part.diagonal * moves
             for sign, vectors in part.couplings:
                 along = sign * np.einsum("ij,ij->i", vectors, moves.reshape(vectors.shape))
                 forces += (along[:, None] * vectors).ravel()
@@ -83,18 +97,23 @@ class System:
     def _precondition(self, v: Floats) -> Floats:
         return self._inverse(v * self._free) * self._free
 
-    def _preconditioner(self, squares: Floats, hard: bool) -> Solve:
+    def _preconditioner(self, squares: Floats, hardest: int) -> Solve:
         parts = [_evened(part) if _has_many_couplings(part) else part for part in self._parts]
         n, dense = len(self._free), [part for part in self._parts if _is_dense(part.matrix)]
         rows = sum(part.matrix.shape[0] for part in dense)
-        entries = self._quadratic.nnz + sum(stored_entries(part.matrix) for part in parts)
         over_variables = n**3 / 3 + min(rows, _SAMPLE * n) * n**2 if n <= _LARGEST else np.inf
+        over_variables += sum(
+            _FORMING * len(part.matrix.columns) * part.matrix.shape[0] for part in parts if _is_formed(part)
+        )
         over_rows = rows**3 / 3 + (rows + 100) * rows * n if 0 < rows <= _LARGEST else np.inf
         over_rows = np.inf if self._quadratic.nnz > n or any(part.couplings for part in dense) else over_rows
-        iterating = _PRODUCTS * (entries + 10**5) * (_CORRELATED if dense else 1)
+        iterating = _PRODUCTS * (self._entries + 10**5) * (_CORRELATED if dense else 1)
         if any(map(_has_many_couplings, self._parts)):  # Without them a factorisation is not exact either.
-            iterating = _CORRELATED * iterating if hard else 0.0
+            iterating = _CORRELATED * iterating if hardest > _MANY else 0.0
+        elif any(part.product for part in parts) and not dense:
+            iterating = 2 * hardest * self._iteration / OPERATION
         if over_variables <= max(_CHEAP, min(over_rows, iterating)):
+            self.work += OPERATION * over_variables
             pairs = zip(self._parts, parts, strict=True)
             return self._over_variables([_sampled(a, n) if _is_dense(a.matrix) else b for a, b in pairs])
         others = [part for part in parts if part not in dense or over_rows > iterating]
@@ -104,6 +123,7 @@ class System:
         few = sum(part.matrix.shape[0] for part in others) < n and not any(part.couplings for part in others)
         stiff = few and np.median(bends / diagonal) > 0.3
         diagonal += np.where(stiff & (squares > 0), 0.0, bends)
+        self.work += OPERATION * over_rows if over_rows <= iterating else 0.0
         return self._over_rows(dense, diagonal) if over_rows <= iterating else lambda v: v / diagonal
 
     def _over_variables(self, parts: list[Curvature]) -> Solve:
@@ -114,7 +134,13 @@ class System:
             for sign, vectors in part.couplings:
                 summed = left_product(group_sums(vectors), matrix)
                 hessian += sign * SparseData(summed).gram()
-            hessian[submatrix(columns, columns)] += matrix.dense_gram(diagonal)
+            if part.product and _is_formed(part):
+                images = part.product((written := matrix.to_dense()).T)
+                hessian[submatrix(columns, columns)] += images @ (
+                    written if _is_dense(matrix) else matrix.to_sparse()[:, columns]
+                )
+            else:
+                hessian[submatrix(columns, columns)] += matrix.dense_gram(diagonal)
         fixed = np.flatnonzero(~self._free)
         hessian[fixed], hessian[:, fixed], hessian[fixed, fixed] = 0.0, 0.0, 1.0
         return cholesky(hessian)
@@ -133,7 +159,7 @@ class System:
 
 def _curved_rows(part: Curvature) -> Curvature:
     """Without the rows that have no curvature, if those are many."""
-    if part.couplings or not np.ndim(part.diagonal):
+    if part.couplings or part.product or not np.ndim(part.diagonal):
         return part
     rows, height = np.flatnonzero(part.diagonal), part.matrix.shape[0]
     limit = 0 if height < 100 else height / 2 if _is_dense(part.matrix) else 0.9 * height
@@ -145,7 +171,7 @@ def _curved_rows(part: Curvature) -> Curvature:
 def _sampled(part: Curvature, variables: int) -> Curvature:
     """Some rows, or whole groups of them, weighted to stand for all."""
     size = max(_SAMPLE * variables, 1000)
-    whole = part.couplings and not _has_many_couplings(part)
+    whole = _is_formed(part) or (part.couplings and not _has_many_couplings(part))
     if whole or not np.ndim(part.diagonal) or part.matrix.shape[0] <= size:
         return part
     width = part.couplings[0][1].shape[1] if part.couplings else 1
@@ -161,6 +187,16 @@ def _sampled(part: Curvature, variables: int) -> Curvature:
 
 def _uncoupled(part: Curvature) -> Floats | float:
     return sum((sign * vectors.ravel() ** 2 for sign, vectors in part.couplings), part.diagonal)
+
+
+def _is_formed(part: Curvature) -> bool:
+    """Whether it has a ``product``, and few enough columns to apply that to each."""
+    entries = part.matrix.shape[0] * len(part.matrix.columns)
+    return (
+        part.product is not None
+        and part.matrix.in_memory
+        and entries <= (1 if _is_dense(part.matrix) else 10) * _WRITTEN_OUT
+    )
 
 
 def _has_many_couplings(part: Curvature) -> bool:

@@ -12,7 +12,6 @@ import scipy.sparse as sp
 from pu_models.problem import (
     Block,
     DataBlock,
-    DenseData,
     Floats,
     Indices,
     Matrix,
@@ -20,23 +19,22 @@ from pu_models.problem import (
     PerRow,
     Sparse,
     SparseData,
-    require_memory,
     spread,
 )
 from pu_models.problem.operators.products import same_block
 
-from .program import Presolved
+from .presolve import Presolved
 
 FEW = 16  # a variable in no more rows than this may be a slack
-_DENSE_SHARE = 0.2  # a column with this share of entries is faster as an array
+_TINY = 400  # entries, up to which an array costs more in calls than its copy does in arithmetic
 
 
 @dataclass(frozen=True, eq=False)
 class Factored:
     """``B = uses·Z + rest``, where ``Z`` stacks the ``bases``.
 
-    A row has at most one entry in ``uses``, so groups that scale the same array cost one pass between
-    them. ``rest`` is sparse, and has the slacks. A base spans the problem's variables, of which
+    Groups that scale the same array cost one pass between them. ``rest``
+    is sparse, and has the slacks. A base spans the problem's variables, of which
     ``variables`` are the program's.
     """
 
@@ -51,7 +49,7 @@ class Factored:
         """Split each group into data and the rest, and find the groups whose data is the same."""
         width = presolved.problem.n_variables
         bases: list[Matrix] = []
-        uses, factors, rests = [np.zeros(0, np.intp)], [np.zeros(0)], [sp.csr_array((0, width))]
+        uses, factors, rests = [np.zeros(0, np.intp)], [np.zeros(0)], []
         for matrix in presolved.matrices:
             size, data = matrix.shape[0], _data_blocks(matrix)
             parts = [block.to_sparse(width) for block in matrix.blocks if block not in data]
@@ -66,7 +64,7 @@ class Factored:
         live = weights != 0
         shape = (len(used), sum(base.shape[0] for base in bases))
         usage = sp.csr_array((weights[live], used[live], np.concatenate([[0], np.cumsum(live)])), shape)
-        return cls(bases, usage, presolved.restrict(sp.vstack(rests, format="csr")), presolved.variables)
+        return cls(bases, usage, presolved.restrict(rests), presolved.variables)
 
     @cached_property
     def starts(self) -> Indices:
@@ -80,6 +78,10 @@ class Factored:
         sizes = (data.array.nnz if isinstance(data, SparseData) else math.prod(data.shape) for data in arrays)
         return int(self.rest.nnz + sum(sizes))
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rest.shape  # type: ignore[no-any-return]
+
     @cached_property
     def T(self) -> _Transposed:
         return _Transposed(self)
@@ -89,9 +91,9 @@ class Factored:
 
     def __matmul__(self, x: Floats) -> Floats:
         product: Floats = self.rest @ x
-        if self.bases:
+        if self.bases and x[: len(self.variables)].any():
             whole = np.zeros(self.bases[0].shape[1])
-            whole[self.variables] = x
+            whole[self.variables] = x[: len(self.variables)]
             parts = [base.abs_matvec(whole) if self.absolute else base.matvec(whole) for base in self.bases]
             product += self.uses @ np.concatenate(parts)
         return product
@@ -101,35 +103,13 @@ class Factored:
         present = np.flatnonzero(np.isin(base.columns, self.variables, kind="table"))
         return present, np.searchsorted(self.variables, base.columns[present])
 
-    def copy_rows(self, uses: Sparse, rest: Sparse) -> Matrix:
-        """``uses·Z + rest`` written out, as a dense and a sparse block that share no column."""
-        height, width = rest.shape
-        pieces = []
-        for base, start in zip(self.bases, self.starts[:-1], strict=True):
-            mix = uses[:, start : start + base.shape[0]]
-            if not mix.nnz:
-                continue
-            needed = np.unique(mix.indices)
-            rows = base if len(needed) == base.shape[0] else base.take(needed)
-            if any(isinstance(b, DataBlock) and isinstance(b.data, SparseData) for b in base.blocks):
-                rest = rest + mix[:, needed] @ rows.to_sparse()[:, self.variables]
-            else:
-                pieces.append((mix[:, needed], rows, *self.places(base)))
+    def uses_of(self, number: int) -> Sparse:
+        """The part of ``uses`` that refers to one base."""
+        return self.uses[:, self.starts[number] : self.starts[number + 1]]
 
-        counts = np.bincount(rest.indices, minlength=width)
-        dense = counts > _DENSE_SHARE * height
-        dense &= 2 * counts[dense].sum() > rest.nnz
-        for *_, columns in pieces:
-            dense[columns] = True
-        dense_columns = np.flatnonzero(dense)
-        require_memory(32.0 * height * len(dense_columns), f"A copy of {height:,} rows")
-        array = rest[:, dense_columns].toarray()
-        for mix, rows, present, columns in pieces:
-            array[:, np.searchsorted(dense_columns, columns)] += mix @ rows.to_dense()[:, present]
-        sparse_columns = np.flatnonzero(~dense & (counts > 0))
-        blocks = [DataBlock(DenseData(array), dense_columns)]
-        blocks.append(DataBlock(SparseData(rest[:, sparse_columns]), sparse_columns))
-        return Matrix((height, width), tuple(block for block in blocks if len(block.columns)))
+    def mixed(self, left: Sparse, added: Sparse) -> Factored:
+        """``left·B + added``."""
+        return replace(self, uses=left @ self.uses, rest=left @ self.rest + added)
 
 
 class _Transposed:
@@ -143,7 +123,9 @@ class _Transposed:
         for base, start in zip(self._bases, self._starts[:-1], strict=True):
             part = stacked[start : start + base.shape[0]]
             if part.any():
-                product += (base.abs_rmatvec(part) if self._absolute else base.rmatvec(part))[self._variables]
+                product[: len(self._variables)] += (
+                    base.abs_rmatvec(part) if self._absolute else base.rmatvec(part)
+                )[self._variables]
         return product
 
 
@@ -160,7 +142,7 @@ def _is_data(block: Block) -> bool:
     if isinstance(block.data, SparseData):
         counts = np.bincount(block.data.array.indices, minlength=block.data.shape[1])
         return bool(np.median(counts) > FEW)
-    return True
+    return not block.data.in_memory or (min(block.data.shape) > 1 and math.prod(block.data.shape) > _TINY)
 
 
 def _normalised(matrix: Matrix, blocks: list[DataBlock]) -> tuple[Matrix, PerRow]:

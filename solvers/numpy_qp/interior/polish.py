@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from pu_models.problem import Floats, Mask
 
-from .accuracy import Candidate, Judge
 from .program import Program
 from .systems import System
+
+
+class Candidate(NamedTuple):
+    """A point within its bounds, its multipliers, and its largest residual."""
+
+    x: Floats
+    y: Floats
+    error: float
+
+
+Judge = Callable[[Floats, Floats], Candidate]
 
 _ROUNDS = 4
 _RIGID = 1e24  # a diagonal entry that holds its unknown still
@@ -18,10 +31,13 @@ _ROUNDING = 1e-13
 def polish(system: System, judge: Judge, start: Candidate, active: Mask, tol: float) -> Candidate:
     """A candidate on the ``active`` sides, if there is one that is well within ``tol``; else the best."""
     enough = min(tol, 1e-6) / 1000
-    exact = _exact(system, judge, start.x, start.y, active, enough)
+    curved = system.program.curved  # One Newton step would not be exact. Only the bounds are met then.
+    exact = (
+        start._replace(error=np.inf) if curved else _exact(system, judge, start.x, start.y, active, enough)
+    )
     if exact.error > enough:
         exact = min(exact, judge(on_bounds(system.program, start.x, active), start.y), key=_error)
-    if min(exact.error, start.error) > tol / 10:
+    if min(exact.error, start.error) > tol / 10 and not curved:
         # Where multipliers are not unique, large ones magnify the rounding error of their rows.
         exact = min(exact, _exact(system, judge, start.x, np.zeros_like(start.y), active, enough), key=_error)
     return exact if exact.error <= max(start.error, tol / 10) else start

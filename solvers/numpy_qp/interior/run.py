@@ -8,10 +8,10 @@ from pu_models import Status
 from pu_models.backend.clock import Clock
 from pu_models.problem import Floats, Mask
 
-from .accuracy import Candidate, Judge
+from ..cones import judge
 from .iteration import Point, iterates
-from .polish import polish
-from .program import Presolved
+from .polish import Candidate, polish
+from .presolve import Presolved
 from .systems import System
 
 _MOST_STEPS = 300
@@ -26,7 +26,7 @@ class Run:
         program, tol = system.program, clock.options.tol
         self._system, self._tol, self._clock = system, tol, clock
         self._aim = max(min(tol, 1e-6) / 1000, 1e-14)
-        self._judge, self._iterates = Judge(presolved, program, self._aim), iterates(system)
+        self._presolved, self._iterates = presolved, iterates(system)
         origin = np.clip(0.0, program.lower, program.upper)[: program.n]
         self.best = Candidate(origin, np.zeros(program.m), np.inf)
         self.steps = self._idle = 0
@@ -58,8 +58,8 @@ class Run:
             self.best = polish(self._system, self._judge, self.best, self._active, self._tol)
 
     def _step(self) -> None:
-        point, residuals, remaining = next(self._iterates)
-        objective, products = self._system.program.objective(residuals.values), float(point.s @ point.z)
+        point, objective, remaining = next(self._iterates)
+        products = float(point.s @ point.z)
         gap = products / max(abs(objective - self._system.program.constant), 1e-3)
         self._clock.report(
             f"interior, {self._system.name}", self.steps, objective=objective, gap=gap, residual=remaining
@@ -82,6 +82,13 @@ class Run:
             )
             self._over |= (self._sizes[-1] / self._sizes[0]).max() > _DIVERGED
         self.steps += 1
+
+    def _judge(self, x: Floats, y: Floats) -> Candidate:
+        program, problem = self._system.program, self._presolved.problem
+        x = np.clip(x, program.lower[: len(x)], program.upper[: len(x)])
+        return Candidate(
+            x, y, judge(problem, *self._presolved.expand(x[: program.declared], y), self._aim).residual
+        )
 
     def _consider(self, point: Point) -> None:
         found = self._judge(point.x, point.y)

@@ -11,14 +11,14 @@ from pu_models.backend.scaling import balance, typical
 from pu_models.problem import Floats
 
 from .factored import Factored
-from .program import Program
+from .program import Operator, Program
 
 IDLE = 1e9  # a side this large most likely stands for none, and says nothing of the units
 
 
-def equilibrate(program: Program) -> Floats:
+def equilibrate(program: Program, pattern: Operator) -> Floats:
     """Balance the rows and columns; then one factor trades ``x`` against ``y``."""
-    magnitudes, targets = program.magnitudes, np.zeros(program.m)
+    magnitudes, targets = abs(pattern), np.zeros(program.m)
     if isinstance(magnitudes, Factored) and not magnitudes.bases:
         magnitudes = magnitudes.rest
     targets[program.tied] = program.target

@@ -8,18 +8,18 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import splu
 
-from pu_models.problem import Floats, require_memory
+from pu_models.backend.ordering import fill_reducing_order
+from pu_models.problem import Floats, Sparse, require_memory
 
 from ..dense import Solve, pivoted_lu
-from .ordering import fill_reducing_order
-from .program import Program
+from .program import Operator, Program
 from .scaling import equilibrate
 
 _REFINEMENTS = 8
 
 
 class System(ABC):
-    """``[[Q + diag(h), B⊤], [B, −diag(d)]]·u = rhs``, for a ``diagonal = [h, d] ≥ 0`` that changes.
+    """``[[Q + diag(h), B⊤], [B, −diag(d)]]·u = rhs``, for rows ``B`` and a diagonal ``≥ 0`` that change.
 
     A subclass factorises a regularised matrix, and `solve` removes the error that this makes.
     """
@@ -28,11 +28,21 @@ class System(ABC):
     regularisation: float
     polish_regularisation = 1e-9
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, pattern: Operator) -> None:
         self.program = program
-        self.scale = equilibrate(program)
+        self._rows: Operator = None
+        self.scale = equilibrate(program, pattern)
         self.signs = np.concatenate([np.ones(program.n), -np.ones(program.m)])
         self.curvature = np.concatenate([program.quadratic.diagonal(), np.zeros(program.m)])
+
+    def load(self, rows: Operator) -> None:
+        """Take other rows, within the `Program.pattern`."""
+        if rows is not self._rows:
+            self._rows, self._transpose = rows, rows.T
+            self._load(rows)
+
+    @abstractmethod
+    def _load(self, rows: Operator) -> None: ...
 
     @abstractmethod
     def _factorise(self, diagonal: Floats) -> Solve:
@@ -50,6 +60,7 @@ class System(ABC):
 
     def factorise(self, diagonal: Floats, regularisation: float | None = None) -> None:
         """Prepare to solve with a new diagonal."""
+        self.scale[self.program.declared : self.program.n] = 1.0
         unit = self.scale**-2
         self._diagonal = self.signs * diagonal
         self.weights = 1 / np.sqrt(unit + diagonal + self.curvature)
@@ -82,7 +93,7 @@ class System(ABC):
     def _product(self, u: Floats) -> Floats:
         program = self.program
         x, v = u[: program.n], u[program.n :]
-        product: Floats = np.concatenate([program.quadratic @ x + program.transpose @ v, program.matrix @ x])
+        product: Floats = np.concatenate([program.quadratic @ x + self._transpose @ v, self._rows @ x])
         return product + self._diagonal * u
 
 
@@ -93,12 +104,15 @@ class DenseSystem(System):
     regularisation = 1e-14
 
     def __init__(self, program: Program) -> None:
-        super().__init__(program)
+        super().__init__(program, program.pattern())
         n, size = program.n, program.n + program.m
         require_memory(24.0 * size**2, f"A dense system of {size:,} equations")
         self._matrix = np.zeros((size, size))
         self._matrix[:n, :n] = program.quadratic
-        self._matrix[n:, :n], self._matrix[:n, n:] = program.matrix, program.transpose
+
+    def _load(self, rows: Operator) -> None:
+        n = self.program.n
+        self._matrix[n:, :n], self._matrix[:n, n:] = rows, rows.T
 
     def _factorise(self, diagonal: Floats) -> Solve:
         weights = self.weights
@@ -120,16 +134,19 @@ class SparseSystem(System):
     pivot_threshold = 0.0
 
     def __init__(self, program: Program, patient: bool) -> None:
-        super().__init__(program)
-        size = program.n + program.m
-        blocks = [[program.quadratic, program.transpose], [program.matrix, None]]
-        entries = program.quadratic.nnz + 2 * program.matrix.nnz + size
+        super().__init__(program, pattern := program.pattern())
+        entries = program.quadratic.nnz + 2 * pattern.nnz + program.n + program.m
         require_memory(80.0 * entries, f"A sparse system of {entries:,} entries")
-        pattern = sp.csc_array(sp.block_array(blocks) + sp.diags_array(1 + np.abs(self.curvature)))
-        self._order = fill_reducing_order(pattern, patient)
-        self._matrix = sp.csc_array(pattern[self._order][:, self._order])
+        self._order = fill_reducing_order(self._whole(pattern), patient)
+
+    def _whole(self, rows: Sparse) -> Sparse:
+        blocks = [[self.program.quadratic, rows.T], [rows, None]]
+        return sp.csc_array(sp.block_array(blocks) + sp.diags_array(1 + np.abs(self.curvature)))
+
+    def _load(self, rows: Operator) -> None:
+        self._matrix = sp.csc_array(self._whole(rows)[self._order][:, self._order])
         self._matrix.sort_indices()
-        self._columns = np.repeat(np.arange(size), np.diff(self._matrix.indptr))
+        self._columns = np.repeat(np.arange(len(self._order)), np.diff(self._matrix.indptr))
         self._on_diagonal = np.flatnonzero(self._matrix.indices == self._columns)
 
     def _factorise(self, diagonal: Floats) -> Solve:
@@ -137,15 +154,11 @@ class SparseSystem(System):
         weights = self.weights[order]
         matrix.data[self._on_diagonal] = (self.curvature + self.signs * diagonal)[order]
         matrix.data *= weights[matrix.indices] * weights[self._columns]
-        try:
-            # SuperLU's default panels and padded supernodes double the time on these matrices.
-            factors = splu(matrix, "NATURAL", self.pivot_threshold, 1, 4, {"SymmetricMode": True})
-        except RuntimeError as error:
-            raise np.linalg.LinAlgError(str(error)) from error
+        in_order = sparse_lu(matrix, self.pivot_threshold)
 
         def solve(rhs: Floats) -> Floats:
             solution = np.empty_like(rhs)
-            solution[order] = weights * factors.solve(weights * rhs[order])
+            solution[order] = weights * in_order(weights * rhs[order])
             return solution
 
         return solve
@@ -157,3 +170,12 @@ class PivotingSparseSystem(SparseSystem):
     name = "pivoting sparse"
     regularisation = 1e-14
     pivot_threshold = 0.01
+
+
+def sparse_lu(matrix: Sparse, pivot_threshold: float) -> Solve:
+    """A solver for a symmetric matrix whose unknowns are in a fill-reducing order."""
+    try:
+        # SuperLU's default panels and padded supernodes double the time on these matrices.
+        return splu(sp.csc_array(matrix), "NATURAL", pivot_threshold, 1, 4, {"SymmetricMode": True}).solve  # type: ignore[no-any-return]
+    except RuntimeError as error:
+        raise np.linalg.LinAlgError(str(error)) from error

@@ -14,7 +14,7 @@ from pu_models.problem import Matrix, Term, compact
 from pu_models.problem.arrays import pick
 from pu_models.problem.atoms.atom import Kink
 
-from ..newton.expansion import expand
+from ..dense import dense_hessian
 from .barrier import Iterate
 from .kinked import Kinked, Kinks, Unsuited
 from .sides import Sides
@@ -41,21 +41,16 @@ class Assembly:
         )
 
         squares = replace(problem, terms=tuple(term for term in problem.terms if term not in terms))
-        origin = expand(squares, np.zeros(problem.n_variables), sample=1)
-        assert origin.hessian is not None
-        constant = origin.value + sum(term.total(term.loss.value(term.offset)) for term in terms)
+        (constant, gradient), hessian = (
+            squares.value_and_gradient(np.zeros(problem.n_variables)),
+            dense_hessian(squares),
+        )
+        constant += problem.constant + sum(term.total(term.loss.value(term.offset)) for term in terms)
         constant -= kinks.lagrangian(-kinks.position, kinks.slopes(-kinks.position))
         ranges = kinks.high - kinks.low
-        steepness = np.abs(origin.gradient).sum() + origin.hessian.trace() + ranges[np.isfinite(ranges)].sum()
+        steepness = np.abs(gradient).sum() + hessian.trace() + ranges[np.isfinite(ranges)].sum()
         self.kinked = Kinked(
-            origin.hessian,
-            origin.gradient,
-            stack,
-            kinks,
-            self._sides.subspace,
-            constant,
-            problem.constant,
-            steepness,
+            hessian, gradient, stack, kinks, self._sides.subspace, constant, problem.constant, steepness
         )
 
     def _last_products(self, matrices: list[Matrix]) -> Products:

@@ -53,10 +53,11 @@ MODELS = {
 
 @pytest.mark.parametrize("storage", ["dense", "sparse", "dask"])
 @pytest.mark.parametrize("name", MODELS)
-def test_the_augmented_lagrangian_finds_clarabels_optimum_and_its_zeros(name, storage, capsys):
+def test_the_augmented_lagrangian_finds_clarabels_optimum_and_its_zeros(name, storage, capsys, monkeypatch):
     stored = {"dense": np.asarray, "sparse": sp.csr_array}.get(storage) or (
         lambda array: pytest.importorskip("dask.array").from_array(array, (150, 20))
     )
+    monkeypatch.setattr("pu_solvers.numpy_qp.backend._QUICK", 0)
     model, twin = MODELS[name](stored(X)), MODELS[name](X)
     (ours, lines), theirs = methods(model, capsys), pm.solve(twin, "clarabel")
     assert "augmented Lagrangian" in lines

@@ -102,7 +102,7 @@ def test_without_a_penalty_a_route_tells_unbounded_from_bounded(form, separable)
     model.linear[0] -= 5 * separable  # the positives now lie far outside the unlabelled rows
     answer = solve_compiled(model.problem())
     assert proved(answer) == "unbounded" if separable else certified(model.problem(), answer)
-    assert answer.iterations < (10 if form is tall.logistic else 110)
+    assert answer.iterations < (20 if form is tall.logistic else 110)
 
 
 def test_equalities_that_pin_every_unpenalised_coefficient_leave_no_ray():

@@ -5,7 +5,7 @@ import pytest
 
 from pu_models import Options
 from pu_models.problem import DiagonalBlock
-from pu_solvers.numpy_qp.sequential import InteriorPoint
+from pu_solvers.numpy_qp.interior import InteriorPoint
 from tests.compiled import proved, solve_compiled
 
 from . import tall_problems as tall

@@ -60,7 +60,9 @@ def test_a_time_limit_ends_the_solve_within_a_step(form, monkeypatch):
     for limit in itertools.count(1):
         lines.clear()
         answer = solve_compiled(problem, time_limit=limit, verbose=True)
-        steps_after = [line for line in lines[limit:] if line.startswith(("smoothing", "barrier", "newton"))]
+        steps_after = [
+            line for line in lines[limit:] if line.startswith(("smoothing", "barrier", "augmented"))
+        ]
         assert len(steps_after) <= 2
         if answer.status != "limit":
             break
@@ -69,7 +71,9 @@ def test_a_time_limit_ends_the_solve_within_a_step(form, monkeypatch):
     assert limit > 3
 
 
-@pytest.mark.parametrize(("form", "word"), [(tall.hinge, "working set"), (tall.logistic, "newton")])
+@pytest.mark.parametrize(
+    ("form", "word"), [(tall.hinge, "working set"), (tall.logistic, "augmented Lagrangian")]
+)
 def test_progress_is_printed_only_when_asked_for(form, word, capsys):
     problem = build(form, *labelled(3000, 5)).problem()
     solve_compiled(problem)

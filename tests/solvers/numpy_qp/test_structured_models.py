@@ -12,8 +12,7 @@ from sklearn.linear_model import Lasso
 import pu_models as pm
 from pu_solvers.numpy_qp import NumpyBackend
 from pu_solvers.numpy_qp.active_set import projected_newton
-from pu_solvers.numpy_qp.interior import driver
-from pu_solvers.numpy_qp.sequential import InteriorPoint
+from pu_solvers.numpy_qp.interior import InteriorPoint, driver
 
 
 @pytest.fixture
@@ -125,7 +124,7 @@ def test_the_slacks_of_a_users_own_model_are_eliminated(interior_only):
     model.objective = pm.Objective(expr=pm.total(over, 0.7) + pm.total(under, 0.3))
     dual = linprog(-y, A_eq=X.T, b_eq=np.zeros(6), bounds=(-0.3, 0.7))
     assert pm.solve(model, "numpy").objective == pytest.approx(-dual.fun, rel=1e-7)
-    assert [system._parts.size for system in interior_only] == [6]
+    assert [len(system._border.outer) for system in interior_only] == [6]
 
 
 @pytest.mark.parametrize("fast", [True, False])
@@ -196,7 +195,7 @@ def test_a_side_equality_borders_the_system_of_a_hundred_coefficients(interior_o
     model.objective = pm.Objective(expr=pm.sum_squares(e))
     free = np.linalg.lstsq(X[:, 1:] - X[:, :1], y)[0]
     assert pm.solve(model, "numpy").value(model.w) == pytest.approx([-free.sum(), *free], abs=1e-8)
-    assert [system._parts.size for system in interior_only] == [121]
+    assert [len(system._border.outer) for system in interior_only] == [121]
 
 
 def test_fixed_variables_and_free_rows_take_no_room_in_a_dense_system():

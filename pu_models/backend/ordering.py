@@ -7,7 +7,8 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import minimum_spanning_tree, reverse_cuthill_mckee
 from scipy.sparse.linalg import spilu
 
-from pu_models.problem import Indices, Sparse, require_memory
+from ..problem import Indices, Mask, Problem, Sparse, require_memory
+from ..problem.errors import TooLargeError
 
 _ALWAYS_FITS = 3000  # equations
 _HEAVY = 1000  # entries in each row of the factor
@@ -18,6 +19,28 @@ _ENTRY_BYTES = 40.0  # a value and an index in both triangles, in arrays that Su
 
 class TooSlow(Exception):
     """One factorisation would take seconds, in which neither a time limit nor Ctrl-C is heard."""
+
+    def __init__(self, entries: float) -> None:
+        self.seconds = 1e-9 * entries**1.5  # as if the factor's entries formed a dense triangle
+
+
+def fills_in(problem: Problem) -> bool:
+    """Whether factorising the problem's rows and variables as a sparse matrix, would be `TooSlow`."""
+    if problem.n_variables + sum(part.matrix.shape[0] for part in problem.parts) <= _ALWAYS_FITS:
+        return False
+    rows = sp.vstack(
+        [sp.csr_array((0, problem.n_variables)), *(part.matrix.to_sparse() for part in problem.parts)]
+    )
+    pattern = sp.csr_array(sp.block_array([[problem.quadratic, rows.T], [rows, None]]))
+    order = _order(pattern, "banded")[: np.count_nonzero(~_crowded(pattern))]
+    band = sp.coo_array(pattern[order][:, order])
+    if np.max(band.row - band.col, initial=0) + pattern.shape[0] - len(order) <= _HEAVY:  # quick to know
+        return False
+    try:
+        fill_reducing_order(sp.csc_array(pattern + sp.eye_array(pattern.shape[0])), patient=False)
+    except (TooSlow, TooLargeError):
+        return True
+    return False
 
 
 def fill_reducing_order(matrix: Sparse, patient: bool) -> Indices:
@@ -33,20 +56,19 @@ def fill_reducing_order(matrix: Sparse, patient: bool) -> Indices:
         entries = min(entries, _entries(matrix, _order(matrix, "COLAMD")))
     if entries > _HEAVY * size:
         if not patient:
-            raise TooSlow
+            raise TooSlow(entries)
         require_memory(_ENTRY_BYTES * entries, f"A sparse factor of about {entries:,} entries")
     order = _order(matrix, "MMD_AT_PLUS_A")
     entries = _entries(matrix, order)
     if entries > _SLOW * size**0.25 and not patient:
-        raise TooSlow
+        raise TooSlow(entries)
     require_memory(_ENTRY_BYTES * entries, f"A sparse factor of {entries:,} entries")
     return order
 
 
 def _order(matrix: Sparse, method: str) -> Indices:
     """A banded order, or one of SuperLU's. Dense rows come last: they would make its cost quadratic."""
-    degrees = np.diff(matrix.indptr)
-    crowded = degrees > max(50, 10 * np.sqrt(len(degrees)))
+    degrees, crowded = np.diff(matrix.indptr), _crowded(matrix)
     rest = np.flatnonzero(~crowded)
     if len(rest) and method == "banded":
         rest = rest[reverse_cuthill_mckee(sp.csc_matrix(matrix[rest][:, rest]), symmetric_mode=True)]
@@ -58,6 +80,10 @@ def _order(matrix: Sparse, method: str) -> Indices:
         sketch = spilu(pattern, 1.0, 1, permc_spec=method, options={"SymmetricMode": True})
         rest = rest[np.argsort(sketch.perm_c)]
     return np.concatenate([rest, np.flatnonzero(crowded)])
+
+
+def _crowded(matrix: Sparse) -> Mask:
+    return np.asarray(np.diff(matrix.indptr) > max(50, 10 * np.sqrt(matrix.shape[0])))
 
 
 def _entries(matrix: Sparse, order: Indices) -> int:

@@ -1,0 +1,90 @@
+"""What a solve will cost, from the structure alone, so that a choice does not depend on the machine's load.
+
+Work is counted in the seconds of one ordinary core. The factors were fitted to the models in ``benchmarks/``.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..problem import DataBlock, Ones, Problem, SparseData, Term
+from .refusals import stored_entries
+
+PRODUCT = 1e-9  # for each entry of a matrix, in a product with a vector
+OPERATION = 4e-11  # in a dense factorisation or a product of matrices
+_ITERATIONS = 20  # of an interior-point method
+
+
+@dataclass
+class Structure:
+    """The sizes of a problem once each kink has its variables and rows.
+
+    A *table* is a matrix of data: dense, or with long rows that are under an atom or beside slacks.
+
+    Attributes
+    ----------
+    unknowns, in_tables, elsewhere
+        The variables and rows, the entries of the tables, and those of all other matrices.
+    operations
+        Those of the tables' Gram matrices on their short sides, and of their factorisations.
+    curved
+        Whether the problem is more than a QP then.
+    """
+
+    unknowns: float = 0.0
+    in_tables: float = 0.0
+    elsewhere: float = 0.0
+    operations: float = 0.0
+    curved: bool = False
+
+    @classmethod
+    def of(cls, problem: Problem) -> Structure:
+        """Read from the shapes of the matrices."""
+        found, n, squares = cls(problem.n_variables), problem.n_variables, problem.quadratic.nnz
+        found._add(squares, n, n, table=squares > n * max(n / 10, 3), dense=True)
+        for part in problem.parts:
+            (height, _), blocks, entries = part.matrix.shape, part.matrix.blocks, stored_entries(part.matrix)
+            arrays = [b.data for b in blocks if isinstance(b, DataBlock) and not isinstance(b.data, Ones)]
+            width = sum(data.shape[1] for data in arrays)
+            dense = entries > height * width / 5 or not all(isinstance(data, SparseData) for data in arrays)
+            scored = isinstance(part, Term) or not all(isinstance(block, DataBlock) for block in blocks)
+            found._add(entries, height, width, (dense or scored) and entries > 5 * max(height, width), dense)
+            if isinstance(part, Term):
+                found.unknowns += height * (1 + 2 * len(part.loss.kinks))
+                found.curved |= not (part.loss.kinks or part.loss.polynomial)
+                found.in_tables += 3 * height * part.width * (part.loss.feature == "proximal")
+            else:
+                found.unknowns += height
+                found.curved |= part.cone is not None
+                found.in_tables += (
+                    height * part.width * (part.cone is not None and part.cone.feature == "semidefinite_cone")
+                )
+        return found
+
+    def _add(self, entries: float, height: int, width: int, table: bool, dense: bool) -> None:
+        if table:
+            short = min(height, width)
+            self.in_tables += entries
+            self.operations += short**3 / 3 + (
+                entries * short if dense else 100 * entries**2 / max(height, width)
+            )
+        else:
+            self.elsewhere += entries
+
+    @property
+    def structured(self) -> float:
+        """An interior-point method in NumPy, which gives the tables to BLAS and pays for each call."""
+        calls = (4e-4 if self.unknowns <= 200 else 1.5e-3) * (2.5 if self.curved else 1)
+        sparse = (1e-6 if self.curved else 5e-7) * (self.unknowns + self.elsewhere)
+        return _ITERATIONS * (calls + sparse) + self.on_tables
+
+    @property
+    def on_tables(self) -> float:
+        """The part of that which the tables cost."""
+        return _ITERATIONS * (20 * PRODUCT * self.in_tables + OPERATION * self.operations)
+
+    @property
+    def compiled(self) -> float:
+        """A compiled one that factorises everything as a sparse matrix, if that does not fill in."""
+        entries = self.unknowns + self.elsewhere + self.in_tables
+        return 0.015 + _ITERATIONS * (2.5e-7 * entries + 10 * OPERATION * self.operations)
