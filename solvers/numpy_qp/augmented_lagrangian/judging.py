@@ -1,14 +1,11 @@
-"""Ask the certificate about the iterates, and keep the best. It sees each cone as the row ``‖q‖ ≤ t``."""
+"""Ask the certificate about the iterates, and keep the best."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from pu_models import Start
 from pu_models.certificate import judge
 from pu_models.problem import Floats, Problem
-
-from ..cones import AsNorms
 
 _MARGIN = 0.25  # of the tolerance, since the answer is judged again as one of the model that it came from
 _CLOSER = 0.01  # where a further digit is cheap, or refinement could not find it, as on a cone
@@ -18,8 +15,8 @@ class Judge:
     """``best`` has the point, multipliers and slopes with the least residual. ``idle`` counts those since."""
 
     def __init__(self, problem: Problem, tol: float) -> None:
-        self._stated, self._tol = AsNorms(problem), tol
-        kinked = any(term.loss.kinks for term in problem.terms) and self._stated.problem is problem
+        self._problem, self._tol = problem, tol
+        kinked = any(term.loss.kinks for term in problem.terms) and not any(g.cone for g in problem.rows)
         self._aim = tol * (_MARGIN if kinked else _CLOSER)
         self._least, self._off_kink, self.idle = np.inf, np.inf, 0
         self.best: tuple[Floats | None, Floats | None, list[Floats | None]] = None, None, []
@@ -45,14 +42,7 @@ class Judge:
         falling, self._off_kink = off_kink < self._off_kink / 2, off_kink
         if off_kink > self._tol / 10 and falling and not last:
             return 0.0
-        point, slopes_of_nodes = self._stated.start(Start(x, y)), self._stated.slopes(y)
-        verdict = judge(
-            self._stated.problem,
-            point.x,
-            point.row_duals,
-            self._aim,
-            [*slopes, *slopes_of_nodes],
-        )
+        verdict = judge(self._problem, x, y, self._tol, slopes)
         infeasible = max(verdict.primal, 10 * off_kink * self._aim / self._tol)
         residual = max(verdict.residual, infeasible)
         self.idle = 0 if residual < self._least / 2 else self.idle + 1

@@ -6,9 +6,9 @@ import numpy as np
 
 from pu_models import Status
 from pu_models.backend.clock import Clock
+from pu_models.certificate import judge
 from pu_models.problem import Floats, Mask
 
-from ..cones import judge
 from .iteration import Point, iterates
 from .polish import Candidate, polish
 from .presolve import Presolved
