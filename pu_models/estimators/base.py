@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 import pu_models as pm
@@ -71,6 +71,20 @@ def _forget_fit(estimator: Any) -> dict[str, Any]:
     return {name: vars(estimator).pop(name) for name in fitted_attributes(estimator)}
 
 
+class Classifier(ClassifierMixin):
+    @by_index
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows that are predicted right."""
+        return float(super().score(X, y, sample_weight))
+
+
+class Regressor(RegressorMixin):
+    @by_index
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of the variance of `y` that the predictions explain."""
+        return float(super().score(X, y, sample_weight))
+
+
 class Estimator(BaseEstimator):
     """An estimator that fits through a Pyomo model."""
 
@@ -122,10 +136,8 @@ class ScoreModel(Estimator):
         return basis.scores(X, np.atleast_2d(self.dual_coef_), intercepts)
 
 
-class OneAgainstRest(ClassifierMixin, ScoreModel):
+class OneAgainstRest(Classifier, ScoreModel):
     """A supervised classifier: one model for two classes, and one a class for more."""
-
-    score = by_index(ClassifierMixin.score)
 
     def _check_training_data(self, X: Any, y: Any) -> tuple[Table, Indices]:
         """The table and each row's position in ``classes_``."""

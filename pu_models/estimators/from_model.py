@@ -9,14 +9,14 @@ import numpy as np
 import pyomo.environ as pyo
 import scipy.sparse as sp
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 import pu_models as pm
 
 from ..problem.arrays import Floats
-from .base import all_or_nothing, by_index, class_codes, classes_by_score
+from .base import Classifier, Regressor, all_or_nothing, class_codes, classes_by_score
 from .checks import check_table, check_target, check_weights
 from .rows import Table
 
@@ -174,7 +174,7 @@ class ModelEstimator(BaseEstimator):
         return tags
 
 
-class ModelRegressor(RegressorMixin, ModelEstimator):
+class ModelRegressor(Regressor, ModelEstimator):
     """A regressor that fits by solving your own model.
 
     Parameters
@@ -209,8 +209,6 @@ class ModelRegressor(RegressorMixin, ModelEstimator):
     array([10.])
     """
 
-    score = by_index(RegressorMixin.score)
-
     def _target(self, y: Any, count: int) -> Floats:
         if y is None or np.asarray(y).shape[1:] in ((), (1,)):
             y = check_target(y, count)
@@ -225,7 +223,7 @@ class ModelRegressor(RegressorMixin, ModelEstimator):
         return self._new_scores(X)
 
 
-class ModelClassifier(ClassifierMixin, ModelEstimator):
+class ModelClassifier(Classifier, ModelEstimator):
     """A classifier that fits by solving your own model, with the parameters of `ModelRegressor`.
 
     With two classes, ``build`` gets a ``y`` of +1 for ``classes_[1]`` and −1 for the other. With more, ``y``
@@ -242,8 +240,6 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
     >>> ModelClassifier(svm, lam=0.01).fit([[0], [1], [4]], ["low", "low", "high"]).predict([[3]]).tolist()
     ['high']
     """
-
-    score = by_index(ClassifierMixin.score)
 
     def _target(self, y: Any, count: int) -> Floats:
         self.classes_, codes = class_codes(y, count)

@@ -4,12 +4,11 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.utils.validation import validate_data
 
 from ...problem.arrays import Floats
 from ...problem.inputs import as_vector
-from ..base import OneAgainstRest, ScoreModel, all_or_nothing, by_index
+from ..base import OneAgainstRest, Regressor, ScoreModel, all_or_nothing
 from ..basis import Basis, column_variances, natural_gamma
 from ..checks import TABLE, check_choice, check_count, check_number, is_auto, without_repeated_entries
 from ..fitting import Constraints, LinearScore, Solver
@@ -100,7 +99,7 @@ class PSVMClassifier(OneAgainstRest, PotentialSVM):
         return self
 
 
-class PSVMRegressor(RegressorMixin, PotentialSVM):
+class PSVMRegressor(Regressor, PotentialSVM):
     """The potential support vector machine on a numeric target.
 
     It minimises ``½‖Kα‖² − y⊤Kα + epsilon·‖α‖₁`` over ``|α| ≤ C``, with the parameters of `PSVMClassifier`.
@@ -111,8 +110,6 @@ class PSVMRegressor(RegressorMixin, PotentialSVM):
     >>> model.coef_.round(2), round(model.intercept_, 2)
     (array([2.]), 1.0)
     """
-
-    score = by_index(RegressorMixin.score)
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
