@@ -5,6 +5,7 @@ from ..backend.registry import available_solvers, register_solver
 from ..certificate import Certificate
 from . import factory  # noqa: F401  (registers the names "pu.<backend>" with Pyomo)
 from .compare import Comparison, compare
+from .dualize import dualize
 from .reformulate import Reformulation, reformulate
 from .result import NotSolvedError, Result
 from .solve import certify, solve, solve_path
@@ -24,6 +25,7 @@ __all__ = [
     "available_solvers",
     "certify",
     "compare",
+    "dualize",
     "reformulate",
     "register_solver",
     "solve",

@@ -96,13 +96,13 @@ def assert_backends_agree(
 
 
 def assert_strong_duality(
-    primal: Any, dual: Any, solver: str = "auto", *, tol: float = 1e-6
+    primal: Any, dual: Any = None, solver: str = "auto", *, tol: float = 1e-6
 ) -> tuple[pm.Result, pm.Result]:
     """Solve two models, and assert that there is no gap between them.
 
-    If one is minimised and the other maximised, their optima must be equal. If both have the same
-    sense, the dual is taken to be negated, and they must add up to zero. Each may be off by
-    ``tol·max(1, |f|)``.
+    Without a second model, the dual is that of `dualize`. If one is minimised and the other maximised,
+    their optima must be equal. If both have the same sense, the dual is taken to be negated, and they must
+    add up to zero. Each may be off by ``tol·max(1, |f|)``.
 
     Returns
     -------
@@ -117,6 +117,7 @@ def assert_strong_duality(
     [0.75, -0.75]
     """
     __tracebackhide__ = True
+    dual = pm.dualize(primal) if dual is None else dual
     first, second = _solved(primal, solver, tol, "The primal"), _solved(dual, solver, tol, "The dual")
     negated = active_objective(primal).sense == active_objective(dual).sense
     bound = -second.objective if negated else second.objective

@@ -151,13 +151,11 @@ class Layout:
 
 
 def _is_cone(owner: Any) -> bool:
-    return isinstance(owner, VectorConstraint) and owner.comparison.matrix is not None
+    return isinstance(owner, VectorConstraint) and owner.comparison.cone is not None
 
 
 def _size(owner: Any) -> int:
-    if _is_cone(owner):
-        return (order := int(owner.comparison.matrix.shape[0])) * (order + 1) // 2
-    return owner.comparison.body.size if isinstance(owner, VectorConstraint) else 1
+    return (owner.comparison.points or owner.comparison.body).size if isinstance(owner, VectorConstraint) else 1
 
 
 def _value(param: Any) -> Any:

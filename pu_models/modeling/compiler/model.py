@@ -95,7 +95,7 @@ class _Reading:
         if isinstance(component, VectorConstraint):
             (gone, constraints), comparison = component.edits(), component.comparison
             if len(gone) < comparison.body.size:
-                body = resolver.node(comparison.matrix or comparison.body, component)
+                body = resolver.node(comparison.points or comparison.body, component)
                 lower, upper = (
                     resolver.numbers(side, component) for side in (comparison.lower, comparison.upper)
                 )
@@ -138,7 +138,7 @@ class _Reading:
             row_name=layout.row_name,
         )
         require_rules(problem, lowering.origins)
-        problem = with_few_parts(problem, memo, stacks := dict[Any, list[Any]]())
+        problem = with_few_parts(problem, memo, len(makers), stacks := dict[Any, list[Any]]())
         layout.add_kinks(problem, stacks, lowering.origins, self.resolver.kinked)
         if "nonlinear" in problem.needs:
             if problem.nodes and not smooth:
@@ -180,16 +180,12 @@ def _groups_of_one(row: _Row, lowering: Lowering, smooth: bool) -> Iterator[Call
         yield partial(
             _function_row, lowering, name, row.lower, row.upper, function(row.body, owner, lowering)
         )
-    elif owner.comparison.matrix is not None:
+    elif owner.comparison.cone is not None:
         if row.nodes[0].general:
             raise ModelError(f"'{name}' is not linear in its variables. A matrix inequality must be affine.")
-        lowering.require_symmetric(z := lowering.affine(row.nodes[0]), f"'{name}'")
-        packing = lowering.memo(SparseData, SemidefiniteCone.packing(owner.comparison.matrix.shape[0]))
-        blocks, offset = (
-            lowering.memo(maps.product, z.blocks, packing, 1),
-            packing.matvec(spread(z.offset, z.size)),
-        )
-        yield partial(_cone_rows, lowering, owner, Affine(len(offset), blocks, offset))
+        if (matrix := owner.comparison.matrix) is not None:
+            lowering.require_symmetric(lowering.affine(lowering.resolver.node(matrix, owner)), f"'{name}'")
+        yield partial(_cone_rows, lowering, owner, lowering.affine(row.nodes[0]))
     elif row.is_function(smooth):
         body = owner.comparison.body
         sides = _rows(lowering, name, owner, Affine(body.size), row.lower, row.upper, owner.edits()[0])

@@ -115,10 +115,10 @@ def _seeds(moved: Solution, at: Multipliers) -> Iterator[tuple[Any, PerRow]]:
         y, on_lower = moved.y[start:stop], at.y[start:stop] > 0
         if not owner.is_indexed():
             lower, body, upper = owner.to_bounded_expression()
-        elif (comparison := owner.comparison).matrix is None:
+        elif (comparison := owner.comparison).cone is None:
             lower, body, upper = comparison.lower, comparison.body, comparison.upper
         else:
-            yield comparison.matrix, -SemidefiniteCone.unpack(y[None]).ravel()
+            yield comparison.points, -y
             continue
         yield from ((body, -y), *_sides(lower, upper, y, on_lower))
     z, on_lower = np.zeros(len(layout.used)), np.zeros(len(layout.used), dtype=bool)

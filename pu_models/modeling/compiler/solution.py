@@ -85,8 +85,9 @@ class Solution:
         duals = np.zeros(len(rows))
         duals[rows >= 0] = self.layout.sign * self.y[rows[rows >= 0]]
         if isinstance(constraint, VectorConstraint):
-            cone = constraint.comparison.matrix is not None
-            return SemidefiniteCone.unpack(duals[None])[0] if cone else duals.reshape(constraint.shape)
+            comparison = constraint.comparison
+            duals = duals.reshape((comparison.points or comparison.body).shape)
+            return duals if comparison.matrix is None else SemidefiniteCone.unpack(duals)[0]
         return duals if constraint.is_indexed() else float(duals[0])
 
     def reduced_cost(self, variable: Any) -> Any:

@@ -21,13 +21,19 @@ _SMALL = 4096  # entries, below which the cost of a call outweighs that of a spa
 Part = TypeVar("Part", Term, Node, Rows)
 
 
-def with_few_parts(problem: Problem, memo: Memo, stacks: dict[Any, list[Any]]) -> Problem:
-    """The same problem, with the same rows and columns in their order. ``stacks`` gets the parts of each."""
+def with_few_parts(problem: Problem, memo: Memo, declared: int, stacks: dict[Any, list[Any]]) -> Problem:
+    """The same problem, with its rows and columns in their order. ``stacks`` gets the parts of each stack.
+
+    The first ``declared`` groups of rows are kept apart from the others.
+    """
     if len(problem.parts) <= _MANY:
         return problem
     stack = partial(_stack, memo, stacks)
-    runs = groupby(problem.rows, lambda rows: rows.function is None and not rows.cone and _small(rows.matrix))
-    rows = [each for small, run in runs for each in (stack(list(run), "lower", "upper") if small else run)]
+    rows: list[Rows] = []
+    for groups in (problem.rows[:declared], problem.rows[declared:]):
+        for small, run in groupby(groups, lambda own: not (own.function or own.cone) and _small(own.matrix)):
+            alike = list(run)
+            rows += stack(alike, "lower", "upper") if small else alike
     level = np.zeros(problem.n_variables, dtype=np.intp)  # A node depends only on those of lower levels.
     for node in problem.nodes:
         level[node.columns] = 1 + max(level[block.columns].max(initial=0) for block in node.matrix.blocks)

@@ -12,7 +12,8 @@ import scipy.sparse as sp
 from pyomo.core.expr.numvalue import NumericValue
 
 from ..._pyomo import take_precedence
-from ...problem import ModelError
+from ...problem import ModelError, SparseData
+from ...problem.cones import Cone, SemidefiniteCone
 from ...problem.inputs import as_number
 from .arithmetic import add, matrix_product, multiply, negative
 from .atoms import ABSOLUTE, EXP, applied, divide, least_eigenvalue, power, symmetric
@@ -20,8 +21,8 @@ from .conversion import aligned, broadcast
 from .dispatch import dispatch, dispatch_ufunc
 from .expansion import entry
 from .graph import Array, ArrayLike
-from .nodes import Constant
-from .shapes import indexed
+from .nodes import Constant, Operator, Product
+from .shapes import folded, indexed
 
 
 def _method(function: Any) -> Callable[..., Any]:
@@ -216,14 +217,16 @@ def _entrywise(factor: Any) -> Any:
 class Comparison:
     """``lower ≤ body ≤ upper``, waiting to become a `VectorConstraint`. The sides have no variables.
 
-    ``written`` has the operands and the operators in turn. Where a ``matrix`` must be positive semidefinite,
-    the one row that Pyomo sees is that of its least eigenvalue.
+    ``written`` has the operands and the operators in turn. With a ``cone``, the compiler keeps each row of
+    ``points`` in it, and Pyomo sees one row that says the same. Those of a ``matrix`` are its packed entries.
     """
 
     lower: Array
     body: Array
     upper: Array
     written: tuple[Any, ...]
+    cone: Cone | None = None
+    points: Array | None = None
     matrix: Array | None = None
 
     def __repr__(self) -> str:
@@ -257,7 +260,9 @@ def _semidefinite(v: Operators, other: Any, operator: str) -> Comparison:
         )
     matrix = symmetric(add(left, right, -1) if operator == ">>" else add(negative(left), right), operator)
     least, written = least_eigenvalue(matrix).viewed((1,)), (left, operator, right)
-    return Comparison(Constant([0.0]), least, Constant([np.inf]), written, matrix)
+    packing = Operator(SparseData(SemidefiniteCone.packing(matrix.shape[0])))
+    points = folded(Product(packing, matrix)).viewed((1, packing.shape[0]))
+    return Comparison(Constant([0.0]), least, Constant([np.inf]), written, SemidefiniteCone(), points, matrix)
 
 
 def matmul(matrix: Any, v: Any, *, name: str = "the matrix") -> Any:

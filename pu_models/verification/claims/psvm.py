@@ -37,6 +37,14 @@ def duality(solver: str, data: PSVMData) -> None:
     assert_equal("the primal objective at w = Zα and its optimum", dual.primal, primal.primal, within)
 
 
+@for_all("PS-8", "the derived duals are the declared ones", data=DATA)
+def derived_dual(solver: str, data: PSVMData) -> None:
+    declared, derived = solve_dual(data, solver), solve_derived_dual(data, solver)
+    within = declared.allowance + derived[1].allowance
+    assert_equal("the derived optimum and minus the declared one", derived[0], -declared.dual, within)
+    assert_equal("the declared objective at the derived α and its optimum", derived[1].dual, declared.dual, within)
+
+
 def _pair(data: PSVMData, solver: str) -> tuple[Solution, float]:
     """The primal's ``(w, ξ)`` with the dual's ``α``, and the error allowed in the gap between them."""
     primal, dual = solve_primal(data, solver), solve_dual(data, solver)

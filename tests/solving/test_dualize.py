@@ -1,0 +1,100 @@
+"""A derived dual has the primal's optimum and multipliers, and is the textbook's where there is one."""
+
+import numpy as np
+import pyomo.environ as pyo
+import pytest
+
+import pu_models as pm
+from pu_models.verification import assert_strong_duality
+from tests.compiled import compiled
+from tests.literature import MODELS
+from tests.random_models import ATOMS, random_model
+from tests.twins import ours
+
+RNG = np.random.default_rng(0)
+X, Y = RNG.normal(size=(30, 4)), np.sign(RNG.normal(size=30))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_dual_of_a_model_from_the_literature(name):
+    assert_strong_duality(ours(MODELS[name]))
+
+
+@pytest.mark.parametrize("seed", range(len(ATOMS)))
+def test_the_dual_of_a_random_model(seed):
+    assert_strong_duality(ours(random_model(seed)))
+
+
+@pytest.mark.parametrize("sense", [pyo.minimize, pyo.maximize])
+def test_each_constraint_has_a_var_with_its_multipliers(sense):
+    m = pyo.ConcreteModel()
+    m.x, m.M = pm.variables((2, 2), bounds=(None, [3, 0.5])), pm.variables((2, 2), symmetric=True)
+    x, M, m.inner = pm.array(m.x), pm.array(m.M), pyo.Block()
+    m.band, m.cone = pm.VectorConstraint((-1, x + M, 1)), pm.VectorConstraint(M >> np.eye(2) / 4)
+    m.inner.ball = pyo.Constraint(expr=pm.norm(x) <= 1.5)
+    m.named = pyo.Constraint(
+        ["a", "b"], rule=lambda m, key: m.x[0, 0] == m.x[1, 0] if key == "a" else m.x[0, 1] >= 0.2
+    )
+    m.band[0, 0].deactivate()
+    m.band[1, 1].set_value(m.M[1, 1] >= 2)
+    cost = (
+        pm.sum_squares(x - 3 * X[:2, :2])
+        + pm.sum_squares(M + X[2:4, :2])
+        + (m.x[0, 0] + m.M[0, 1]) * m.x[0, 0]
+    )
+    m.objective = pm.Objective(expr=int(sense) * cost, sense=sense)
+    dual = pm.dualize(m)
+    first, second = assert_strong_duality(m, dual)
+    assert dual.objective.sense != sense
+    for constraint in m.component_objects(pyo.Constraint):
+        found = second.value(dual.component(constraint.name))
+        assert found == pytest.approx(first.dual(constraint), abs=2e-3), constraint.name
+
+
+def classifier(loss, weights=1):
+    m = pyo.ConcreteModel()
+    m.w, m.b = pm.variables(4), pyo.Var()
+    w = pm.array(m.w)
+    m.objective = pm.Objective(expr=pm.total(loss(1 - Y * (X @ w + m.b)), weights) + w @ w / 2)
+    return m
+
+
+def test_the_dual_of_an_svm_is_the_textbooks_on_the_same_array():
+    dual = pm.dualize(classifier(pm.pos, 3))
+    assert pm.describe(dual, names={"X": X, "y": Y}).splitlines()[:3] == [
+        "maximise    sum(u) - sum(0.5*(X.T @ (-y*u))**2)",
+        "subject to  b[1]:  sum(-y*u, axis=0, keepdims=True) == 0",
+        "variables   0 <= u[30] <= 3",
+    ]
+    assert np.shares_memory(compiled(dual).terms[0].matrix.blocks[0].data.array, X)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        pm.softplus,
+        pm.huber,
+        pm.losses.double_hinge,
+        pm.losses.squared,
+        pm.SmoothLoss(np.cosh, np.sinh, np.cosh),
+    ],
+)
+def test_a_loss_with_some_weights_of_zero(loss):
+    assert_strong_duality(classifier(loss, np.arange(30) % 3))
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda m: setattr(m.b, "domain", pyo.Integers), "'b' is an integer"),
+        (
+            lambda m: m.add_component("c", pyo.Constraint(expr=m.b * m.w[0] <= 1)),
+            "'c' is not known to be convex",
+        ),
+        (lambda m: m.objective.set_value(m.objective.expr - abs(m.b)), "abs in 'objective' is subtracted"),
+    ],
+)
+def test_a_model_that_is_not_convex_is_refused_by_name(edit, message):
+    edit(m := classifier(pm.softplus))
+    with pytest.raises(pm.ModelError, match=message):
+        pm.dualize(m)
