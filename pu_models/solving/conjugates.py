@@ -126,7 +126,10 @@ def in_dual_cone(cone: cones.Cone, y: Any) -> Comparison:
         points, mean = y / shares, atoms.NegativeGeometricMean(shares[:2])
         row = abs(points[:, 2]) + mean(points[:, :2], axis=1) <= 0
     elif isinstance(cone, cones.ExponentialCone):
-        points, row = y @ [[1, -1, 0], [-1, 0, 0], [0, 0, 1]], pm.rel_entr(-y[:, 0], y[:, 2]) <= y[:, 1] - y[:, 0]
+        points, row = (
+            y @ [[1, -1, 0], [-1, 0, 0], [0, 0, 1]],
+            pm.rel_entr(-y[:, 0], y[:, 2]) <= y[:, 1] - y[:, 0],
+        )
     else:
         points, row = y, pm.norm(y[:, 1:], axis=1) <= y[:, 0]
     worst = pm.vector(pm.Vector(row.body).max()) <= 0

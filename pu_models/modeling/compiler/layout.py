@@ -155,7 +155,9 @@ def _is_cone(owner: Any) -> bool:
 
 
 def _size(owner: Any) -> int:
-    return (owner.comparison.points or owner.comparison.body).size if isinstance(owner, VectorConstraint) else 1
+    return (
+        (owner.comparison.points or owner.comparison.body).size if isinstance(owner, VectorConstraint) else 1
+    )
 
 
 def _value(param: Any) -> Any:

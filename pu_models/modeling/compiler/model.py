@@ -12,14 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._pyomo import collector_paused
-from ...problem import Indices, Matrix, ModelError, PerRow, Problem, Rows, SparseData, compact, spread
-from ...problem.cones import SemidefiniteCone
+from ...problem import Indices, Matrix, ModelError, PerRow, Problem, Rows, compact, spread
 from ...problem.convexity import with_convex_quadratic
 from ..components.constraint import NO_ROWS, VectorConstraint
 from ..components.models import active_components
 from ..expressions.expansion import entry
 from ..expressions.graph import Array, Scalar
-from . import maps
 from .columns import Slots, read_bounds
 from .forms import Form, parameter_value
 from .layout import Layout
@@ -246,9 +244,8 @@ def _cone_rows(lowering: Lowering, owner: Any, z: Affine) -> Rows:
     if not np.isfinite(z.offset).all():
         raise not_finite(owner)
     rows = _rows(lowering, owner.name, owner, z, 0.0, np.inf)
-    return lowering.memo.keyed(
-        (_cone_rows, rows), lambda: replace(rows, cone=SemidefiniteCone(), width=z.size)
-    )
+    cone, width = owner.comparison.cone, owner.comparison.points.shape[1]
+    return lowering.memo.keyed((rows, cone, width), lambda: replace(rows, cone=cone, width=width))
 
 
 def _function_row(lowering: Lowering, name: str, lower: PerRow, upper: PerRow, body: Any) -> Rows:

@@ -15,7 +15,6 @@ import numpy as np
 
 from ..._pyomo import own_bounds
 from ...problem import Floats, ModelError, PerRow, spread
-from ...problem.cones import SemidefiniteCone
 from ..autodiff.gradient import gradient
 from ..components.variables import ArrayVar
 from ..expressions.evaluation import Evaluator

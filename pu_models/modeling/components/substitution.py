@@ -30,7 +30,8 @@ class Substitution:
         if isinstance(component, VectorConstraint):
             rows, old = [row for row in rows if row.replaced], component.comparison
             comparison = replace(
-                old, **{name: self._of(getattr(old, name)) for name in ("body", "written", "points", "matrix")}
+                old,
+                **{name: self._of(getattr(old, name)) for name in ("body", "written", "points", "matrix")},
             )
         expressions = [self._of(row.expr) for row in rows]
 

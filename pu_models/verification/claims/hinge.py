@@ -186,6 +186,24 @@ def hinge_dual(solver: str, data: HingeData) -> None:
     _assert_solves_step(fit, np.asarray(result.dual(model.margin)), np.zeros(len(data.y)))
 
 
+@for_all("HR-7", "the derived dual is the textbook's", data=DATA, slopes=SLOPES)
+def derived_dual(solver: str, data: HingeData, slopes: Floats) -> None:
+    model = pm.weighted_hinge(**vars(data))
+    dual, fit = pm.dualize(model), solve(model, data, solver)[1]
+    beta = -slopes * fit.share
+    pull = (data.y * beta) @ data.phi
+    linear, square = beta.sum(), pull @ pull / (2 * data.lam)
+    within = ROUNDING * (1 + linear + norm(beta @ np.abs(data.phi)) ** 2 / data.lam)
+    assert_equal(
+        "the derived and the textbook's objective", objective_at(dual, margin=beta), linear - square, within
+    )
+    result, optimum = pm.solve(dual, solver), fit.objective(hinge(fit.z))
+    beta, limit = np.asarray(result.value(dual.margin)), fit.share / 2
+    assert_equal("the derived and the primal optimum", result.objective, optimum, 2 * ACCURACY * fit.size)
+    assert_at_most("|β − w/4n| and w/4n", np.abs(beta - limit / 2), limit / 2, ACCURACY * (1 + limit))
+    assert_equal("y⊤β", data.y @ beta, 0, ACCURACY * (1 + beta.sum()))
+
+
 @for_all("HR-5", "the standard forms of the hinge and of a step", data=DATA, a=SLOPES)
 def hinge_standard_form(solver: str, data: HingeData, a: Floats) -> None:
     rows, columns = data.phi.shape

@@ -16,7 +16,7 @@ from ..search import event
 from ..strategies import PSVMData, psvm_data
 from .claim import for_all
 from .compare import ACCURACY, ROUNDING, assert_at_most, assert_equal, gradient_allowance, norm, radius
-from .psvm_reference import Solution, parts, solve_dual, solve_primal
+from .psvm_reference import Solution, parts, primal_model, solve_dual, solve_primal
 
 DATA = psvm_data()
 NORMALIZABLE = DATA.filter(lambda data: np.ptp(data.y) > 0 and np.ptp(data.K, axis=0).any())
@@ -39,10 +39,13 @@ def duality(solver: str, data: PSVMData) -> None:
 
 @for_all("PS-8", "the derived duals are the declared ones", data=DATA)
 def derived_dual(solver: str, data: PSVMData) -> None:
-    declared, derived = solve_dual(data, solver), solve_derived_dual(data, solver)
-    within = declared.allowance + derived[1].allowance
-    assert_equal("the derived optimum and minus the declared one", derived[0], -declared.dual, within)
-    assert_equal("the declared objective at the derived α and its optimum", derived[1].dual, declared.dual, within)
+    declared, derived = solve_dual(data, solver), pm.dualize(primal_model(data))
+    result = pm.solve(derived, solver)
+    plus, minus = parts(result.value(derived.lower) + result.value(derived.upper))
+    found = replace(declared, alpha_plus=plus, alpha_minus=minus)
+    within = declared.allowance + found.allowance
+    assert_equal("the derived optimum and minus the declared one", result.objective, -declared.dual, within)
+    assert_equal("the declared objective at the derived α and its optimum", found.dual, declared.dual, within)
 
 
 def _pair(data: PSVMData, solver: str) -> tuple[Solution, float]:

@@ -89,13 +89,16 @@ class Solution:
         return gradient_allowance(self.r_size, self.dual)
 
 
+def primal_model(data: PSVMData) -> Any:
+    """The primal that goes with the data's ``C`` and ``ε``."""
+    if data.epsilon is None:
+        return pm.psvm_primal(data.X, data.Z, data.y, C=cast(float, data.C))
+    return pm.psvm_selection_primal(data.X, data.Z, data.y, epsilon=data.epsilon, C=data.C)
+
+
 def solve_primal(data: PSVMData, solver: str) -> Solution:
     """Solve the primal. ``α`` comes from its multipliers."""
-    if data.epsilon is None:
-        model = pm.psvm_primal(data.X, data.Z, data.y, C=cast(float, data.C))
-    else:
-        model = pm.psvm_selection_primal(data.X, data.Z, data.y, epsilon=data.epsilon, C=data.C)
-    result = pm.solve(model, solver)
+    result = pm.solve(model := primal_model(data), solver)
     alpha = np.asarray(result.dual(model.lower) + result.dual(model.upper))
     plus, minus = (0 * alpha, 0 * alpha) if data.C is None else _values(result, model.xi_plus, model.xi_minus)
     solution = Solution(data, np.asarray(result.value(model.w)), plus, minus, *parts(alpha))
