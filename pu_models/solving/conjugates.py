@@ -15,15 +15,26 @@ import numpy as np
 from .. import modeling as pm
 from ..modeling.expressions.conversion import expression
 from ..modeling.expressions.vector import Comparison
-from ..problem import Atom, Floats, PerRow, PiecewiseLinear, PiecewiseQuadratic, SmoothLoss, atoms, cones
+from ..problem import (
+    Atom,
+    Floats,
+    PerRow,
+    PiecewiseLinear,
+    PiecewiseQuadratic,
+    SmoothLoss,
+    Term,
+    atoms,
+    cones,
+)
 from ..problem.arrays import shared
 
 _BISECTIONS = 72  # halvings of the range of asinh(z), which leave all the digits of any z
 
 
 class Conjugate(NamedTuple):
-    """``f*(s)`` for ``low ≤ s ≤ high``. Both functions take ``u`` with a row for each group, and ``w``.
+    """``f*(s)`` for ``low ≤ s ≤ high``. Both functions take ``u`` and ``w``.
 
+    ``u`` has a row for each group, or is the one symmetric matrix.
     ``value`` gives the sum over the groups, and ``rows`` the further constraints of the domain.
     """
 
@@ -33,8 +44,12 @@ class Conjugate(NamedTuple):
     rows: Callable[[Any, Any], list[Any]] = lambda u, w: []
 
 
-def conjugate(atom: Atom) -> Conjugate | None:
-    """The atom's conjugate if that is made of atoms; otherwise its graph must serve."""
+def conjugate(term: Term) -> Conjugate | None:
+    """The conjugate of a term's atom if that is made of atoms; otherwise its graph must serve."""
+    if isinstance(atom := term.loss, atoms.NegativeLogDet) and len(term.weights) == 1:
+        return Conjugate(value=lambda U, w: -w * (pm.log_det(-U / w) + len(U)))
+    if isinstance(atom, atoms.LambdaMax) and len(term.weights) == 1:
+        return Conjugate(rows=lambda U, w: [U >> 0, pm.vector(np.trace(U)) == w])
     if (polynomial := atom.polynomial) is not None:
         a, b, c = polynomial
         return Conjugate(
@@ -48,7 +63,7 @@ def conjugate(atom: Atom) -> Conjugate | None:
     if isinstance(atom, PiecewiseLinear):  # The kinks and the slopes change places.
         kinks = atom.envelope()[1]
         return Conjugate(*atom.slope_range, _of_slopes(PiecewiseLinear(kinks, -atom.value(kinks))))
-    if isinstance(atom, atoms.AbsolutePower):
+    if isinstance(atom, atoms.AbsolutePower) and atom.p < 2:  # Beyond, the curvature at 0 would be infinite.
         p, q = atom.p, atom.p / (atom.p - 1)
         return Conjugate(value=_of_slopes(lambda s: (p - 1) / p**q * abs(s) ** q))
     if isinstance(atom, atoms.SumLargest):

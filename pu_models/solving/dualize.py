@@ -77,7 +77,7 @@ def dualize(model: Any) -> pyo.ConcreteModel:
     for feature in {"integer", "nonlinear"} & problem.needs.keys():
         fault = "is an integer" if feature == "integer" else "is not known to be convex"
         raise ModelError(f"'{problem.needs[feature]}' {fault}, so the model has no exact dual. Relax it.")
-    lifted = [term for term in problem.terms if term.concave or conjugate(term.loss) is None]
+    lifted = [term for term in problem.terms if term.concave or conjugate(term) is None]
     for term in (*lifted, *problem.nodes):
         if graph_needs(term) is None:
             fault = "is subtracted, which is not convex" if term.concave else "has no graph. Give it one"
@@ -229,11 +229,14 @@ class _Dual:
 
     def _add_term(self, term: Term, u: Any = None, name: str = "u") -> None:
         """``b⊤u − w⊤f*(u/w)``, with a Var for ``u`` unless it is given."""
-        f, w = conjugate(term.loss) or Conjugate(), shared(term.weights)
+        f, w = conjugate(term) or Conjugate(), shared(term.weights)
         each = np.repeat(term.weights, term.width)
         low, high = (each * np.where(each == 0, 0.0, side) for side in (f.low, f.high))
         shape = (len(each),) if term.loss.entrywise else (len(term.weights), term.width)
-        if u is None:
+        if getattr(term.loss, "symmetric", False):
+            u = pm.array(self._add(name, pm.variables((isqrt(term.width),) * 2, symmetric=True)))
+            self._pulls.append((term.matrix, pm.vector(u)))
+        elif u is None:
             u = self._variables(name, shape, low, high)
             self._pulls.append((term.matrix, pm.vector(u)))
         else:
@@ -295,7 +298,7 @@ def _is_dense(block: Block) -> bool:
 
 
 def _on_own_variables(term: Term) -> bool:
-    blocks = term.matrix.blocks
+    blocks = () if getattr(term.loss, "symmetric", False) else term.matrix.blocks
     return len(blocks) == 1 and isinstance(blocks[0], DiagonalBlock) and bool(np.all(blocks[0].scale))
 
 

@@ -5,6 +5,8 @@ import pyomo.environ as pyo
 import pytest
 
 import pu_models as pm
+from pu_models.backend.registry import backend_class
+from pu_models.reductions.epigraph import Lifting
 from pu_models.verification import assert_strong_duality
 from tests.compiled import compiled
 from tests.literature import MODELS
@@ -20,9 +22,19 @@ def test_the_dual_of_a_model_from_the_literature(name):
     assert_strong_duality(ours(MODELS[name]))
 
 
+def least_by_clarabel(model):
+    """The backend's own optimum. A dual with many cones has free variables that are slow to certify."""
+    problem = compiled(model)
+    conic = Lifting(problem, [term for term in problem.atoms if term.feature != "quadratic"]).problem
+    return conic.objective(backend_class("clarabel")().solve(conic, pm.Options(tol=1e-8)).x)
+
+
 @pytest.mark.parametrize("seed", range(len(ATOMS)))
 def test_the_dual_of_a_random_model(seed):
-    assert_strong_duality(ours(random_model(seed)))
+    primal = ours(random_model(seed))
+    assert -least_by_clarabel(pm.dualize(primal)) == pytest.approx(
+        least_by_clarabel(primal), rel=1e-5, abs=1e-5
+    )
 
 
 @pytest.mark.parametrize("sense", [pyo.minimize, pyo.maximize])

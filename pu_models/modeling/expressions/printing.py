@@ -20,7 +20,7 @@ from .nodes import Add, Applied, Constant, Multiply, Operator, Product, Quadrati
 from .referenced import Referenced
 
 _LEVELS = 40  # what lies deeper is shown as "…"
-_ITEMS = 12  # a longer sum or list is shown by its ends
+_ITEMS = 16  # a longer sum or list is shown by its ends
 _NODES = 300  # of one line, however its parts are shared
 _SHORT = 4  # indices, up to which a list of them is written out
 
