@@ -34,6 +34,8 @@ WORKLOADS = {
     "GROUP": own_models.group,
     "SOFTMAX": own_models.softmax,
     "AGAIN": own_models.again,
+    "CONTROL": own_models.control,
+    "GROWTH": own_models.growth,
     "BLOCKS": own_models.blocks,
     "import": own_models.importing,
 }

@@ -26,8 +26,10 @@ def _auto(build):
     return best_of(partial(_solved, build))
 
 
-def _memory(name, build, nbytes):
-    return memory_row(f"{name}, extra memory", peak_memory(partial(_solved, build)), "the data", nbytes, 2)
+def _memory(name, build, nbytes, target=2):
+    return memory_row(
+        f"{name}, extra memory", peak_memory(partial(_solved, build)), "the data", nbytes, target
+    )
 
 
 def lasso():
@@ -55,8 +57,8 @@ def text():
         name = f"TEXT, {loss.replace('_', ' ')}"
         build = partial(pm.warm_start_svm, features, y, w0=np.zeros(features.shape[1]), lam=1, loss=loss)
         theirs = best_of(partial(peers.linear_svc, features, y, loss))
-        yield Comparison(name, _auto(build), "`LinearSVC`", theirs).within(5)
-        yield _memory(name, build, features.data.nbytes + features.indices.nbytes)
+        yield Comparison(name, _auto(build), "`LinearSVC`", theirs).within(4)
+        yield _memory(name, build, features.data.nbytes + features.indices.nbytes, 1.5)
 
 
 def kernel():
@@ -165,6 +167,76 @@ def again():
         return objective
 
     yield Comparison("AGAIN", best_of(mine), "CVXPY with a Parameter", best_of(theirs)).within(1)
+
+
+def control():
+    """Model predictive control: 200 solves of one small QP, from a new state each time."""
+    import cvxpy as cp
+
+    rng = np.random.default_rng(1)
+    A, B, states = (
+        np.linalg.qr(rng.normal(size=(8, 8)))[0],
+        rng.normal(size=(8, 3)),
+        2 * rng.normal(size=(200, 8)),
+    )
+
+    def mine():
+        model = pyo.ConcreteModel()
+        model.X, model.U = pm.variables((8, 21)), pm.variables((3, 20), bounds=(-1, 1))
+        X, U, model.state = pm.array(model.X), pm.array(model.U), pm.ArrayParam(states[0])
+        model.start = pm.VectorConstraint(X[:, 0] == model.state)
+        model.steps = pm.VectorConstraint(X[:, 1:] == A @ X[:, :-1] + B @ U)
+        model.objective = pm.Objective(expr=pm.sum_squares(X) + pm.sum_squares(U) / 10)
+        return sum(pm.solve(model).objective for model.state.value in states)
+
+    def theirs():
+        X, U, state = cp.Variable((8, 21)), cp.Variable((3, 20), bounds=[-1, 1]), cp.Parameter(8)
+        rows = [X[:, 0] == state, X[:, 1:] == A @ X[:, :-1] + B @ U]
+        problem = cp.Problem(cp.Minimize(cp.sum_squares(X) + cp.sum_squares(U) / 10), rows)
+        return sum(problem.solve("CLARABEL") for state.value in states)
+
+    yield Comparison("CONTROL", best_of(mine), "CVXPY with a Parameter", best_of(theirs)).within(1)
+
+
+def growth():
+    """Models whose matrices would fill if they were multiplied out, at two sizes that are ten times apart."""
+    rng = np.random.default_rng(0)
+    step, tables = 0.95 * np.linalg.qr(rng.normal(size=(4, 4)))[0], rng.normal(size=(400, 30, 4))
+
+    def recurrence(x):
+        state, cost = np.ones(4), 0
+        for push in x:
+            cost += pm.sum_squares(state := step @ state + push)
+        return cost
+
+    cases = {
+        "a recurrence of 300 steps": (300, recurrence),
+        "a sum of 400 products": (400, lambda x: pm.sum_squares(sum(map(pm.matmul, tables, x)) - 1)),
+        "12,000 entries less their mean": (3000, lambda x: pm.sum_squares(x - x.mean())),
+        "a running sum of 12,000 entries": (3000, lambda x: pm.sum_squares(np.cumsum(x))),
+    }
+
+    def build(rows, cost):
+        model = pyo.ConcreteModel()
+        model.x = pm.variables((rows, 4))
+        x = pm.array(model.x)
+        model.objective = pm.Objective(
+            expr=cost(x) + pm.sum_squares(x - np.sin(np.arange(x.size)).reshape(x.shape))
+        )
+        return model
+
+    for name, (rows, cost) in cases.items():
+        large, small = (_auto(partial(build, size, cost)) for size in (rows, rows // 10))
+        yield Comparison(f"GROWTH, {name}", large, "a tenth of it", small).within(12)
+
+    def declared():
+        model = pyo.ConcreteModel()
+        model.x = pm.variables(10**6, initialize=1)
+        return pyo.value(pm.array(model.x).sum())
+
+    yield memory_row(
+        "GROWTH, a million variables, summed", peak_memory(declared), "their values", 8 * 10**6, 6
+    )
 
 
 def blocks():

@@ -43,7 +43,7 @@ def reformulate(model: Any) -> Reformulation:
 
     Variables, constraints and the objective keep their names and indices, and Params become numbers. The
     slacks are ``slack_variables``, and their rows ``slack_rows``. A norm becomes a quadratic constraint, and
-    a smooth or subtracted atom its formula, which only an NL file can hold.
+    a smooth or subtracted atom its formula, in ``formulas``, which only an NL file can hold.
 
     To Pyomo this is the transformation ``"pu.reformulate"``; the model from its ``create_using`` has
     ``restore()`` too.
@@ -106,7 +106,8 @@ def _write(block: Any, problem: Problem, layout: Layout, variables: list[Any]) -
     slacks, graphs = pyo.VarList(), pyo.ConstraintList()
     _add(block, "slack_variables", slacks)
     _add(block, "slack_rows", graphs)
-    writer = StockWriter(problem, variables, slacks, graphs)
+    _add(block, "formulas", formulas := pyo.Expression(pyo.NonNegativeIntegers))
+    writer = StockWriter(problem, variables, slacks, graphs, formulas)
     rows, expression = list(writer.rows()), writer.objective()
     objective = pyo.Objective(
         expr=expression if layout.sign > 0 else -expression, sense=layout.objective.sense

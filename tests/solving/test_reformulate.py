@@ -90,3 +90,24 @@ def test_pyomo_knows_the_transformation():
     transformation.apply_to(m := piecewise())
     pyo.SolverFactory("highs").solve(m)
     assert pyo.value(m.gain.expr) == pytest.approx(best, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "cost",
+    [
+        lambda z: pm.softplus(z).sum(),
+        lambda z: (abs(z) ** 1.5).sum() + pm.norm(z),
+        lambda z: pm.maximum(pm.softplus(z), pm.exp(-z)).sum(),
+        lambda z: 2 * pm.pos(z).sum() - pm.huber(z, 0.5).sum() / 8,
+        lambda z: -pm.pos(abs(z) - 1).sum() / 8,
+    ],
+)
+def test_our_own_solve_takes_the_reformulated_model(cost):
+    m = pyo.ConcreteModel()
+    m.x = pm.variables(2)
+    x = pm.vector(m.x)
+    m.objective = pm.Objective(
+        expr=cost(np.array([[1.0, 2], [3, -1], [0, 1]]) @ x - 1) + 4 * pm.sum_squares(x - 1)
+    )
+    stock = pm.reformulate(m).model.clone()
+    assert pm.solve(stock).objective == pytest.approx(pm.solve(m).objective, rel=1e-5)

@@ -16,6 +16,7 @@ from pyomo.core.expr.visitor import StreamBasedExpressionVisitor
 from ..._pyomo import Call, operation
 from ...problem import Function, ModelError, Problem
 from ..expressions.evaluation import constant_value
+from ..expressions.expansion import meant
 from ..expressions.graph import is_entry
 from .function import TapeFunction
 from .rules import RULES, atom_rule
@@ -85,7 +86,7 @@ class _Reader(StreamBasedExpressionVisitor):
         return False, leaf
 
     def enterNode(self, node: Any) -> tuple[Any, list[_Operand]]:
-        return (self._stand_ins.pop(id(node)),) if id(node) in self._stand_ins else node.args, []
+        return (self._stand_ins.pop(id(node)),) if id(node) in self._stand_ins else meant(node), []
 
     def exitNode(self, node: Any, operands: list[_Operand]) -> _Operand:
         self._seen[id(node)] = (node, result := self._operation(node, operands))

@@ -25,7 +25,7 @@ from ...problem import ModelError
 from ..expressions.atoms import ABSOLUTE, power, squares_over
 from ..expressions.conversion import expression as as_node
 from ..expressions.evaluation import constant_value
-from ..expressions.expansion import variable_behind
+from ..expressions.expansion import meant, variable_behind
 from ..expressions.graph import Array, Scalar, is_entry, operands, post_order
 from ..expressions.nodes import Applied, Constant, Join, Multiply, Scalars, Total
 
@@ -281,7 +281,7 @@ def _variable_operands(node: Scalar) -> Sequence[Scalar]:
         return ()
     if isinstance(node, nodes.Expr_ifExpression) and pyo.is_fixed(below[0]):
         return [below[1] if pyo.value(below[0]) else below[2]]  # The other branch need have no value.
-    return below
+    return meant(node)
 
 
 def _weights(node: Scalar, below: list[_Facts]) -> Sequence[float] | None:

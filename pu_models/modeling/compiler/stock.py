@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
 import scipy.sparse as sp
-from pyomo.core.expr import LinearExpression, MonomialTermExpression
 
 from ..._pyomo import Call
 from ...problem import Floats, ModelError, Problem, Rows, Sparse, Term
-from ..expressions.expansion import written_atom
+from ..expressions.expansion import AtomFunction, remembered, written_atom
 from ..expressions.graph import Scalar
 
 
@@ -22,18 +21,24 @@ class StockWriter:
     """Writes a problem over the ``declared`` variables, which stand for its first columns.
 
     The other columns, and whatever else it needs, go into ``slacks``, a VarList. ``graphs`` is a
-    ConstraintList for the cones and the nodes.
+    ConstraintList for the cones and the nodes. ``formulas`` is an Expression over the whole numbers; if it is
+    given, it gets the formula of each entrywise atom, in which our own compiler sees the atom again.
     """
 
-    def __init__(self, problem: Problem, declared: Sequence[Any], slacks: Any, graphs: Any) -> None:
+    def __init__(
+        self, problem: Problem, declared: Sequence[Any], slacks: Any, graphs: Any, formulas: Any = None
+    ) -> None:
         self._problem, self._slacks, self._graphs, self.x = problem, slacks, graphs, list(declared)
-        added = slice(len(declared), None)
+        self._formulas, added = formulas, slice(len(declared), None)
         self.x += map(self._slack, problem.lb[added].tolist(), problem.ub[added].tolist())
         for column in problem.integers[problem.integers >= len(declared)]:
             self.x[column].domain = pyo.Integers
         for node in problem.nodes:
             for column, value in zip(node.columns, self._values(node), strict=True):
-                graphs.add(value == self.x[column] if node.concave else value - self.x[column] <= 0)
+                if node.concave:  # A bound would not hold it down, and an equation would hide its curvature.
+                    self.x[column] = value
+                else:
+                    graphs.add(value - self.x[column] <= 0)
 
     def objective(self) -> Scalar:
         """The expression to minimise. Sums of squares are multiplied out."""
@@ -90,21 +95,23 @@ class StockWriter:
         arguments = self._linear(term.matrix.to_sparse(), term.offset)
         for row in range(len(term.weights)):
             group = arguments[row * term.width : (row + 1) * term.width]
-            if isinstance(value := written_atom(term.loss.take(slice(row, row + 1)), group), Call):
+            if isinstance(value := written_atom(atom := term.loss.take(slice(row, row + 1)), group), Call):
                 raise ModelError(
                     f"'{term.loss.name}' in '{term.name}' has no Pyomo expression. Use pm.solve; or give a "
                     "SmoothLoss its expression=..., and an atom of your own its formula()."
                 )
-            yield value
+            yield (
+                value
+                if self._formulas is None or not atom.entrywise
+                else remembered(self._formulas, value, Call(group, AtomFunction(atom)))
+            )
 
     def _linear(self, matrix: Sparse, offset: Floats) -> list[Scalar]:
         matrix = sp.csr_array(matrix)
-        pairs = zip(matrix.data.tolist(), matrix.indices.tolist(), strict=True)
-        terms = [MonomialTermExpression((a, self.x[j])) if a else None for a, j in pairs]
-        rows = ([t for t in terms[i:j] if t is not None] for i, j in pairwise(matrix.indptr.tolist()))
+        terms = [a * self.x[j] for a, j in zip(matrix.data.tolist(), matrix.indices.tolist(), strict=True)]
+        rows = (compress(terms[i:j], matrix.data[i:j]) for i, j in pairwise(matrix.indptr.tolist()))
         return [
-            LinearExpression(row + [constant] * (constant != 0)) if row else constant
-            for row, constant in zip(rows, offset.tolist(), strict=True)
+            pyo.quicksum(row, 0.0) + constant for row, constant in zip(rows, offset.tolist(), strict=True)
         ]
 
     def _slack(self, lower: float, upper: float) -> Any:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 import numpy as np
 import pyomo.environ as pyo
 import scipy.sparse as sp
+from pyomo.core.base.expression import ExpressionData
 from pyomo.core.expr.numeric_expr import LinearExpression, MonomialTermExpression
 
 from ..._pyomo import Call
@@ -16,7 +18,7 @@ from ...problem.arrays import RowChoice, pick
 from ...problem.atoms.atom import Kink
 from .dispatch import dispatch
 from .evaluation import current_value
-from .graph import ALL, Array, EntryData, Scalar, Sweep, listed, post_order
+from .graph import ALL, Array, EntryData, Scalar, Sweep, listed, operands, post_order
 from .nodes import Applied, Constant, Multiply, Operator, QuadraticForm, Scalars, Stored, Take, atom_values
 from .referenced import Referenced
 
@@ -207,6 +209,23 @@ class AtomFunction:
             f"'{self.name}' has no Pyomo expression here, which Pyomo's own solvers and writers need. "
             "Use pm.solve; or give a SmoothLoss its expression=..., and an atom of your own its formula()."
         )
+
+
+def remembered(formulas: Any, formula: Scalar, call: Call) -> Scalar:
+    """A new entry of a stock Expression, which is ``formula`` to Pyomo and ``call`` to `meant`."""
+    calls = vars(formulas).setdefault("calls", [])
+    formulas[len(calls)] = formula
+    calls.append((formula, call))
+    return formulas[len(calls) - 1]
+
+
+def meant(node: Scalar) -> Sequence[Scalar]:
+    """The operands of a node of Pyomo's, with the atom in place of a formula that is `remembered`."""
+    if isinstance(node, ExpressionData) and (calls := getattr(node.parent_component(), "calls", None)):
+        formula, call = calls[node.index()]
+        if node.expr is formula:
+            return (call,)
+    return operands(node)
 
 
 def written_atom(atom: Atom, group: list[Scalar]) -> Scalar:
