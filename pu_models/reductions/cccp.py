@@ -13,7 +13,8 @@ import numpy as np
 from ..backend import Options, Start, Status
 from ..certificate.curvature import may_bend_down
 from ..problem import Floats, Node, Problem, Term
-from .solver import Outcome, Reduction, Solver
+from .plan import Loop
+from .solver import Outcome, Solve
 
 _ON_KINK = 1e-7  # An argument this near a kink is on it, whichever way the solver rounded.
 _MAX_STEPS = 1000
@@ -22,21 +23,21 @@ _SINGLE_TRIES = 8  # Each costs a solve, and the combinations are exponentially 
 Tangents: TypeAlias = dict[Term, Floats]
 
 
-class Cccp(Reduction):
+class Cccp(Loop):
     """Lets a backend take atoms that are subtracted from the objective."""
 
-    def can_remove(self, term: Term) -> bool:
+    @classmethod
+    def can_remove(cls, term: Term, features: frozenset[str]) -> bool:
         return term.concave and term.loss.convex
 
-    def __call__(self, problem: Problem, options: Options) -> Outcome:
-        if not any(map(self.removes, problem.atoms)):
-            return self.inner(problem, options)
+    def run(self, problem: Problem, options: Options) -> Outcome:
         # All go together, since one may stand inside another.
-        return _Procedure(self.inner, problem, list(filter(self.can_remove, problem.atoms)), options).run()
+        concave = [term for term in problem.atoms if self.can_remove(term, self.rest.features)]
+        return _Procedure(self.rest, problem, concave, options).run()
 
 
 class _Procedure:
-    def __init__(self, solver: Solver, problem: Problem, concave: list[Term], options: Options) -> None:
+    def __init__(self, solver: Solve, problem: Problem, concave: list[Term], options: Options) -> None:
         self.solver, self.problem, self.concave, self.options = solver, problem, concave, options
         self.iterations = 0
         self.seen: set[bytes] = set()

@@ -19,18 +19,23 @@ from ..problem import DiagonalBlock, Floats, Mask, Node, Problem, Term
 from ..problem.arrays import concatenate
 from ..problem.atoms import DotSort, Norm
 from ..problem.operators.products import transposed_sum
-from .solver import Outcome, Reduction, Solve
+from .plan import Loop, Plan
+from .solver import Outcome, Solve
 
 _FIRST = 60  # variables; fewer are solved no faster
 _WORTH = 0.25  # work on the data, below which the rounds cost more than they save
 _MOST = 0.4  # share of the variables, beyond which all are taken
 
 
-class ColumnGeneration(Reduction):
+class ColumnGeneration(Loop):
     """Gives the backend only those of a sparse solution's variables that may not be zero."""
 
-    def __call__(self, problem: Problem, options: Options) -> Outcome:
-        return on_few_columns(self.inner, problem, options, self.clock) or self.inner(problem, options)
+    @classmethod
+    def accepts(cls, problem: Problem, rest: Plan) -> bool:
+        return problem.n_variables > 3 * _FIRST and bool(problem.atoms)
+
+    def run(self, problem: Problem, options: Options) -> Outcome | None:
+        return on_few_columns(self.rest, problem, options, self.clock)
 
 
 def on_few_columns(solve: Solve, problem: Problem, options: Options, clock: Clock) -> Outcome | None:

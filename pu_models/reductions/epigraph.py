@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -30,7 +31,8 @@ from ..problem import (
 )
 from ..problem.arrays import shared
 from ..problem.atoms.graph import ARGUMENT, Affine, Graph
-from .solver import Outcome, Reduction, Solve
+from .plan import Plan, Rewrite
+from .solver import Outcome, Solve
 
 _CONIC = frozenset({"second_order_cone", "exponential_cone"})
 CONES = _CONIC | {"power_cone", "semidefinite_cone"}
@@ -38,29 +40,10 @@ _NEEDS: WeakKeyDictionary[Term, set[str] | None] = WeakKeyDictionary()
 _SQUARE = QuadraticLoss(1, 0, 0)
 
 
-class Epigraph(Reduction):
-    """Gives a backend the graph of each convex atom that it does not take as it is."""
-
-    def can_remove(self, term: Term) -> bool:
-        # Newton steps on a smooth atom beat its cones, unless the backend is made for those.
-        if term.loss.smooth and not (
-            term.feature in ("atom", "smooth_atom", "any_smooth") and self.accepts >= _CONIC
-        ):
-            return False
-        return (needs := graph_needs(term)) is not None and needs <= self.accepts
-
-    def __call__(self, problem: Problem, options: Options) -> Outcome:
-        return by_graphs(self.inner, problem, options, self.removes)
-
-
 def by_graphs(solve: Solve, problem: Problem, options: Options, chosen: Callable[[Term], bool]) -> Outcome:
     """Solve with the ``chosen`` atoms replaced by their graphs."""
-    if not (atoms := list(filter(chosen, problem.atoms))):
-        return solve(problem, options)
-    lifting = Lifting(problem, atoms)
-    return lifting.invert(
-        solve(lifting.problem, replace(options, start=options.start and lifting.start(options.start)))
-    )
+    atoms = list(filter(chosen, problem.atoms))
+    return Lifting(problem, atoms).solved_by(solve, options) if atoms else solve(problem, options)
 
 
 def graph_needs(term: Term) -> set[str] | None:
@@ -118,11 +101,24 @@ class _Lifted:
         return np.repeat(self.term.weights, len(square) // len(self.term.weights))
 
 
-class Lifting:
+class Lifting(Rewrite):
     """``problem`` is ``original`` with some of its atoms replaced by their graphs.
 
     The value of a term joins the objective. That of a node stays below the node's columns.
     """
+
+    @classmethod
+    def can_remove(cls, term: Term, features: frozenset[str]) -> bool:
+        # Newton steps on a smooth atom beat its cones, unless the backend is made for those.
+        if term.loss.smooth and not (
+            term.feature in ("atom", "smooth_atom", "any_smooth") and features >= _CONIC
+        ):
+            return False
+        return (needs := graph_needs(term)) is not None and needs <= features
+
+    @classmethod
+    def apply(cls, problem: Problem, options: Options, rest: Plan) -> Self:
+        return cls(problem, cls.removed(problem, rest))
 
     def __init__(self, original: Problem, atoms: Iterable[Term]) -> None:
         self._original, self._lb, self._ub = original, [original.lb.copy()], [original.ub.copy()]

@@ -5,34 +5,47 @@ That is done for a variable, and for the difference of two. The new point stands
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..backend import Options
 from ..problem import DataBlock, DenseData, Floats, Problem, Sparse, Term
-from .solver import Outcome, Reduction
+from .plan import Plan, Rewrite
+from .solver import Outcome
 
 _NEGLIGIBLE = (1e-5, 1e-7, 1e-9)  # of an atom's largest argument, or of 1; interior points near a tie slowly
 
 
-class ExactZeros(Reduction):
-    """Snaps a point onto the kinks at zero that it lies beside."""
+@dataclass(eq=False)
+class ExactZeros(Rewrite):
+    """Leaves the problem as it is, and snaps its answer onto the kinks at zero that it lies beside."""
 
-    def __call__(self, problem: Problem, options: Options) -> Outcome:
-        outcome = self.inner(problem, options)
-        atoms = list(filter(_has_kink_at_zero, problem.atoms))
-        if not atoms or not outcome.usable:
+    problem: Problem
+    tol: float
+
+    @classmethod
+    def accepts(cls, problem: Problem, rest: Plan) -> bool:
+        return any(map(_has_kink_at_zero, problem.atoms))
+
+    @classmethod
+    def apply(cls, problem: Problem, options: Options, rest: Plan) -> Self:
+        return cls(problem, options.tol)
+
+    def invert(self, outcome: Outcome) -> Outcome:
+        if not outcome.usable:
             return outcome
-        verdict = outcome.verdict(problem, options.tol)
+        problem, atoms = self.problem, list(filter(_has_kink_at_zero, self.problem.atoms))
+        verdict = outcome.verdict(problem, self.tol)
         for negligible in _NEGLIGIBLE:
             rows = sp.vstack([_vanishing(term, verdict.x, negligible) for term in atoms], format="csr")
             x = _snapped(problem, verdict.x, rows)
             if np.array_equal(x, verdict.x):
                 break
-            there = (snapped := replace(outcome, x=x)).verdict(problem, options.tol)
-            if there.residual <= max(options.tol, verdict.residual) and there.ok:
+            there = (snapped := replace(outcome, x=x)).verdict(problem, self.tol)
+            if there.residual <= max(self.tol, verdict.residual) and there.ok:
                 return snapped
         return outcome
 

@@ -2,39 +2,52 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from ..backend import Options, Start, Status
 from ..problem import Floats, Mask, Matrix, Problem
-from .solver import Outcome, Reduction
+from .plan import Plan, Rewrite
+from .solver import Outcome
 
 _FEWEST = 64  # fixed variables; with fewer, leaving them out costs more than it saves
 
 
-class FixedVariables(Reduction):
-    """Leaves out the fixed variables whose blocks hold no other."""
+@dataclass(eq=False)
+class FixedVariables(Rewrite):
+    """Leaves out the fixed variables whose blocks hold no other. ``values`` has theirs."""
 
-    def __call__(self, problem: Problem, options: Options) -> Outcome:
+    problem: Problem
+    kept: Mask
+    values: Floats
+
+    @classmethod
+    def accepts(cls, problem: Problem, rest: Plan) -> bool:
+        plain = {"nonlinear", "integer", "any_smooth"}.isdisjoint(problem.needs)
+        return plain and int(np.sum(problem.lb == problem.ub)) >= _FEWEST
+
+    @classmethod
+    def apply(cls, problem: Problem, options: Options, rest: Plan) -> Self | None:
         fixed = (problem.lb == problem.ub) & (np.diff(problem.quadratic.indptr) == 0)
-        if np.count_nonzero(fixed) < _FEWEST or {"nonlinear", "integer", "any_smooth"} & set(problem.needs):
-            return self.inner(problem, options)
         varying = {part.matrix: _varying(part.matrix, fixed) for part in problem.parts}
         for matrix in varying.values():
             fixed[matrix.columns] = False
         if np.count_nonzero(fixed) < _FEWEST or fixed.all():
-            return self.inner(problem, options)
+            return None
+        return cls(_reduced(problem, fixed, varying), ~fixed, problem.lb)
 
-        kept = np.flatnonzero(~fixed)
-        start = options.start and Start(options.start.x[kept], options.start.row_duals)
-        outcome = self.inner(_reduced(problem, fixed, varying), replace(options, start=start))
-        x, ray = problem.lb.copy(), np.zeros(len(fixed))
+    def start(self, start: Start) -> Start:
+        return Start(start.x[self.kept], start.row_duals)
+
+    def invert(self, outcome: Outcome) -> Outcome:
+        x, ray = self.values.copy(), np.zeros(len(self.kept))
         if outcome.x is not None:
-            x[kept] = outcome.x
+            x[self.kept] = outcome.x
             outcome = replace(outcome, x=x)
         if outcome.ray is not None and outcome.status != Status.INFEASIBLE:
-            ray[kept] = outcome.ray
+            ray[self.kept] = outcome.ray
             outcome = replace(outcome, ray=ray)
         return outcome
 

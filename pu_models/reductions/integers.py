@@ -20,24 +20,27 @@ from ..certificate.units import EPSILON, Units
 from ..problem import Floats, Problem, Term
 from .epigraph import by_graphs, graph_needs
 from .multipliers import judge_with_recovery
+from .plan import Loop, Plan
 from .ray_search import search_for_ray
-from .solver import Outcome, Reduction, Solver
+from .solver import Outcome
 
 _SAFETY = 1e3  # by which a second search aims closer, since the first may have ended well inside its own gap
 _SMALL_COST = 1e-3  # below which an objective is scaled up, since solvers prune by absolute tolerances
 
 
-def takes_beside_integers(backend: Solver, term: Term) -> bool:
+def takes_beside_integers(backend: Plan, term: Term) -> bool:
     """Whether a problem with integers may have this term or node."""
-    return backend.takes(term) or ((needs := graph_needs(term)) is not None and needs <= backend.accepts)
+    return backend.takes(term) or ((needs := graph_needs(term)) is not None and needs <= backend.features)
 
 
-class Integers(Reduction):
-    """Lets the other reductions, and the certificate, see only continuous problems."""
+class Integers(Loop):
+    """Lets the other steps, and the certificate, see only continuous problems."""
 
-    def __call__(self, problem: Problem, options: Options) -> Outcome:
-        if not len(problem.integers):
-            return self.inner(problem, options)
+    @classmethod
+    def accepts(cls, problem: Problem, rest: Plan) -> bool:
+        return len(problem.integers) > 0
+
+    def run(self, problem: Problem, options: Options) -> Outcome:
         if (proof := crossed_sides(problem)) is not None:
             return Outcome(Status.INFEASIBLE, proof=proof)
         found = self._search(problem, options)
@@ -64,7 +67,7 @@ class Integers(Reduction):
         if (lb > ub).any():
             name = problem.variable_name(int(np.argmax(lb > ub)))
             return Outcome(Status.INFEASIBLE, message=f"no whole number is within the bounds of '{name}'")
-        n, largest, backend = problem.n_variables, _largest_cost(problem), self.backend
+        n, largest, backend = problem.n_variables, _largest_cost(problem), self.rest.bare
         cost = float(power_of_two(1 / largest)) if 0 < largest < _SMALL_COST else 1.0
         scaled = Scaling(np.zeros(n), np.ones(n), np.ones(problem.n_rows), cost).apply(
             replace(problem, lb=lb, ub=ub)
@@ -79,7 +82,7 @@ class Integers(Reduction):
         assert found.x is not None
         fixed, tol = problem.with_integers_fixed(found.x), options.tol
         rest, verdict = found, None
-        for solve, asked in ((self.inner, options), (self.auxiliary, Options(tol=tol))):
+        for solve, asked in ((self.rest, options), (self.rest.auxiliary, Options(tol=tol))):
             if solve is not None and not (verdict and verdict.ok):
                 rest = solve(fixed, asked)
                 verdict = judge_with_recovery(fixed, rest, tol, solve) if rest.usable else None
@@ -99,8 +102,8 @@ class Integers(Reduction):
     def _without_optimum(self, problem: Problem, options: Options, found: Outcome) -> Outcome:
         """Solvers often cannot tell unbounded from infeasible. A ray counts only from an integral point."""
         relaxed = problem.relaxed()
-        proof = self.auxiliary and search_for_ray(
-            relaxed, Outcome(Status.FAILED), options.tol, self.auxiliary
+        proof = self.rest.auxiliary and search_for_ray(
+            relaxed, Outcome(Status.FAILED), options.tol, self.rest.auxiliary
         )
         if proof is not None and proof.ray is None:
             return Outcome(Status.INFEASIBLE, iterations=found.iterations, proof=proof)

@@ -6,7 +6,8 @@ keeps bounded. The point itself is never moved, so wrong evidence can only make 
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,21 +16,33 @@ from ..backend import Options, Start
 from ..backend.scaling import equilibrate
 from ..certificate import Verdict, judge
 from ..problem import Floats, Problem, Rows
-from .solver import Outcome, Reduction, Solve
+from .plan import Plan, Rewrite
+from .solver import Outcome, Solve
 
 _PROXIMAL = 1e-3  # in equilibrated units: so little that the point's own error does not show in the evidence
 
 
-class Multipliers(Reduction):
-    """Completes the answers of a backend that asks for it, so that the other reductions can rely on them."""
+@dataclass(eq=False)
+class Multipliers(Rewrite):
+    """Completes the answers of a backend that asks for it, so that the other steps can rely on them."""
 
-    def __call__(self, problem: Problem, options: Options) -> Outcome:
-        outcome = self.inner(problem, options)
-        if outcome.has_duals or not (outcome.usable and self.backend.recover_multipliers and self.auxiliary):
+    problem: Problem
+    tol: float
+    auxiliary: Solve
+
+    @classmethod
+    def accepts(cls, problem: Problem, rest: Plan) -> bool:
+        # With cones, those of the atoms are found once the atoms are back.
+        return rest.backend.recover_multipliers and not any(group.cone for group in problem.rows)
+
+    @classmethod
+    def apply(cls, problem: Problem, options: Options, rest: Plan) -> Self | None:
+        return None if rest.auxiliary is None else cls(problem, options.tol, rest.auxiliary)
+
+    def invert(self, outcome: Outcome) -> Outcome:
+        if outcome.has_duals or not outcome.usable:
             return outcome
-        if any(group.cone for group in problem.rows):  # Those of the atoms are found once these are back.
-            return outcome
-        verdict = judge_with_recovery(problem, outcome, options.tol, self.auxiliary, rows=True)
+        verdict = judge_with_recovery(self.problem, outcome, self.tol, self.auxiliary, rows=True)
         return replace(outcome, y=verdict.y, has_duals=True)
 
 
@@ -41,7 +54,9 @@ def judge_with_recovery(
     lacking = rows or any(
         not atom.loss.smooth and not atom.concave and atom not in known for atom in problem.atoms
     )
-    if verdict.ok or not lacking or verdict.primal > tol or not np.isfinite(verdict.z).all():
+    if not lacking or verdict.primal > tol or not np.isfinite(verdict.z).all():
+        return verdict
+    if verdict.residual <= tol or (not rows and verdict.ok):
         return verdict
     x, y = verdict.x, verdict.y
     local = _local(problem, x, None if rows else y)

@@ -43,6 +43,11 @@ def search_for_ray(problem: Problem, outcome: Outcome, tol: float, solve: Solve)
 def _feasible_point(constraints: Problem, solve: Solve) -> tuple[Floats, Proof | None]:
     """The point that violates the rows least, and the proof if that is not good enough."""
     x, relief = np.clip(0.0, constraints.lb, constraints.ub), _relief(constraints)
+    if any(group.cone for group in constraints.rows):  # A conic solver's own ray must do.
+        found = solve(constraints, _ACCURATE)
+        if found.status == Status.INFEASIBLE and found.ray is not None:
+            return x, infeasibility(constraints, x, found.ray)
+        return x if found.x is None else found.x, None
     rates = concatenate([group.matrix.matvec(relief) for group in constraints.rows])
     kept = (rates == 0) & (np.isfinite(constraints.lower) | np.isfinite(constraints.upper))
     proof = None

@@ -18,8 +18,9 @@ from ..problem import Floats, Node, Problem, Term
 from .conditioning import Conditioning
 from .correction import Correction, without_far_sides
 from .epigraph import CONES, Lifting, graph_needs
+from .plan import Loop, Plan
 from .ray_search import search_for_ray
-from .solver import Outcome, Reduction, Solver
+from .solver import Outcome
 
 _ROUNDS = 10
 _POLISHES = 3  # rounds that go on for the sake of the point's digits, once the certificate has passed
@@ -32,17 +33,21 @@ _GROSS = 1e-3  # a residual beyond which there may be no optimum, so that a ray 
 _NEAR = 1e-2  # a violation and a gap below which the multipliers are worth keeping
 
 
-class Refinement(Reduction):
+class Refinement(Loop):
     """Goes on until the certificate passes, a ray shows that there is no optimum, or nothing improves."""
 
-    def __call__(self, problem: Problem, options: Options) -> Outcome:
+    @classmethod
+    def accepts(cls, problem: Problem, rest: Plan) -> bool:
+        return True
+
+    def run(self, problem: Problem, options: Options) -> Outcome:
         if (proof := crossed_sides(problem)) is not None:
             return Outcome(Status.INFEASIBLE, proof=proof)
         # Idle sides spoil a solver's scaling. Where one of them turns out to matter, all come back.
         posed, tol = without_far_sides(problem, _FAR), options.tol
-        first = self.inner(posed, options)
+        first = self.rest(posed, options)
         if posed is not problem and not self.clock.expired and _needs_the_sides(problem, posed, first, tol):
-            first = self.inner(posed := without_far_sides(problem), options)
+            first = self.rest(posed := without_far_sides(problem), options)
         verdict = None if first.x is None else first.verdict(problem, tol)
         if _is_done(verdict) or first.status == Status.LIMIT or first.error is not None:
             return first
@@ -57,7 +62,7 @@ class Refinement(Reduction):
                 return proved
             outcome, verdict = self._conditioned(problem, posed, options, first, verdict)
             if not (outcome.status == Status.LIMIT or (verdict and verdict.ok and outcome is not first)):
-                outcome, verdict = _Rounds(self.inner, problem, options).run(outcome, verdict)
+                outcome, verdict = _Rounds(self.rest, problem, options).run(outcome, verdict)
             if outcome.status == Status.LIMIT or (verdict and verdict.ok):
                 return outcome
             if first.status in (Status.INFEASIBLE, Status.UNBOUNDED) and not _is_near(verdict):
@@ -70,13 +75,13 @@ class Refinement(Reduction):
         """Solve in well-conditioned coordinates, if there are better ones than the problem's own."""
         x = np.clip(0.0, problem.lb, problem.ub) if verdict is None or verdict.residual > _NEAR else verdict.x
         for count in range(1, _CONDITIONINGS + 1 if problem.convex and not (verdict and verdict.ok) else 0):
-            change = Conditioning.of(posed, problem.with_node_values(x), "rows" in self.accepts)
+            change = Conditioning.of(posed, problem.with_node_values(x), "rows" in self.rest.features)
             if change is None:
                 break
-            found = self.inner(change.problem, replace(options, start=None))
+            found = self.rest(change.problem, replace(options, start=None))
             there = found.verdict(change.problem, options.tol) if found.usable else None
             if not (_is_done(there) or found.status == Status.LIMIT):
-                found = _Rounds(self.inner, change.problem, options).run(found, there)[0]
+                found = _Rounds(self.rest, change.problem, options).run(found, there)[0]
             found = replace(change.invert(found), iterations=best.iterations + found.iterations)
             if found.status == Status.LIMIT:
                 return replace(best, status=Status.LIMIT, message=found.message), verdict
@@ -92,7 +97,7 @@ class Refinement(Reduction):
         return best, verdict
 
     def _proved(self, problem: Problem, outcome: Outcome, tol: float) -> Outcome | None:
-        proof = self.auxiliary and search_for_ray(problem, outcome, tol, self.auxiliary)
+        proof = self.rest.auxiliary and search_for_ray(problem, outcome, tol, self.rest.auxiliary)
         if proof is None:
             return None
         status = Status.INFEASIBLE if proof.ray is None else Status.UNBOUNDED
@@ -102,15 +107,15 @@ class Refinement(Reduction):
 class _Rounds:
     """They work on the rows of atoms that the backend gets as rows, since its tolerances apply there."""
 
-    def __init__(self, solver: Solver, problem: Problem, options: Options) -> None:
+    def __init__(self, solver: Plan, problem: Problem, options: Options) -> None:
         self.solver, self.problem, self.options, self.strides = solver, problem, options, list(_STRIDES)
-        self.flatness, self.may_anchor = 1.0, problem.convex and "quadratic" in solver.accepts
+        self.flatness, self.may_anchor = 1.0, problem.convex and "quadratic" in solver.features
         graphs = {term: graph_needs(term) or set() for term in problem.atoms if not term.loss.smooth}
         self.lifting = Lifting(problem, [t for t, needs in graphs.items() if self._lifts(t, needs)])
         self.conic = any(needs & CONES for needs in graphs.values())  # The tip of a cone moves off in a zoom.
 
     def _lifts(self, term: Term, needs: set[str]) -> bool:
-        taken = not isinstance(term, Node) and term.feature in self.solver.accepts
+        taken = not isinstance(term, Node) and term.feature in self.solver.features
         return bool(needs) and not taken and not needs & CONES
 
     def run(self, first: Outcome, verdict: Verdict | None) -> tuple[Outcome, Verdict | None]:

@@ -12,24 +12,27 @@ import numpy as np
 from ..backend import Options, Start, Status
 from ..backend.clock import Clock
 from ..problem import DataBlock, Floats, Indices, Problem, Rows
-from .solver import Outcome, Reduction, Solve
+from .plan import Loop, Plan
+from .solver import Outcome, Solve
 
 _LONG = 2000  # rows
 _TALL = 10  # rows for each variable
 _MOST_ROUNDS = 30
 
 
-class RowGeneration(Reduction):
+class RowGeneration(Loop):
     """Gives the backend only the rows of a long group that matter."""
 
-    def __call__(self, problem: Problem, options: Options) -> Outcome:
-        return on_few_rows(self.inner, problem, options, self.clock) or self.inner(problem, options)
+    @classmethod
+    def accepts(cls, problem: Problem, rest: Plan) -> bool:
+        return any(map(_is_long, problem.rows)) and problem.convex
+
+    def run(self, problem: Problem, options: Options) -> Outcome | None:
+        return None if options.extra else _on_few_rows(self.rest, problem, options, self.clock)
 
 
-def on_few_rows(solve: Solve, problem: Problem, options: Options, clock: Clock) -> Outcome | None:
-    """Minimise by ``solve`` on some of the rows; None without a long group, or if that leads nowhere."""
-    if not any(map(_is_long, problem.rows)) or not problem.convex or options.extra:
-        return None
+def _on_few_rows(solve: Solve, problem: Problem, options: Options, clock: Clock) -> Outcome | None:
+    """Minimise by ``solve`` on some of the rows; None if that leads nowhere."""
     start, iterations = options.start, 0
     y = np.zeros(problem.n_rows) if start is None else start.row_duals
     subsets = [_Subset(group, own) for group, own in zip(problem.rows, problem.split_rows(y), strict=True)]

@@ -17,7 +17,8 @@ from ..certificate import Verdict, judge
 from ..problem import Atom, Floats, Matrix, Node, Problem, QuadraticLoss, Rows, Term, spread
 from ..problem.arrays import concatenate
 from ..problem.operators.products import group_sums, left_product
-from .solver import Outcome, Reduction, Solver
+from .plan import Loop, Plan
+from .solver import Outcome
 
 _HALF_SQUARE = QuadraticLoss(0.5, 0, 0)
 _MAX_STEPS = 200
@@ -28,22 +29,18 @@ _HAIR = 1e-12  # of the margin: how far from a closed end the curvature is read,
 _DIVERGED = 1e12  # a factor on the objective; the search for a ray then takes over
 
 
-class SequentialQP(Reduction):
+class SequentialQP(Loop):
     """Lets a QP solver take smooth atoms."""
 
-    def can_remove(self, term: Term) -> bool:
+    @classmethod
+    def can_remove(cls, term: Term, features: frozenset[str]) -> bool:
         subtracted = term.concave and term.loss.convex  # CCCP keeps more of such a term
-        return (
-            term.loss.smooth
-            and not subtracted
-            and self.accepts >= ({"quadratic"} if _is_plain(term) else {"quadratic", "rows"})
-        )
+        needs = {"quadratic"} if _is_plain(term) else {"quadratic", "rows"}
+        return term.loss.smooth and not subtracted and features >= needs
 
-    def __call__(self, problem: Problem, options: Options) -> Outcome:
-        if not (smooth := list(filter(self.removes, problem.atoms))):
-            return self.inner(problem, options)
+    def run(self, problem: Problem, options: Options) -> Outcome:
         with np.errstate(all="ignore"):  # A trial point may overflow; the line search then steps back.
-            return _Search(self.inner, problem, smooth, options).run()
+            return _NewtonSteps(self.rest, problem, self.removed(problem, self.rest), options).run()
 
 
 def _is_plain(term: Term) -> bool:
@@ -53,7 +50,8 @@ def _is_plain(term: Term) -> bool:
 def _open_domain(term: Term) -> Floats:
     """The ends at which the slope is infinite. An optimum can lie at any other, held by the model's row."""
     ends = np.array(term.loss.domain)
-    return np.where(np.isfinite(term.loss.derivative(ends)), [-np.inf, np.inf], ends)
+    closed = term.loss.entrywise and np.isfinite(term.loss.derivative(ends))
+    return np.where(closed, [-np.inf, np.inf], ends)
 
 
 def _inside(term: Term, z: Floats) -> np.ndarray:
@@ -61,8 +59,8 @@ def _inside(term: Term, z: Floats) -> np.ndarray:
     return np.asarray((low < z) & (z < high))
 
 
-class _Search:
-    def __init__(self, solver: Solver, problem: Problem, smooth: list[Term], options: Options) -> None:
+class _NewtonSteps:
+    def __init__(self, solver: Plan, problem: Problem, smooth: list[Term], options: Options) -> None:
         self.solver, self.problem, self.smooth, self.options = solver, problem, smooth, options
         start = options.start or Start(np.zeros(problem.n_variables), np.zeros(problem.n_rows))
         self.x, self.y = problem.with_node_values(np.clip(start.x, problem.lb, problem.ub)), start.row_duals
@@ -182,7 +180,7 @@ class _Search:
 class _Model:
     """The QP at a search's point. ``twins`` has its copy of each atom that stays."""
 
-    def __init__(self, search: _Search, ahead: Floats | None) -> None:
+    def __init__(self, search: _NewtonSteps, ahead: Floats | None) -> None:
         problem, self.x = search.problem, search.x.copy()
         self._rows, self._search = list(problem.rows), search
         self._centres: dict[Term, Floats] = {}

@@ -1,8 +1,7 @@
-"""What passes between the reductions and a backend, and the two kinds of link in their chain."""
+"""The call of a backend, and what comes back from it through the steps of a plan."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
@@ -58,77 +57,22 @@ class Outcome:
 Solve: TypeAlias = Callable[[Problem, Options], Outcome]
 
 
-class Solver(ABC):
-    """A backend, behind any number of reductions.
-
-    ``accepts`` is the backend's own, and ``backend`` the last link. ``auxiliary`` solves the problems that
-    only gather evidence, such as the search for a ray, with whichever backend suits them. It is None while
-    one of those is being solved.
-    """
-
-    accepts: frozenset[str]
-    backend: Call
-    clock: Clock
-    auxiliary: Solve | None
-
-    @abstractmethod
-    def takes(self, term: Term) -> bool:
-        """Whether a problem may have this term or node."""
-
-    @abstractmethod
-    def __call__(self, problem: Problem, options: Options) -> Outcome:
-        """Minimise ``problem``."""
-
-
-class Reduction(Solver):
-    """A solver that gives the ``inner`` one simpler problems, and carries the answers back."""
-
-    def __init__(self, inner: Solver) -> None:
-        self.inner = inner
-        self.accepts = inner.accepts
-        self.clock = inner.clock
-        self.auxiliary = inner.auxiliary
-        self.backend = inner.backend
-
-    def can_remove(self, term: Term) -> bool:
-        """Whether this reduction can rid a problem of the term."""
-        return False
-
-    def removes(self, term: Term) -> bool:
-        """Whether it will, because the inner solver does not take the term."""
-        return not self.inner.takes(term) and self.can_remove(term)
-
-    def takes(self, term: Term) -> bool:
-        return self.inner.takes(term) or self.can_remove(term)
-
-
-class Call(Solver):
-    """The backend itself. It never raises by accident, and is told how much time is left."""
-
-    def __init__(self, backend: type[Backend], clock: Clock, auxiliary: Solve | None) -> None:
-        self._backend, self.clock, self.auxiliary = backend, clock, auxiliary
-        self.accepts = frozenset(backend.accepts)
-        self.backend, self.recover_multipliers = self, backend.recover_multipliers
-
-    def takes(self, term: Term) -> bool:
-        plain = term.feature != "atom" and (not term.concave or term.feature == "nonlinear")
-        return plain and term.feature in self.accepts
-
-    def __call__(self, problem: Problem, options: Options) -> Outcome:
-        if self.clock.expired:
-            return Outcome(Status.LIMIT, message=OUT_OF_TIME)
-        if (problem.lb == problem.ub).all():  # Solver libraries take this for a usage error.
-            return Outcome(Status.OPTIMAL, problem.lb.copy(), np.zeros(problem.n_rows))
-        options = replace(options, time_limit=self.clock.remaining().time_limit)
-        try:
-            return checked(self._backend().solve(problem, options), problem)
-        except BackendError:
+def call(backend: type[Backend], problem: Problem, options: Options, clock: Clock) -> Outcome:
+    """The backend's own answer. It never raises by accident, and is told how much time is left."""
+    if clock.expired:
+        return Outcome(Status.LIMIT, message=OUT_OF_TIME)
+    if (problem.lb == problem.ub).all():  # Solver libraries take this for a usage error.
+        return Outcome(Status.OPTIMAL, problem.lb.copy(), np.zeros(problem.n_rows))
+    options = replace(options, time_limit=clock.remaining().time_limit)
+    try:
+        return checked(backend().solve(problem, options), problem)
+    except BackendError:
+        raise
+    except BaseException as error:
+        # A Rust solver's panic is no Exception, and has no class to import. Interruptions pass through.
+        if not isinstance(error, Exception | SystemExit) and type(error).__name__ != "PanicException":
             raise
-        except BaseException as error:
-            # A Rust solver's panic is no Exception, and has no class to import. Interruptions pass through.
-            if not isinstance(error, Exception | SystemExit) and type(error).__name__ != "PanicException":
-                raise
-            return Outcome(Status.FAILED, message=f"{type(error).__name__}: {error}", error=error)
+        return Outcome(Status.FAILED, message=f"{type(error).__name__}: {error}", error=error)
 
 
 def checked(answer: Answer, problem: Problem) -> Outcome:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,10 +11,11 @@ import numpy as np
 from ...backend import Options, Start, Status
 from ...problem import Floats, Matrix, PiecewiseQuadratic, Problem, Rows, Term, spread
 from ...problem.arrays import concatenate
-from ..solver import Outcome, Reduction
+from ..plan import Loop, Plan, Rewrite
+from ..solver import Outcome
 from .elimination import Elimination
 from .peeling import Peeling
-from .relaxation import by_relaxation
+from .relaxation import FEWEST_TIED, by_relaxation
 from .slack import NoSlacks
 from .structure import Family, diagonals, find_families, find_slacks
 
@@ -24,36 +26,55 @@ _MANY = 2000  # slacks, which are worth eliminating however many other variables
 _SCORES: WeakKeyDictionary[Matrix, tuple[bytes, Matrix]] = WeakKeyDictionary()
 
 
-class SlackElimination(Reduction):
+@dataclass(eq=False)
+class SlackElimination(Rewrite):
     """Minimises slacks out in closed form. That leaves kinks in the scores that their rows refer to."""
 
-    def __call__(self, problem: Problem, options: Options) -> Outcome:
-        wanted = "piecewise_quadratic" in self.accepts and set(problem.needs).isdisjoint(
-            {"nonlinear", "integer", "any_smooth"}
-        )
-        if wanted and problem.n_variables > _FEWEST and problem.rows:
-            outcome = by_relaxation(problem, options, self._without_slacks) or self._without_slacks(
-                problem, options
-            )
-            if outcome is not None:
-                return outcome
-        return self.inner(problem, options)
+    problem: Problem
+    terms: int
+    peeling: Peeling | None
+    reduced: _Reduced
 
-    def _without_slacks(self, problem: Problem, options: Options) -> Outcome | None:
+    @classmethod
+    def accepts(cls, problem: Problem, rest: Plan) -> bool:
+        plain = {"nonlinear", "integer", "any_smooth"}.isdisjoint(problem.needs) and bool(problem.rows)
+        return plain and problem.n_variables > _FEWEST and "piecewise_quadratic" in rest.features
+
+    @classmethod
+    def apply(cls, problem: Problem, options: Options, rest: Plan) -> Self | None:
         peeling = Peeling.of(problem)
         try:
             with np.errstate(all="ignore"):  # Absent lines and limits are infinite.
                 reduced = _Reduced(peeling.problem if peeling else problem)
         except NoSlacks:
             return None
-        start = options.start and reduced.start(peeling.start(options.start) if peeling else options.start)
-        outcome = self.inner(reduced.problem, replace(options, start=start))
+        return cls(reduced.problem, len(problem.terms), peeling, reduced)
+
+    def start(self, start: Start) -> Start:
+        return self.reduced.start(self.peeling.start(start) if self.peeling else start)
+
+    def invert(self, outcome: Outcome) -> Outcome:
         if outcome.x is None or outcome.status in (Status.INFEASIBLE, Status.UNBOUNDED):
             return replace(outcome, x=None, ray=None)
         with np.errstate(all="ignore"):
-            x, y = reduced.restore(outcome)
-        x, y = peeling.restore(x, y) if peeling else (x, y)
-        return replace(outcome, x=x, y=y, slopes=outcome.slopes[: len(problem.terms)])
+            x, y = self.reduced.restore(outcome)
+        x, y = self.peeling.restore(x, y) if self.peeling else (x, y)
+        return replace(outcome, x=x, y=y, slopes=outcome.slopes[: self.terms])
+
+
+class LagrangianRelaxation(Loop):
+    """Prices a row that ties many slacks together, so that they can be eliminated."""
+
+    @classmethod
+    def accepts(cls, problem: Problem, rest: Plan) -> bool:
+        return problem.n_variables > FEWEST_TIED and SlackElimination.accepts(problem, rest)
+
+    def run(self, problem: Problem, options: Options) -> Outcome | None:
+        def without_slacks(priced: Problem, options: Options) -> Outcome | None:
+            rewrite = SlackElimination.apply(priced, options, self.rest)
+            return None if rewrite is None else rewrite.solved_by(self.rest, options)
+
+        return by_relaxation(problem, options, without_slacks)
 
 
 class _Reduced:

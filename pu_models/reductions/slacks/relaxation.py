@@ -22,7 +22,7 @@ from .structure import diagonals, find_beside_data
 
 _Solve: TypeAlias = Callable[[Problem, Options], Outcome | None]
 
-_FEWEST_SLACKS = 2000  # with fewer, the interior-point method is as quick as a search
+FEWEST_TIED = 2000  # with fewer, the interior-point method is as quick as a search
 _MOST_RISES = 8
 _MOST_SOLVES = 40
 
@@ -44,19 +44,19 @@ class _Unsolved(Exception):
 def by_relaxation(problem: Problem, options: Options, solve: _Solve) -> Outcome | None:
     """Minimise a QP with slacks that some rows tie together; None unless at most one of those binds."""
     slack = find_beside_data(problem)
-    if np.count_nonzero(slack) < _FEWEST_SLACKS or set(problem.needs) - {"rows", "quadratic"}:
+    if np.count_nonzero(slack) < FEWEST_TIED or set(problem.needs) - {"rows", "quadratic"}:
         return None
     tying = [
         not diagonals(group) and int(slack[group.matrix.columns].sum()) > MOST_PEELED + 10 * len(group)
         for group in problem.rows
     ]
     try:
-        return _Search(problem, tying, Clock(options), solve).run() if any(tying) else None
+        return _PriceSearch(problem, tying, Clock(options), solve).run() if any(tying) else None
     except _Unsolved:
         return None
 
 
-class _Search:
+class _PriceSearch:
     def __init__(self, problem: Problem, tying: list[bool], clock: Clock, solve: _Solve) -> None:
         self._without_slacks = solve
         self._problem, self._clock, self._options = problem, clock, clock.remaining()
