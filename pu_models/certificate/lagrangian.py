@@ -123,6 +123,17 @@ class Lagrangian:
         """The multipliers of the rows."""
         return 0.0 - concatenate([part.slopes.ravel() for part in self.constraints])
 
+    @property
+    def slopes(self) -> Slopes:
+        """Those of the atoms with kinks, as evidence."""
+        local = iter(self.parts)
+        terms = [None if term in self.remote else next(local) for term in self.problem.terms]
+        found = [None if part is None else part.slopes.ravel() for part in terms]
+        found += [replace(p.term, weights=np.abs(p.term.weights)).weighted(p.slopes) for p in self.nodes]
+        return [
+            None if atom.loss.smooth else own for atom, own in zip(self.problem.atoms, found, strict=True)
+        ]
+
     def with_parts(self, parts: list[Part]) -> Self:
         """The same point, held by other objects."""
         twin = copy(self)
@@ -131,8 +142,14 @@ class Lagrangian:
 
     def gathered(self) -> Self:
         """With a part for each remote term too."""
-        twin = self.with_parts([Part.at(t, t.matrix.matvec(self.x) + t.offset, None) for t in self.remote])
-        twin.parts, twin.remote = twin.parts + self.parts, []
+        local, parts = iter(self.parts), []
+        for term in self.problem.terms if self.remote else ():
+            remote = term in self.remote
+            parts.append(
+                Part.at(term, term.matrix.matvec(self.x) + term.offset, None) if remote else next(local)
+            )
+        twin = self.with_parts([*parts, *local])
+        twin.remote = []
         return twin
 
     def changed(self, change: Callable[[Part, Floats], Part], step: Floats | None = None) -> Self:

@@ -77,7 +77,7 @@ class Verdict:
     """
 
     def __init__(self, problem: Problem, x: Floats, y: Floats, slopes: Slopes, tol: float) -> None:
-        self.problem, self.tol, self.patient, self._slopes = problem, tol, True, slopes
+        self.problem, self.tol, self.patient, self.slopes = problem, tol, True, slopes
         self.x, self.y, self.z, self.objective = x, y, np.full(len(x), np.nan), np.nan
         self.primal = self.residual = self.local_gap = np.inf
         if not (np.isfinite(x).all() and np.isfinite(y).all()):
@@ -129,7 +129,7 @@ class Verdict:
             and point.rounding @ np.abs(self.x) > min(self.tol, 1e-6) * self.size / 25
         ):
             problem, origin = recentred(self.problem, self.x)
-            point = Lagrangian(problem, problem.with_node_values(self.x - origin), self.y, self._slopes)
+            point = Lagrangian(problem, problem.with_node_values(self.x - origin), self.y, self.slopes)
             point.rounding += 4 * EPSILON * np.abs(self.problem.linear)
         pricing = Pricing(
             point, self.units.sizes, self.units.natural, self.size, REACH * max(self.tol * REACH, 1.0)

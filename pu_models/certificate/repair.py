@@ -18,7 +18,7 @@ from .bound import Bound, Pricing
 from .lagrangian import Lagrangian, moved_by
 from .least_squares import Solve, factorised, weighted_rows
 from .parts import Interval, Part
-from .units import is_large, movable
+from .units import movable, row_sums
 
 
 class _Round(NamedTuple):
@@ -134,7 +134,7 @@ def _descent(
     lengths, size = pricing.sizes * moving, pricing.size
     for node in point.problem.nodes:
         lengths[node.columns] = pricing.sizes[node.columns]
-    loose = [part.loosened(_row_lengths(part, lengths), size, round_.leaving) for part in point.parts]
+    loose = [part.loosened(row_sums(part.term.matrix, lengths), size, round_.leaving) for part in point.parts]
     point = point.with_parts([part for part, _ in loose])
     bounds, stiffness = _bounds(point, moving, pricing).loosened(lengths[moving], size, round_.leaving)
     rows = weighted_rows([(p.term.matrix, own) for p, own in loose], moving, point.nodes, 16**round_.effort)
@@ -174,12 +174,6 @@ def _line_search(here: _Iterate, direction: Floats) -> Generator[Lagrangian, Non
         share = at_a / (at_a - at_b) if at_b > at_a else np.inf if at_b < 0 else 1e-2  # NaN: out of a domain
         length = a + (b - a) * min(share, 1e3)
     return trial
-
-
-def _row_lengths(part: Part, lengths: Floats) -> Floats:
-    """``|M|·lengths``, without a pass over a large array whose variables stay."""
-    blocks = (b for b in part.term.matrix.blocks if not is_large(b) or lengths[b.columns].any())
-    return sum((b.matvec(lengths[b.columns], np.abs) for b in blocks), np.zeros(part.arguments.size))
 
 
 def _bounds(point: Lagrangian, moving: Mask, pricing: Pricing) -> Part:

@@ -107,6 +107,12 @@ def movable(problem: Problem) -> Mask:
     return free
 
 
+def row_sums(matrix: Matrix, sizes: Floats) -> Floats:
+    """``|A|·sizes``, block by block, without a pass over one whose sizes are zero."""
+    blocks = (block for block in matrix.blocks if sizes[block.columns].any())
+    return sum((block.matvec(sizes[block.columns], np.abs) for block in blocks), np.zeros(matrix.shape[0]))
+
+
 def column_sums(matrix: Matrix, sizes: Floats) -> Floats:
     """``|A|⊤·sizes``, block by block. A large block's part is estimated from a sample of its rows."""
     if not any(map(is_large, matrix.blocks)):

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..backend import Status
-from ..certificate import Certificate
+from ..certificate import Certificate, Slopes
 from ..modeling.compiler import Solution
 from ..problem import ModelError
+from .derivative import derivative
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,7 @@ class Result:
     objective_bound: float = field(repr=False)
     _solution: Solution | None = field(repr=False)
     _ray: Solution | None = field(repr=False)
+    _slopes: Slopes = field(repr=False)
 
     @property
     def values(self) -> dict[str, Any]:
@@ -84,6 +86,28 @@ class Result:
         It is NaN for a fixed variable that enters an ordinary Pyomo expression other than linearly.
         """
         return self._point().reduced_cost(var)
+
+    def derivative(self, of: Any, wrt: Any) -> Any:
+        """How ``of``, a Var or any expression, changes at the optimum with a mutable Param or `ArrayParam`.
+
+        The shape is ``of.shape + wrt.shape``. It takes one linear solve for each entry of the smaller of the
+        two. Where the derivative does not exist, as on the edge of a kink, it raises `ModelError`.
+
+        Examples
+        --------
+        >>> import pyomo.environ as pyo, pu_models as pm
+        >>> model = pyo.ConcreteModel()
+        >>> model.x, model.lam = pyo.Var(), pyo.Param(mutable=True, initialize=1)
+        >>> model.objective = pyo.Objective(expr=(model.x - 4) ** 2 + model.lam * model.x**2)
+        >>> round(float(pm.solve(model).derivative(model.x, model.lam)), 6)
+        -1.0
+        """
+        if not self.certificate.ok:
+            raise ModelError(
+                f"This result is no optimum: its status is '{self.status}'. Solve the model first."
+            )
+        figures = self.certificate.primal, self.certificate.dual, self.certificate.gap
+        return derivative(self._point(), self._slopes, max(1e-6, 2 * max(figures)), of, wrt)
 
     def ray(self, var: Any) -> Any:
         """For ``unbounded``: a variable's part in a direction that stays feasible and improves for ever."""

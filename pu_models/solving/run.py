@@ -13,7 +13,7 @@ from ..backend import Backend, Options, Start, Status
 from ..backend.clock import Clock
 from ..backend.refusals import explicit_entries
 from ..backend.registry import backend_class, name_of
-from ..certificate import Verdict, rejected
+from ..certificate import Slopes, Verdict, rejected
 from ..modeling.compiler import Layout, Solution, compile_model, held_by_model
 from ..problem import BackendError, Floats, ModelError, Problem
 from ..problem.inputs import as_number
@@ -61,12 +61,14 @@ def run(model: Any, request: Request, start: Result | str | None, earlier: Layou
         tol=float(request.tol), time_limit=limit, verbose=bool(request.verbose), extra=dict(request.options)
     )
     clock = Clock(options)
-    problem, layout = compile_model(model, earlier)
+    rows = request.solver == "auto" or "rows" in backend_class(request.solver).accepts
+    problem, layout = compile_model(model, earlier, auxiliary=rows)
     options = replace(options, start=_start(start, problem, layout))
     chosen, outcome, note = _attempt(request.solver, problem, options, clock)
     solver = name_of(chosen)
 
     certificate, objective, solution, ray = rejected(), np.nan, None, None
+    slopes: Slopes = ()
     bound = (
         -np.inf if outcome.objective_bound is None or not len(problem.integers) else outcome.objective_bound
     )
@@ -74,6 +76,7 @@ def run(model: Any, request: Request, start: Result | str | None, earlier: Layou
         verdict = final_verdict(problem, outcome, backend_class(chosen), clock)
         verdict.patient = not clock.expired
         certificate, point = verdict.certificate, verdict.checked
+        slopes = point.slopes
         if len(problem.integers) and outcome.status != Status.INTEGER_OPTIMAL:
             certificate = replace(certificate, ok=False)
         elif problem.convex and not len(problem.integers):
@@ -100,6 +103,7 @@ def run(model: Any, request: Request, start: Result | str | None, earlier: Layou
         objective_bound=layout.sign * float(bound),
         _solution=solution,
         _ray=ray,
+        _slopes=slopes,
     )
     if request.verbose:
         print(f"{status}: objective {objective:.10g} in {result.seconds:.3g} s. {result.message}")

@@ -29,6 +29,9 @@ class Layout:
     auxiliary columns or hold atoms in their domains.
     """
 
+    auxiliary = True
+    """Whether partial results were allowed columns of their own."""
+
     def __init__(self, model: Any, resolver: Resolver, objective: Any, owners: list[Any]) -> None:
         self.model, self.objective, self.owners = model, objective, owners
         self.sign = 1.0 if objective.is_minimizing() else -1.0

@@ -69,6 +69,7 @@ def compile_model(
             reading = read(recognise=False) if reading.resolver.reader.recognised else reading
             problem = reading.problem(None, smooth=True)
     memo.leave_with(model)
+    reading.layout.auxiliary = auxiliary
     return problem, reading.layout
 
 

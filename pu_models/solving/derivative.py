@@ -1,0 +1,224 @@
+"""The derivative of an expression at the optimum in a Param, by the implicit function theorem.
+
+Forward mode solves the linearised conditions once for each entry of the Param, and reverse mode once for each
+entry of the expression. Either answers only if the other side of each weak kink, and every other optimum,
+would give the same.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyomo.environ as pyo
+from pyomo.core.base.param import ParamData
+
+from ..backend import Options, Start
+from ..backend.clock import Clock
+from ..certificate import Slopes, Verdict, judge
+from ..modeling import ArrayParam
+from ..modeling.compiler import Layout, Solution, compile_model
+from ..modeling.compiler.sensitivity import Multipliers, mixed_derivative
+from ..problem import Floats, ModelError, Problem
+from ..problem.arrays import concatenate
+from ..sensitivity import Linearisation, Move, NoDerivative
+from .choice import auxiliary
+
+_FEW = 200  # solves, up to which the dearer mode is tried where the cheaper one cannot tell
+_STEP = 1e-5  # of a number's size, in a central difference of what is smooth
+_SAME = 1e-5  # of the largest of its kind: a difference that counts as none
+_ACCURATE = 1e-10  # the tolerance of a further solve, which tells a kink that is near from one that is met
+
+
+def derivative(solution: Solution, slopes: Slopes, tol: float, of: Any, wrt: Any) -> Any:
+    """See `Result.derivative`."""
+    layout, entries = solution.layout, _entries(wrt, solution.layout)
+    shape = np.shape(solution.value(of)) + (np.shape(_read(wrt)) if wrt.is_indexed() else ())
+    with _as_solved(layout), np.errstate(all="ignore"):
+        problem, layout = compile_model(layout.model, auxiliary=layout.auxiliary)
+        if len(problem.integers):
+            raise ModelError("A model with integers has no derivative here. Fix them, and solve again.")
+        same = (problem.n_variables, problem.n_rows) == (len(solution.x), len(solution.y))
+        same = same and all(
+            own is None or len(own) == atom.matrix.shape[0]
+            for own, atom in zip(slopes, problem.atoms, strict=False)
+        )
+        verdict = judge(problem, solution.x, solution.y, tol, slopes[: len(problem.atoms)]) if same else None
+        if verdict is None or not (verdict.residual <= tol or verdict.ok):
+            raise ModelError("The model has been edited since this result. Solve it again.")
+        try:
+            try:
+                table = _Derivative(verdict, layout, of, wrt).table(entries)
+            except NoDerivative:
+                if (sharper := _sharpened(verdict)) is verdict:
+                    raise
+                table = _Derivative(sharper, layout, of, wrt).table(entries)
+        except NoDerivative as cause:
+            raise ModelError(
+                f"The solution has no derivative in '{wrt.name}' here: {cause}. Move the Param a little, or "
+                "add a small ridge, and solve again."
+            ) from None
+    return table.reshape(shape)[()]
+
+
+def _sharpened(verdict: Verdict) -> Verdict:
+    problem, options = verdict.problem, Options(tol=_ACCURATE, start=Start(verdict.x, verdict.y))
+    if verdict.residual <= _ACCURATE / 100 or not problem.convex:
+        return verdict
+    found = auxiliary(Clock(options))(problem, options)
+    return (
+        min(verdict, found.verdict(problem, verdict.tol), key=lambda v: v.residual)
+        if found.usable
+        else verdict
+    )
+
+
+class _Derivative:
+    def __init__(self, verdict: Verdict, layout: Layout, of: Any, wrt: Any) -> None:
+        self._verdict, self._of, self._wrt = verdict, of, wrt
+        self._solution = Solution(layout, verdict.x, verdict.y, verdict.z)
+        self._system = Linearisation(verdict)
+
+    def table(self, entries: int) -> Floats:
+        """A row for each entry of the expression, and a column for each of the Param."""
+        rows = np.size(self._solution.value(self._of))
+        modes = [self._forward, self._reverse][:: 1 if entries <= rows + 1 else -1]
+        try:
+            return modes[0](rows, entries)
+        except ModelError as error:
+            if max(rows, entries) <= _FEW:
+                with suppress(ModelError):
+                    return modes[1](rows, entries)
+            raise error
+
+    def _forward(self, rows: int, entries: int) -> Floats:
+        system, values, table = self._system, _read(self._wrt), np.zeros((rows, entries))
+        drawn, idle = (self._along(move.x) for move in system.ambiguity)
+        _require_same(idle, 0.0, drawn, "the solution is not unique")
+        for k, value in enumerate(values.flat):
+            step = _STEP * (abs(value) or np.abs(values[np.isfinite(values)]).max(initial=0) or 1.0)
+            if np.isfinite(value):
+                (above, up), (below, down) = (self._compiled_at(values, k, value + s) for s in (step, -step))
+                system.require_regular(move := system.moved_by(system.difference(above, below, step)))
+                table[:, k] = self._along(move.x) + self._quotient(up, down, step)
+        return table
+
+    def _compiled_at(self, values: Floats, place: int, value: float) -> tuple[Problem, Solution]:
+        changed, layout = values.copy(), self._solution.layout
+        changed.flat[place] = value
+        try:
+            _write(self._wrt, changed)
+            problem, layout = compile_model(layout.model, layout, auxiliary=layout.auxiliary)
+        except ValueError as error:
+            raise NoDerivative(f"the model is not defined on both sides ({error})") from None
+        finally:
+            _write(self._wrt, values)
+        return problem, replace(self._solution, layout=layout)
+
+    def _along(self, change: Floats) -> Floats:
+        """The derivative of the expression along a change of the variables."""
+        x, largest = self._solution.x, np.abs(change / self._system.sizes).max()
+        step = _STEP / 10 / largest if largest else 1.0
+        up, down = (replace(self._solution, x=x + side * step * change) for side in (1, -1))
+        return self._quotient(up, down, step)
+
+    def _quotient(self, up: Solution, down: Solution, step: float) -> Floats:
+        above, here, below = (np.ravel(each.value(self._of)) for each in (up, self._solution, down))
+        allowed = 1e-2 * np.abs(above - below).max() + 1e-10 * np.abs(here).max()
+        if not (np.abs(above - 2 * here + below) <= allowed + 1e-11 * self._system.sizes.max()).all():
+            raise NoDerivative("the expression is on a kink, or has no value")
+        return np.asarray((above - below) / (2 * step))
+
+    def _reverse(self, rows: int, entries: int) -> Floats:
+        system, table = self._system, np.zeros((rows, entries))
+        drawn, idle = system.ambiguity
+        if not system.is_unique:
+            _require_same(
+                self._priced(idle), 0.0, self._priced(drawn), "the solution or its multipliers jump"
+            )
+        # On a kink of the expression, its gradients on two sides must lead to the same.
+        nudge = 1e-9 * np.random.default_rng(0).normal(size=len(system.x)) * system.sizes
+        left, right = (replace(self._solution, x=system.x + s * nudge) for s in (-1, 1))
+        for k in range(rows):
+            weights = 1.0 * (np.arange(rows) == k)
+            gradient, other = (side.gradient(self._of, weights) for side in (left, right))
+            table[k] = self._price(self._solution, weights)
+            if not np.abs(other - gradient).max() <= _SAME * np.abs(gradient).max():
+                one, another = (self._price(side, weights) for side in (left, right))
+                _require_same(one, another, table[k], "the expression is on a kink")
+        return table
+
+    def _price(self, solution: Solution, weights: Floats) -> Floats:
+        gradient = solution.gradient(self._of, weights)
+        move = self._system.adjoint(np.pad(gradient, (0, len(solution.x) - len(gradient))))
+        self._system.require_regular(move)
+        return self._priced(move) + solution.gradient(self._of, weights, self._wrt)
+
+    def _priced(self, move: Move) -> Floats:
+        system = self._system
+        weighted, weights = (
+            [f.part.weighted for f in system.faces],
+            [f.part.term.weights for f in system.faces],
+        )
+        changes = [0 * own if new is None else new for own, new in zip(weights, move.weights, strict=True)]
+        at, along = (
+            self._multipliers(*each)
+            for each in ((system.x, weights, weighted), (move.x, changes, move.weighted))
+        )
+        return mixed_derivative(self._solution.layout, self._wrt, at, along)
+
+    def _multipliers(self, x: Floats, weights: list[Floats], weighted: list[Floats]) -> Multipliers:
+        """From the order of the faces, which is terms, rows, nodes backwards and bounds."""
+        problem = self._system.problem
+        terms, rows = len(problem.terms), len(problem.terms) + len(problem.rows)
+        atoms = [*range(terms), *range(len(weights) - 2, rows - 1, -1)]
+        y, z = -concatenate(weighted[terms:rows]), -weighted[-1]
+        return Multipliers(x, y, z, [weights[k] for k in atoms], [weighted[k] for k in atoms])
+
+
+def _require_same(one: Floats, other: Floats | float, scale: Floats, cause: str) -> None:
+    if not np.abs(one - other).max(initial=0) <= _SAME * np.abs(scale).max(initial=0):
+        raise NoDerivative(cause)
+
+
+def _entries(wrt: Any, layout: Layout) -> int:
+    component = wrt.parent_component() if isinstance(wrt, ParamData | pyo.Param) else None
+    if component is None or not component.mutable:
+        raise ModelError(f"wrt is '{wrt}'. Pass a mutable Param or an ArrayParam, such as model.lam.")
+    if not any(known.parent_component() is component for known, _ in layout.parameters):
+        raise ModelError(f"'{wrt.name}' is not part of the solved model. Pass one of its own Params.")
+    return len(wrt) if wrt.is_indexed() else 1
+
+
+def _read(param: Any) -> Floats:
+    if isinstance(param, ArrayParam):
+        return param.array
+    return np.array(
+        [pyo.value(entry) for entry in (param.values() if param.is_indexed() else [param])], float
+    )
+
+
+def _write(param: Any, values: Any) -> None:
+    if isinstance(param, ArrayParam):
+        param.set_value(values)
+        return
+    for entry, value in zip(param.values() if param.is_indexed() else [param], np.ravel(values), strict=True):
+        entry.set_value(value.item())
+
+
+@contextmanager
+def _as_solved(layout: Layout) -> Iterator[None]:
+    """With the Params as they were at the solve, as they are for each result of a path."""
+    known = [(p, then, p.array if p.is_indexed() else p(exception=False)) for p, then in layout.parameters]
+    moved = [(p, then, now) for p, then, now in known if now is not None and not np.array_equal(now, then)]
+    moved = [(p, then, now) for p, then, now in moved if then is not np.nan]
+    try:
+        for param, then, _ in moved:
+            param.set_value(then)
+        yield
+    finally:
+        for param, _, now in moved:
+            param.set_value(now)
