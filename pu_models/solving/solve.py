@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from pyomo.core.base.param import ParamData
 from ..backend import Options, Status
 from ..backend.clock import Clock
 from ..certificate import Certificate
+from ..modeling import ArrayParam
 from ..modeling.compiler import compile_model, held_by_model, require_model
 from ..problem import ModelError
 from ..problem.inputs import as_number
@@ -84,7 +86,7 @@ def solve(
 def solve_path(
     model: Any,
     param: Any,
-    values: Iterable[float],
+    values: Iterable[Any],
     solver: Any = "auto",
     *,
     tol: float = 1e-6,
@@ -96,8 +98,8 @@ def solve_path(
 ) -> list[Result]:
     """Solve at each value of a mutable Param, each time from the last answer. The model stays as it was.
 
-    ``param`` is the Param or its name. The keywords are those of `solve`, and hold for each value. An
-    error names the value at which it arose, and its ``.results`` has those before it.
+    ``param`` is a scalar Param, an `ArrayParam`, or the name of one. The keywords are those of `solve`, and
+    hold for each value. An error names the value at which it arose, and its ``.results`` has those before it.
 
     Examples
     --------
@@ -110,24 +112,29 @@ def solve_path(
     request = Request(solver, tol, time_limit, False, verbose, options or {})
     require_model(model)
     found = model.find_component(param) if isinstance(param, str) else param
+    is_array = isinstance(found, ArrayParam)
     if not (
-        isinstance(found, ParamData) and found.parent_component().mutable and found.model() is model.model()
+        (is_array or isinstance(found, ParamData))
+        and found.parent_component().mutable
+        and found.model() is model.model()
     ):
-        raise ModelError(f"param is '{param}'. Pass a scalar mutable Param of this model, such as model.lam.")
+        raise ModelError(f"param is '{param}'. Pass a scalar mutable Param or an ArrayParam of this model.")
     if isinstance(values, pyo.Param | Mapping):  # Iteration would give its keys.
         values = list(map(pyo.value, values.values()))
     if not isinstance(values, Iterable):
         raise ModelError(f"values is {values!r}. Pass a sequence of numbers.")
-    numbers = [as_number(f"values[{i}]", value) for i, value in enumerate(values)]
-    original = found(exception=False)
+    numbers: list[Any] = [
+        copy(value) if is_array else as_number(f"values[{i}]", value) for i, value in enumerate(values)
+    ]
+    original = found.array if is_array else found(exception=False)
     results: list[Result] = []
     earlier = None
     try:
         for number in numbers:  # The Param refuses a bad value now, and not after a long wait.
             found.set_value(number)
-        for number in numbers:
+        for place, number in enumerate(numbers):
             found.set_value(number)
-            where = f"At {found.name} = {number:g}: "
+            where = f"At {found.name} = {f'values[{place}]' if is_array else format(number, 'g')}: "
             try:
                 result = run(model, request, start, earlier)
             except ModelError as error:

@@ -16,6 +16,7 @@ from ..._pyomo import made
 from ...problem import Floats, Indices, Node, Problem, Rows
 from ..components.array_param import ArrayParam
 from ..components.constraint import VectorConstraint
+from ..expressions.atoms import MAXIMUM
 from ..expressions.nodes import Applied
 from .resolution import Resolver
 
@@ -74,7 +75,8 @@ class Layout:
         places = defaultdict(list)
         for k, whole in enumerate(problem.atoms):
             first = 0
-            for part in () if whole.loss.smooth else stacks.get(whole, [whole]):
+            straight = whole.loss is MAXIMUM and whole.width == 1
+            for part in () if whole.loss.smooth or straight else stacks.get(whole, [whole]):
                 last = first + len(part.weights)
                 entries = slice(first * part.width, last * part.width)
                 places[id(origins[part])].append((k, entries, slice(first, first := last)))

@@ -32,7 +32,7 @@ from ...problem.atoms import AbsolutePower, Power, SumSquares
 from ...problem.convexity import square_root
 from ...problem.operators.merging import merged
 from ..expressions.arithmetic import RealPower
-from ..expressions.atoms import atom_of, require_symmetric
+from ..expressions.atoms import MAXIMUM, atom_of, require_symmetric
 from ..expressions.graph import Array, post_order
 from ..expressions.nodes import (
     Accumulated,
@@ -55,7 +55,7 @@ from . import maps
 from .columns import Bounds
 from .maps import Blocks
 from .resolution import Combination, Declared, Resolver, not_finite
-from .rules import NotConvexError, interval, ranges
+from .rules import NotConvexError, interval, on_nodes, ranges
 
 SUM_SQUARES = SumSquares()
 
@@ -127,15 +127,19 @@ class Lowering:
         """The matrix and the offset of a node."""
         built = self._built[sign]
         for node in post_order([root], self._below, built):
-            built[id(node)] = self._build(node, [built[id(v)] for v in self._below(node)], sign)
-            if not node.height:
-                self._built[-sign][id(node)] = built[id(node)]
+            self._keep(node, self._build(node, [built[id(v)] for v in self._below(node)], sign), sign)
         return built[id(root)]
 
     def argument(self, node: Applied, sign: float = 1.0) -> tuple[Atom, Affine]:
         """An atom with its argument, which further rows hold in the atom's domain."""
         (v,), atom = node.inputs, node.atom
         z = self.affine(v, sign)
+        if atom is MAXIMUM and (absent := np.isneginf(offset := spread(z.offset, z.size))).any():
+            other = node.width * np.arange(node.size) + offset.reshape(-1, node.width).argmax(axis=1)
+            places = self.memo.same(np.where(absent, np.repeat(other, node.width), np.arange(z.size)))
+            z = Affine(
+                z.size, self.memo(maps.taken, z.blocks, places), offset[places]
+            )  # a repeat, for no limit
         if not np.isfinite(z.offset).all():
             raise not_finite(self.owner(node))
         unsigned = isinstance(atom, RealPower) or (isinstance(atom, Power) and node.height > 1)
@@ -248,16 +252,12 @@ class Lowering:
             return self._nest(
                 SUM_SQUARES, z, sign, node, a * largest, node.forward((c - b * b / (4 * a)) * weights)
             )
-        z = self._linear(node, inputs)
-        if (
-            z.steps >= _STEPS
-            and self._may_name(node, z)
-            and maps.extent(z.blocks)[1] > max(2 * z.size, _FILL)
-        ):
-            return self._named(node, z)
+        z = self._linear(node, inputs, sign)
+        if z.steps >= _STEPS and self._may_name(z) and maps.extent(z.blocks)[1] > max(2 * z.size, _FILL):
+            return self._named(node, z, sign)
         return z
 
-    def _linear(self, node: Array, inputs: list[Affine]) -> Affine:
+    def _linear(self, node: Array, inputs: list[Affine], sign: float) -> Affine:
         below, v = self._below(node), inputs[0]
         function: Callable[..., Blocks]
         arguments: list[Any]
@@ -273,7 +273,8 @@ class Lowering:
         elif isinstance(node, Combination):
             counts = np.diff(node.starts).tolist()
             inputs = [
-                self._operand(u, z, count, count) for u, z, count in zip(below, inputs, counts, strict=True)
+                self._operand(u, z, sign, count, count)
+                for u, z, count in zip(below, inputs, counts, strict=True)
             ]
             function, arguments = (
                 maps.combined,
@@ -283,18 +284,22 @@ class Lowering:
         elif isinstance(node, Multiply):
             function, arguments = maps.scaled, [v.blocks, node.inputs[0].forward()]
         elif isinstance(node, Take):
-            inputs = [self._operand(below[0], v, node.size, node.size)]
+            inputs = [self._operand(below[0], v, sign, node.size, node.size)]
             function, arguments = maps.taken, [inputs[0].blocks, node.places]
         elif isinstance(node, Product):
             data = self.data(node)
-            inputs = [self._operand(below[0], v, node.size, maps.count_entries(data) * node.copies)]
+            inputs = [self._operand(below[0], v, sign, node.size, maps.count_entries(data) * node.copies)]
             function, arguments = maps.product, [inputs[0].blocks, data, node.copies]
         elif isinstance(node, Total):
             function, arguments = maps.totals, [v.blocks, node.width]
         else:
             assert isinstance(node, RunningSum)
-            if self._may_name(node, v) and self._fills(v, node.size, node.size * node.width / 2, node.size):
-                return self._named(node, v, node.width)
+            if (
+                not node.height
+                and self._may_name(v)
+                and self._fills(v, node.size, node.size * node.width / 2, node.size)
+            ):
+                return self._named(node, v, sign, node.width)
             function, arguments = maps.running_sums, [v.blocks, node.width]
         offsets = [each.offset for each in inputs]
         varies = isinstance(node, Combination) or any(
@@ -310,23 +315,39 @@ class Lowering:
             steps,
         )
 
-    def _operand(self, node: Array, v: Affine, rows: int, entries: float) -> Affine:
+    def _operand(self, node: Array, v: Affine, sign: float, rows: int, entries: float) -> Affine:
         """``v``, or columns for it, as the operand of a matrix with so many rows and entries."""
-        if rows <= _FILL or not (self._may_name(node, v) and self._fills(v, rows, entries, entries)):
+        if rows <= _FILL or not (self._may_name(v) and self._fills(v, rows, entries, entries)):
             return v
-        named = self._built[1.0][id(node)] = self._built[-1.0][id(node)] = self._named(node, v)
+        self._keep(node, named := self._named(node, v, sign), sign)
         return named
+
+    def _keep(self, node: Array, z: Affine, sign: float) -> None:
+        for each in (sign,) if node.height else (1.0, -1.0):
+            self._built[each][id(node)] = z
 
     def _fills(self, v: Affine, rows: int, entries: float, factored: float) -> bool:
         own, columns = maps.extent(v.blocks)
         fill = min(entries * own / v.size, rows * columns)
         return fill > max(_FILL * (own + factored), self._least_fill)
 
-    def _may_name(self, node: Array, v: Affine) -> bool:
-        return self._reserved is not None and not node.height and Matrix((0, 0), v.blocks).in_memory
+    def _may_name(self, v: Affine) -> bool:
+        return self._reserved is not None and Matrix((0, 0), v.blocks).in_memory
 
-    def _named(self, node: Array, v: Affine, width: int = 1) -> Affine:
-        """Auxiliary columns for ``v``; or for its running sums, in runs of ``width``."""
+    def _named(self, node: Array, v: Affine, sign: float, width: int = 1) -> Affine:
+        """Auxiliary columns for ``v``; or for its running sums, in runs of ``width``.
+
+        An equation would hide the curvature of a ``v`` with atoms, so it is a node: a maximum of one.
+        """
+        if (
+            node.height
+            and self.nested
+            and (inner := on_nodes(self.matrix(v), self.nested[0].columns[0])) is not None
+        ):
+            if len(sides := np.unique(np.sign(inner.data))) != 1:
+                return v
+            z = Affine(v.size, self.memo(maps.scaled, v.blocks, side := float(sides[0])))
+            return self._nest(MAXIMUM, z, sign, node, side, v.offset)
         first = self.declared + self._auxiliary if self._reserved else self.width
         self._auxiliary += v.size
         self.width += 0 if self._reserved else v.size

@@ -136,7 +136,7 @@ class _Reading:
             variable_name=layout.variable_name,
             row_name=layout.row_name,
         )
-        require_rules(problem, lowering.origins)
+        require_rules(problem, lambda part: self.resolver.call_around(lowering.origins[part]))
         problem = with_few_parts(problem, memo, len(makers), stacks := dict[Any, list[Any]]())
         layout.add_kinks(problem, stacks, lowering.origins, self.resolver.kinked)
         if "nonlinear" in problem.needs:

@@ -32,7 +32,7 @@ from ...problem.operators.products import group_sums
 from ..autodiff import compile_function
 from ..expressions.arithmetic import SQUARE
 from ..expressions.atoms import MAXIMUM, POSITIVE
-from ..expressions.expansion import Entry, Expansion
+from ..expressions.expansion import Entry, Expansion, variable_behind
 from ..expressions.graph import ALL, Array, Scalar, Sweep, dense, post_order
 from ..expressions.nodes import Accumulated, Applied, Constant, Multiply, QuadraticForm, Total, times
 from ..expressions.printing import text
@@ -221,6 +221,8 @@ def function(expression: Scalar, owner: Any, lowering: Lowering) -> Function:
                 if leaf.fixed
                 else int(lowering.column_of[lowering.resolver.slots.of_one(leaf)])
             )
+        if (variable := variable_behind(leaf)) is not None:
+            return variable
         node = lowering.resolver.node(leaf.node, owner)
         if not node.smooth:
             raise ModelError(

@@ -19,7 +19,7 @@ import pyomo.environ as pyo
 from ...problem import Data, Floats, Indices, ModelError, PerRow, spread
 from ...problem.arrays import RowChoice, pick
 from ..expressions.evaluation import Evaluator, held
-from ..expressions.graph import Array, Scalar, Value, Weighted, dense, post_order
+from ..expressions.graph import Array, Scalar, Value, Weighted, dense, nodes_in, post_order
 from ..expressions.nodes import Applied, Constant, Multiply, Operator, Scalars, Stored, Take
 from ..expressions.printing import text
 from ..expressions.referenced import Referenced
@@ -159,6 +159,14 @@ class Resolver:
                 )
             raise ModelError(f"In '{owner.name}', {text(v)} is NaN or has no finite value. Check its Params.")
         return self.memo.same(values)  # type: ignore[no-any-return]
+
+    def call_around(self, inner: Array) -> Array:
+        """The call of the user's that has made a node, as ``minimum`` makes a hinge; or the node itself."""
+        for node, _ in reversed(self._known.values()):
+            given = {*map(id, nodes_in(node.spelling.operands))} if node.spelling else {id(node)}
+            if any(each is inner for each in post_order([node], lambda v: v.varying, given)):
+                return node
+        return inner
 
     def _met(self) -> list[Array]:
         """The nodes that the reader has met lately, in Pyomo's own functions and behind a zero too."""

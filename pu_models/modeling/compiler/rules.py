@@ -6,7 +6,7 @@ if they are all ≤ 0. The signs are those of the present data and Params.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -28,7 +28,7 @@ class NotConvexError(ModelError):
     """The rules do not show the model to be convex. It may still be solved as a smooth one."""
 
 
-def require_rules(problem: Problem, origins: Mapping[Term | Rows, Array]) -> None:
+def require_rules(problem: Problem, origins: Callable[[Term], Array]) -> None:
     """Raise, naming the subexpression, unless each node may be replaced by an upper bound on it."""
     rules = _Rules(problem, origins)
     for term in problem.atoms if problem.nodes else ():
@@ -40,7 +40,7 @@ def require_rules(problem: Problem, origins: Mapping[Term | Rows, Array]) -> Non
     for term in problem.atoms if "nonlinear" in problem.needs else ():
         if not term.loss.smooth and _needs_cones(term, term in problem.terms):
             raise ModelError(
-                f"'{term.name}' has {text(origins[term])}, which is convex but not smooth, and the rules "
+                f"'{term.name}' has {text(origins(term))}, which is convex but not smooth, and the rules "
                 f"do not show '{problem.needs['nonlinear']}' to be convex. No backend takes both. "
                 f"{SMOOTH_OR_CONVEX}"
             )
@@ -53,7 +53,7 @@ def _needs_cones(term: Term, summed: bool) -> bool:
 
 
 class _Rules:
-    def __init__(self, problem: Problem, origins: Mapping[Term | Rows, Array]) -> None:
+    def __init__(self, problem: Problem, origins: Callable[[Term], Array]) -> None:
         self._problem, self._origins = problem, origins
         self._starts = np.array([node.columns[0] for node in problem.nodes], dtype=np.intp)
 
@@ -62,7 +62,7 @@ class _Rules:
         atom, inner = term.loss, on_nodes(term.matrix, self._starts[0])
         if not atom.convex and (inner is not None or hasattr(term, "columns")):
             raise NotConvexError(
-                f"'{term.name}' has {text(self._origins[term])}, which is not convex, beside atoms that "
+                f"'{term.name}' has {text(self._origins(term))}, which is not convex, beside atoms that "
                 "are not smooth. A loss with convex=False may be summed in the objective, or be part of a "
                 "smooth model."
             )
@@ -80,7 +80,7 @@ class _Rules:
                 flip * direction[entry]
             ]
             raise NotConvexError(
-                f"'{term.name}' has {text(self._origins[term]).removeprefix('-')}, whose curvature is "
+                f"'{term.name}' has {text(self._origins(term))}, whose curvature is "
                 f"unknown: {atom.name.lstrip('-')} is {_curvature(flip)} and {slope}, and its argument "
                 f"holds {self._summand(inner, entry)}. {_COMPOSING[bool(direction[entry])]}"
             )
@@ -105,8 +105,7 @@ class _Rules:
 
     def _summand(self, inner: Sparse, entry: int) -> str:
         node = self._problem.nodes[np.searchsorted(self._starts, inner.col[entry], side="right") - 1]
-        shown = ("-" * bool(inner.data[entry] < 0) + text(self._origins[node])).removeprefix("--")
-        return f"{shown}, which is {_curvature(inner.data[entry])}"
+        return f"{text(self._origins(node))}, which is {_curvature(inner.data[entry])} as it enters"
 
     @cached_property
     def _ranges(self) -> tuple[Floats, Floats]:

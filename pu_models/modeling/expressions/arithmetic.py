@@ -18,9 +18,21 @@ from .graph import Array
 from .labels import frame_labels, matching, shared
 from .nodes import Add, Applied, Constant, Multiply, Operator, Product, QuadraticForm, RunningSum, Total
 from .referenced import Referenced
-from .shapes import along, axes_of, common_shape, folded, indexed, reduced, stretched, taken, transposed
+from .shapes import (
+    along,
+    axes_of,
+    common_shape,
+    folded,
+    indexed,
+    moved,
+    reduced,
+    stretched,
+    taken,
+    transposed,
+)
 
 SQUARE = QuadraticLoss(1, 0, 0)
+_STAGE = 48  # entries of a running sum of atoms; each row has half as many, and a stage shares one column
 
 
 @dataclass(frozen=True)
@@ -99,7 +111,19 @@ def running_sums(v: Array, axis: int | None = None) -> Array:
     """``np.cumsum``."""
     v = v.viewed((v.size,)) if axis is None and v.ndim != 1 else v
     (axis,) = axes_of(v, axis or 0)
-    return along(v, axis, v.ndim - 1, lambda runs: like(RunningSum(runs, runs.shape[-1]), runs))
+    return like(along(v, axis, v.ndim - 1, _running_sums), v)
+
+
+def _running_sums(runs: Array) -> Array:
+    """A chain of equations cannot sum atoms, so they are summed in stages, whose totals are shared."""
+    if not runs.height or (n := runs.shape[-1]) <= _STAGE:
+        return like(RunningSum(runs, runs.shape[-1]), runs)
+    ends = [(0, 0)] * (runs.ndim - 1)
+    stages = moved(lambda places: np.pad(places, [*ends, (0, -n % _STAGE)]), runs)
+    stages = stages.viewed((*runs.shape[:-1], stages.shape[-1] // _STAGE, _STAGE))
+    before = moved(lambda places: np.pad(places[..., :-1], [*ends, (1, 0)]), _running_sums(sums(stages, -1)))
+    total = add(_running_sums(stages), indexed(before, (..., None)))
+    return indexed(total.viewed((*runs.shape[:-1], stages.shape[-2] * _STAGE)), (..., slice(n)))
 
 
 def require_entries(name: str, width: int) -> int:

@@ -28,7 +28,7 @@ from .conversion import aligned, expression
 from .evaluation import Evaluator, current
 from .graph import Array
 from .nodes import Accumulated, Add, Applied, Constant, Join, Multiply, Scalars, Take, Total
-from .shapes import along, axes_of, common_shape, folded, indexed, moved, reduced, stretched, taken
+from .shapes import along, axes_of, common_shape, folded, indexed, moved, reduced, stretched
 
 # The compiler knows an atom by its identity, so each is made once.
 ABSOLUTE, POSITIVE = PiecewiseQuadratic(-1.0, 1.0, label="abs"), PiecewiseQuadratic(0.0, 1.0, label="pos")
@@ -155,13 +155,8 @@ def maximum(vs: list[Array]) -> Array:
         return floor
     if np.any(floor.values == np.inf):
         raise ModelError("An entry of a maximum is inf, or one of a minimum -inf. Pass a finite number.")
-    if (absent := np.isinf(np.broadcast_to(floor.values, floor.size))).any():
-        without = varying[0] if len(varying) == 1 else across(MAXIMUM, varying)
-        if absent.all():
-            return like(without, *vs)
-        held, free = np.flatnonzero(~absent), np.flatnonzero(absent)
-        both = Join(maximum([taken(v, held) for v in (*varying, floor)]), taken(without, free))
-        return like(taken(both, np.argsort(np.concatenate([held, free]))), *vs)
+    if np.all(np.isinf(floor.values)):
+        return like(varying[0], *vs) if len(varying) == 1 else like(across(MAXIMUM, varying), *vs)
     if len(varying) == 1 and np.all(floor.values > _LOWEST_FLOOR):  # A hinge keeps the data where it is.
         return add(applied(POSITIVE, add(varying[0], floor, -1)), floor)
     return across(MAXIMUM, [*varying, floor])

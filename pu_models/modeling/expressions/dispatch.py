@@ -29,6 +29,8 @@ def dispatch(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     try:
         if kwargs.pop("out", None) is not None or np.dtype(kwargs.pop("dtype", None)) not in (float, object):
             raise ValueError("an expression has no dtype, and is never written in place")
+        if kwargs.get("where") is True:  # as an array's own methods pass it
+            del kwargs["where"]
         return NUMPY_FUNCTIONS[function](*args, **kwargs)
     except ModelError:
         raise

@@ -187,17 +187,17 @@ def huber(v: Any, delta: Any = 1) -> Any:
 
     ``delta`` may be a mutable Param.
     """
-    v, width = expression(v), expression(delta, "delta")
+    width = expression(delta, "delta")
     if width.size != 1 or not width.constant or (isinstance(width, Constant) and not width.values > 0):
         raise ModelError(f"delta is {delta}. Pass one number or Param above 0.")
     if isinstance(width, Constant):
-        result = applied(
-            atom_of(PiecewiseQuadratic, -float(width.values), float(width.values), 1.0, "huber"), v
-        )
-    else:  # By way of its root, a delta below zero has no value.
-        unit = applied(atom_of(PiecewiseQuadratic, -1.0, 1.0, 1.0, "huber"), atoms.divide(v, width))
-        result = multiply(unit, atoms.power(atoms.power(width, 0.5), 4))
-    return returned(result, "huber", v, width)
+        atom = atom_of(PiecewiseQuadratic, -float(width.values), float(width.values), 1.0, "huber")
+        return returned(applied(atom, v := expression(v)), "huber", v, width) if holds_pyomo(v) else atom(v)
+    unit = applied(
+        atom_of(PiecewiseQuadratic, -1.0, 1.0, 1.0, "huber"), atoms.divide(v := expression(v), width)
+    )
+    square = atoms.power(atoms.power(width, 0.5), 4)  # By way of its root, a delta below zero has no value.
+    return returned(multiply(unit, square), "huber", v, width)
 
 
 def softplus(v: Any) -> Any:
@@ -220,8 +220,8 @@ def log(v: Any) -> Any:
 
 def entropy(v: Any) -> Any:
     """``−v·log(v)`` of each entry, which a model keeps ≥ 0. Concave."""
-    v = expression(v)
-    return returned(negative(applied(atom_of(kinds.NegativeEntropy), v)), "entropy", v)
+    atom = atom_of(kinds.NegativeEntropy)
+    return returned(negative(applied(atom, v := expression(v))), "entropy", v) if holds_pyomo(v) else -atom(v)
 
 
 def rel_entr(x: Any, y: Any) -> Any:

@@ -144,3 +144,16 @@ def test_what_would_fill_the_matrix_stays_linear_and_has_the_same_optimum(name):
     matrix = np.array([FILLING[name](unit) - offset for unit in np.eye(n)]).T
     expected = np.linalg.lstsq(np.vstack([matrix, np.eye(n)]), np.r_[-offset, target])[0]
     assert pm.solve(m).value(x) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "fills",
+    [lambda v: np.cumsum(v), lambda v: v + v.mean(), lambda v: -np.cumsum(-v.reshape(2, -1), axis=1).ravel()],
+)
+def test_sums_of_atoms_stay_linear_too(fills):
+    n, (m, x) = 5000, model(5000)
+    m.rows, m.objective = pm.VectorConstraint(fills(abs(x - 3) + 1) <= 0), pm.Objective(expr=0)
+    problem, point = compiled(m), np.sin(np.arange(n))
+    full, (rows,) = problem.with_node_values(np.pad(point, (0, problem.n_variables - n))), problem.rows
+    assert rows.values(full) - rows.upper == pytest.approx(fills(abs(point - 3) + 1))
+    assert (problem.convex, entries(problem) < 60 * n) == (True, True)  # written out, at least n²/4

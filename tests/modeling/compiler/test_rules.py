@@ -90,10 +90,15 @@ def test_a_singular_quadratic_form_in_a_row_keeps_its_value(size):
         (
             pm.total,
             lambda x: pm.norm(x) >= 1,
-            r"'c' is not a convex.*norm\(x\), which is convex, on the wrong",
+            r"'c' is not a convex.*norm\(x\), which is convex as it enters, on the wrong",
         ),
-        (pm.total, lambda x: abs(x) == 1, r"'c\[0\]'.*abs\(x\), which is convex, in an equation.*t >= f"),
-        (pm.total, lambda x: x.min() <= 1, "which is concave"),
+        (
+            pm.total,
+            lambda x: abs(x) == 1,
+            r"'c\[0\]'.*abs\(x\), which is convex as it enters, in an equation.*t >= f",
+        ),
+        (pm.total, lambda x: x.min() <= 1, r"has min\(x\), which is concave"),
+        (lambda x: pm.norm(pm.minimum(x[1:], 1)), None, r"holds minimum\(x\[1:\], 1\), which is concave"),
         (lambda x: abs(pm.norm(x) - 1), None, r"abs\(norm\(x\) - 1\), whose curvature is unknown.*pm.pos"),
         (lambda x: pm.sum_squares(abs(x) - 1), None, r"\(abs\(x\) - 1\)\*\*2.*abs\(x\), which is convex"),
         (lambda x: pm.log(pm.norm(x)), None, r"has log\(norm\(x\)\).*log is concave and rising"),
