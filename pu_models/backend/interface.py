@@ -21,7 +21,7 @@ FEATURES = {
     "smooth_atom": "a smooth function of several entries",
     "any_smooth": "a smooth atom that is nested or has a domain",
     "norm": "a norm",
-    "proximal": "a function of a matrix's spectrum or of sorted entries",
+    "proximal": "a perspective, or a function of a spectrum or of sorted entries",
     "atom": "an atom that is nested, or is none of the usual losses",
     "second_order_cone": "a second-order cone",
     "exponential_cone": "an exponential cone",

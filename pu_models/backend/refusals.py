@@ -128,7 +128,8 @@ def _row_lengths(matrix: Matrix) -> PerRow:
         if not isinstance(block, DataBlock):
             lengths = lengths + 1
         elif isinstance(block.data, SparseData):
-            lengths = lengths + np.diff(block.data.array.indptr) * (len(block.columns) / block.data.shape[1])
+            spread_over = 1 if block.mixing is None else block.mixing.nnz / max(block.data.shape[1], 1)
+            lengths = lengths + np.diff(block.data.array.indptr) * spread_over
         else:
             lengths = lengths + len(block.columns)
     return lengths

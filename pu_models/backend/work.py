@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..problem import DataBlock, Ones, Problem, SparseData, Term
+from ..problem.atoms import DotSort, Spectral
 from .refusals import stored_entries
 
 PRODUCT = 1e-9  # for each entry of a matrix, in a product with a vector
@@ -45,14 +46,14 @@ class Structure:
         for part in problem.parts:
             (height, _), blocks, entries = part.matrix.shape, part.matrix.blocks, stored_entries(part.matrix)
             arrays = [b.data for b in blocks if isinstance(b, DataBlock) and not isinstance(b.data, Ones)]
-            width = sum(data.shape[1] for data in arrays)
+            width = min(sum(data.shape[1] for data in arrays), n)
             dense = entries > height * width / 5 or not all(isinstance(data, SparseData) for data in arrays)
             scored = isinstance(part, Term) or not all(isinstance(block, DataBlock) for block in blocks)
             found._add(entries, height, width, (dense or scored) and entries > 5 * max(height, width), dense)
             if isinstance(part, Term):
                 found.unknowns += height * (1 + 2 * len(part.loss.kinks))
                 found.curved |= not (part.loss.kinks or part.loss.polynomial)
-                found.in_tables += 3 * height * part.width * (part.loss.feature == "proximal")
+                found.in_tables += 3 * height * part.width * isinstance(part.loss, Spectral | DotSort)
             else:
                 found.unknowns += height
                 found.curved |= part.cone is not None

@@ -35,9 +35,12 @@ def densified(problem: Problem) -> Problem:
             replace(block, data=data, columns=block.columns[own]) for data, own in found if own.any()
         ] or [block]
 
-    blocks = {
-        part.matrix: tuple(own for block in part.matrix.blocks for own in split(block))
-        for part in problem.parts
-    }
-    changed = {matrix: Matrix(matrix.shape, own) for matrix, own in blocks.items() if own != matrix.blocks}
-    return problem.with_matrices(lambda matrix: changed.get(matrix, matrix)) if changed else problem
+    def changed(matrix: Matrix) -> Matrix:
+        whole = matrix
+        if any(isinstance(block, DataBlock) and block.multiplied_out is not block for block in matrix.blocks):
+            whole = Matrix.from_sparse(matrix.to_sparse()) if matrix.in_memory else matrix
+        blocks = tuple(own for block in whole.blocks for own in split(block))
+        return matrix if blocks == matrix.blocks else Matrix(matrix.shape, blocks)
+
+    new = {part.matrix: changed(part.matrix) for part in problem.parts}
+    return problem if all(old is own for old, own in new.items()) else problem.with_matrices(new.__getitem__)

@@ -21,6 +21,12 @@ class Linearised(NamedTuple):
     product: Callable[[Floats], Floats]
 
 
+def projected(points: Floats, images: Floats, order: int) -> Floats:
+    """The ``images``, but each point itself where that is as near as the error of its decomposition."""
+    distances, sizes = (np.abs(each).max(axis=1, keepdims=True) for each in (images - points, points))
+    return np.where(distances <= 8 * order * np.finfo(np.float64).eps * sizes, points, images)
+
+
 def spectral_map(
     factors: tuple[Floats, Floats, Floats],
     images: Floats,

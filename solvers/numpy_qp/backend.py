@@ -7,6 +7,8 @@ from pu_models.backend.clock import Clock
 from pu_models.backend.ordering import TooSlow
 from pu_models.backend.work import Structure
 from pu_models.problem import Rows, Term
+from pu_models.problem.atoms import Spectral
+from pu_models.problem.cones import SemidefiniteCone
 from pu_models.problem.densify import densified
 from pu_models.reductions.slacks.structure import find_beside_data
 
@@ -18,13 +20,18 @@ from .kinks import by_kinks
 _LARGE = 200_000  # entries of data, beyond which a Gram matrix of them all in each step costs too much
 _CROWDED = 200  # slacks beside data, beyond which the augmented Lagrangian zigzags between their bounds
 _QUICK = 0.3  # work, less than which the augmented Lagrangian's many steps on a cone cannot undercut
-_SPECTRAL = frozenset({"proximal", "semidefinite_cone"})
 
 
 class NumpyBackend(Backend):
     """Convex QPs, atoms, and second-order and semidefinite cones, on NumPy and SciPy alone."""
 
-    accepts = InteriorPoint.accepts | _SPECTRAL | {"norm", "piecewise_loss", "piecewise_quadratic"}
+    accepts = InteriorPoint.accepts | {
+        "semidefinite_cone",
+        "proximal",
+        "norm",
+        "piecewise_loss",
+        "piecewise_quadratic",
+    }
 
     def solve(self, problem: Problem, options: Options) -> Answer:
         problem, clock = densified(problem), Clock(options)
@@ -43,7 +50,8 @@ class NumpyBackend(Backend):
 
 
 def _is_spectral(part: Term | Rows) -> bool:
-    return (part.loss.feature if isinstance(part, Term) else part.cone and part.cone.feature) in _SPECTRAL
+    """Whether it needs a semidefinite cone, which the interior-point method lacks."""
+    return isinstance(part.loss, Spectral) if isinstance(part, Term) else part.cone == SemidefiniteCone()
 
 
 def _by_structure(problem: Problem, clock: Clock) -> Answer | None:
@@ -59,24 +67,22 @@ def _by_structure(problem: Problem, clock: Clock) -> Answer | None:
 
 
 def _by_cost(problem: Problem, clock: Clock) -> Answer:
-    """The augmented Lagrangian may use the work that the interior-point method is sure to need."""
-    needs = problem.needs
-    if "any_smooth" in needs:
-        if not _SPECTRAL.isdisjoint(needs):
-            raise BackendError(
-                f"'numpy' cannot take the smooth atom in '{needs['any_smooth']}', which is nested or has a "
-                "domain, beside a function of a spectrum or of sorted entries. Use solver='clarabel'."
-            )
-        return by_interior_point(problem, clock)
-    if not _SPECTRAL.isdisjoint(needs):
-        return by_augmented_lagrangian(problem, clock)
-    structure = Structure.of(problem)
+    """The augmented Lagrangian may use twice the work that the interior-point method is expected to need."""
+    needs, spectral = problem.needs, any(map(_is_spectral, problem.parts))
+    if "any_smooth" in needs and spectral:
+        raise BackendError(
+            f"'numpy' cannot take the smooth atom in '{needs['any_smooth']}', which is nested or has a "
+            "domain, beside a function of a matrix's spectrum. Use solver='clarabel'."
+        )
+    if "any_smooth" in needs or spectral:
+        return (by_augmented_lagrangian if spectral else by_interior_point)(problem, clock)
+    structure, in_memory = Structure.of(problem), problem.in_memory
     losses = any(term.loss.polynomial is None for term in problem.terms)
-    crowded = problem.in_memory and np.count_nonzero(find_beside_data(problem)) > _CROWDED
-    quick = problem.in_memory and "second_order_cone" in needs and structure.structured < _QUICK
+    crowded = in_memory and np.count_nonzero(find_beside_data(problem)) > _CROWDED
+    quick = in_memory and "second_order_cone" in needs and structure.structured < _QUICK
     if (structure.curved or (losses and structure.in_tables > _LARGE)) and not (crowded or quick):
         sides = problem.n_rows or np.isfinite([problem.lb, problem.ub]).any()
-        rival = problem.in_memory and (sides or not all(term.loss.smooth for term in problem.terms))
+        rival = in_memory and (sides or not all(term.loss.smooth for term in problem.terms))
         answer = by_augmented_lagrangian(problem, clock, 2 * structure.structured if rival else np.inf)
         if answer.status != Status.INACCURATE or (structure.curved and not rival):
             return answer

@@ -1,15 +1,19 @@
 """Dense factorisations that take a singular matrix in their stride."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dgetrf, dgetrs
 
+from pu_models.backend.threads import serial_scipy
 from pu_models.problem import Floats, Problem
 from pu_models.problem.arrays import submatrix
 
 Solve = Callable[[Floats], Floats]
+
+_SERIAL = range(100, 800)  # a smaller LU runs on one thread anyway; a larger is worth waking the others
 
 
 def cholesky(matrix: Floats, shift: float = 1e-14) -> Solve:
@@ -46,20 +50,12 @@ def cholesky_from_root(root: Floats) -> Solve:
     return lambda rhs: dtrsv(upper, dtrsv(upper, rhs, trans=1), overwrite_x=1)
 
 
-def householder_qr(matrix: Floats) -> Solve:
-    """As `pivoted_lu`, at four times the work, but on NumPy's threads: for use between its long products."""
-    orthogonal, triangle = np.linalg.qr(matrix)
-    upper = np.asfortranarray(triangle)
-    zeros = np.flatnonzero(upper.diagonal() == 0)
-    upper[zeros, zeros] = 1e-14
-    return lambda rhs: dtrsv(upper, rhs @ orthogonal, overwrite_x=1)
-
-
 def pivoted_lu(matrix: Floats) -> Solve:
     """A solver for a symmetric matrix of any inertia, with entries of order one. It is overwritten."""
     if not len(matrix):
         return np.copy
-    factors, pivots, first_zero = dgetrf(matrix.T, overwrite_a=1)
+    with serial_scipy() if len(matrix) in _SERIAL else nullcontext():
+        factors, pivots, first_zero = dgetrf(matrix.T, overwrite_a=1)
     if first_zero:
         zeros = np.flatnonzero(factors.diagonal() == 0)
         factors[zeros, zeros] = 1e-14

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from ..arrays import Floats, Indices
 from ..roots import root
+from ..spectra import Linearised
 from .atom import Atom
 from .graph import Affine, Graph
 
@@ -42,13 +43,28 @@ class QuadOverLin(Atom):
         return np.zeros(len(s))
 
     def project(self, s: Floats) -> Floats:
-        """Onto the paraboloid ``‖a‖²/4 + b ≤ 0``."""
+        return self.proximal(s, np.ones(len(s))).image
+
+    def proximal(self, s: Floats, step: Floats) -> Linearised:
+        """The projection onto the paraboloid ``‖a‖²/4 + b ≤ 0``. Its derivative is 0 along the normal."""
         squares, b = (s[:, :-1] ** 2).sum(axis=1), s[:, -1]
         fall = root(
             lambda fall: fall - b - squares / (2 + fall) ** 2, 0 * b, np.maximum(squares / 4 + b, 0.0)
         )
         a = s[:, :-1] / (1 + fall[:, None] / 2)
-        return np.column_stack([a, np.minimum(b, -(a**2).sum(axis=1) / 4)])
+        diagonal = np.column_stack([np.ones_like(a) / (1 + fall[:, None] / 2), np.ones_like(b)])
+        normal = np.column_stack([a / 2, np.ones_like(b)])
+        across = (
+            (fall > 0)[:, None]
+            * diagonal
+            * normal
+            / np.sqrt((diagonal * normal**2).sum(axis=1, keepdims=True))
+        )
+        return Linearised(
+            np.column_stack([a, np.minimum(b, -(a**2).sum(axis=1) / 4)]),
+            diagonal - across**2,
+            lambda v: diagonal * v - across * (across * v).sum(axis=-1, keepdims=True),
+        )
 
     def formula(self, z: Any, math: Any) -> Any:
         return sum(entry**2 for entry in z[:-1]) / z[-1]

@@ -73,6 +73,10 @@ class RunningMax(Atom):
         return 1
 
     @property
+    def smallest(self) -> Atom:
+        return type(self)(self.weights[:2])
+
+    @property
     def horizon(self) -> Atom:
         return RunningMax(self.weights)
 

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 
 from ..arrays import Floats, Sparse
 from ..errors import ModelError
-from ..spectra import Linearised, spectral_map
+from ..spectra import Linearised, projected, spectral_map
 from .atom import Atom
 from .graph import Affine, Graph
 
@@ -70,7 +70,7 @@ class Spectral(Atom):
         return np.zeros(len(s))
 
     def project(self, s: Floats) -> Floats:
-        return self.lifted(self.inner.project, s)
+        return projected(s, self.lifted(self.inner.project, s), max(self.shape))
 
     def proximal(self, s: Floats, step: Floats) -> Linearised:
         factors = self.factors(s)

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Floats, Sparse
-from ..spectra import Linearised, spectral_map
+from ..spectra import Linearised, projected, spectral_map
 from .cone import Cone
 
 
@@ -26,7 +26,9 @@ class SemidefiniteCone(Cone):
 
     def project(self, v: Floats) -> Floats:
         values, vectors = np.linalg.eigh(self.unpack(v))
-        return self.pack(vectors * np.maximum(values, 0.0)[:, None] @ vectors.mT)
+        return projected(
+            v, self.pack(vectors * np.maximum(values, 0.0)[:, None] @ vectors.mT), values.shape[1]
+        )
 
     project_dual = project
 

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Floats, Indices, PerRow, RowChoice, Sparse, compact, pick, spread
-from .data import Data, Entrywise, scale_rows
+from .data import Data, Entrywise, SparseData, scale_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +46,23 @@ class DataBlock:
 
     def cross(self, other: DataBlock, d: PerRow) -> Floats:
         """``self⊤·diag(d)·other``, dense."""
+        if self.multiplied_out is not self or other.multiplied_out is not other:
+            return self.multiplied_out.cross(other.multiplied_out, d)
         product = self.data.cross(other.data, compact(d) * self.scale * other.scale)
         if self.mixing is not None:
             product = self.mixing.T @ product
         return product if other.mixing is None else product @ other.mixing
+
+    @property
+    def multiplied_out(self) -> DataBlock:
+        """Without ``mixing``, if the data is sparse and far wider than the block."""
+        if (
+            self.mixing is None
+            or not isinstance(self.data, SparseData)
+            or self.data.shape[1] <= 2 * len(self.columns)
+        ):
+            return self
+        return DataBlock(SparseData(self.data.array @ self.mixing), self.columns, self.scale)
 
     def scaled(self, factor: PerRow) -> DataBlock:
         """With each row multiplied by a factor."""
@@ -61,6 +74,8 @@ class DataBlock:
 
     def to_dense(self) -> Floats:
         """The block as an array over its ``columns``, not to be written to."""
+        if self.multiplied_out is not self:
+            return self.multiplied_out.to_dense()
         array = self.data.to_dense()
         if self.mixing is not None:
             array = array @ self.mixing

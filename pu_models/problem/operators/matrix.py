@@ -174,6 +174,9 @@ class Matrix:
     @cached_property
     def _small(self) -> Data | None:
         """A small matrix as one array, since its blocks would each cost more in calls than in arithmetic."""
+        if self.in_memory and not self.entries_are_products:
+            if _SMALL < self.shape[0] * len(self.columns) <= 20 * _SMALL:
+                return DenseData(self.to_dense())
         small = self.shape[1] <= _SMALL and self.in_memory and 0 < self.shape[0] * len(self.columns) <= _SMALL
         return DenseData(self.to_dense()) if small else None
 

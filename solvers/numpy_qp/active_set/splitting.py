@@ -11,6 +11,7 @@ from pu_models import Answer, Problem, Start
 from pu_models.backend.clock import Clock
 from pu_models.problem import DataBlock, DiagonalBlock, Floats, Indices, Matrix, SparseData, Term
 
+from .dual import by_dual
 from .multipliers import by_multipliers
 
 
@@ -18,7 +19,7 @@ def by_active_set(problem: Problem, clock: Clock) -> Answer | None:
     """Minimise a QP with bounds and kinks on single variables; None if another method suits it better."""
     kinked = [term for term in problem.terms if term.loss.polynomial is None]
     if not kinked:
-        return by_multipliers(problem, clock)
+        return by_multipliers(problem, clock) or (by_dual(problem, clock) if problem.rows else None)
     if problem.rows or not all(map(_is_separable, kinked)):
         return None
     columns = np.concatenate([term.matrix.blocks[0].columns for term in kinked])

@@ -31,6 +31,11 @@ class Judge:
         """Whether the best point is within the tolerance."""
         return self._least <= self._tol
 
+    def prefer(self, x: Floats, y: Floats, slopes: list[Floats | None]) -> None:
+        """Take this point, unless it is worse than the best and than the aim."""
+        if judge(self._problem, x, y, self._tol, slopes).residual <= max(self._least, self._aim):
+            self.best = x, y, slopes
+
     def consider(
         self, x: Floats, y: Floats, slopes: list[Floats | None], off_kink: float, last: bool
     ) -> float:

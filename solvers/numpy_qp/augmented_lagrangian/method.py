@@ -69,6 +69,9 @@ def by_augmented_lagrangian(problem: Problem, clock: Clock, budget: float = np.i
             state.update(factor if change else 1.0, factor)
             inner = 0
         accuracy = min(_ACCURACY, max(0.1 / lacking, 1e-4)) if lacking else _ACCURACY
+    if judge.passed and not plain and not clock.expired and (problem.ridge == 0).sum() > 1:
+        state.balance()  # Only an exact zero bounds what a gradient could gain on a variable without a ridge.
+        judge.prefer(*state.evidence(balanced=True)[:3])
     status = Status.OPTIMAL if judge.passed else Status.LIMIT if clock.expired else Status.INACCURATE
     x, y, slopes = judge.best
     message = OUT_OF_TIME if status == Status.LIMIT else ""
@@ -191,6 +194,17 @@ class _State:
         share = system.size(self._gradient()) / (system.size(gradient) or np.inf)
         return -start * length, -start * share, iterations
 
+    def balance(self) -> None:
+        """Cancel the gradient by a Newton step of the linearised forces, which magnifies no rounding."""
+        system = System(self.problem, self.proximal, self._curvatures(), self._hardest)
+        parts = [piece.curvature(self.z[piece.matrix]) for piece in self.pieces]
+        self._pulls, self.centre = dict.fromkeys(self.z, (np.zeros(1), np.zeros(len(self.x)))), self.x
+        for _ in range(2):
+            direction = system.solve(-self._gradient(), _ACCURACY**3, self.clock)[0]
+            self.x = self.centre = self.x + direction
+            changes = (part.times(part.matrix.matvec(direction)) for part in parts)
+            self.forces = [own + change for own, change in zip(self.forces, changes, strict=True)]
+
     def objective(self) -> float:
         """The objective at the point."""
         problem, x = self.problem, self.x
@@ -217,14 +231,16 @@ class _State:
         stiffest = all(piece.grown >= _MOST_GROWTH for piece in self.of_rows)
         self.centre, self.proximal = self.x, self.proximal / (1.0 if stiffest else fading)
 
-    def evidence(self) -> tuple[Floats, Floats, list[Floats | None], float]:
+    def evidence(self, balanced: bool = False) -> tuple[Floats, Floats, list[Floats | None], float]:
         """The arguments of `Judge.consider`. The point is on each bound that holds it."""
         problem, forces = self.problem, dict(zip(self.pieces, self.forces, strict=True))
         *on_rows, of_bounds = (forces[piece] for piece in self.of_rows)
         x, held = self.x.copy(), self.bounded[of_bounds != 0]
         x[held] = np.where(of_bounds[of_bounds != 0] > 0, problem.ub[held], problem.lb[held])
         slopes = [
-            None if term.loss.smooth else term.unweighted(np.sum([forces[piece] for piece in own], axis=0))
+            None
+            if term.loss.smooth and not (balanced and problem.in_memory)
+            else term.unweighted(np.sum([forces[piece] for piece in own], axis=0))
             for term, own in zip(problem.terms, self.of_terms, strict=True)
         ]
         misses = (

@@ -29,6 +29,15 @@ class Curvature:
     diagonal: PerRow
     couplings: list[tuple[float, Floats]] = field(default_factory=list)
     product: Callable[[Floats], Floats] | None = None
+    close: bool = False  # whether the estimate is good enough to precondition with
+
+    def times(self, moves: Floats) -> Floats:
+        """The change of the forces, for a change of ``Ax``."""
+        forces = self.product(moves) if self.product else self.diagonal * moves
+        for sign, vectors in self.couplings:
+            along = sign * np.einsum("ij,ij->i", vectors, moves.reshape(vectors.shape))
+            forces += (along[:, None] * vectors).ravel()
+        return forces
 
 
 class Piece(ABC):
@@ -86,7 +95,7 @@ class Smooth(Piece):
         exact = _flat(
             lambda v: term.weights[:, None] * term.loss.hessian_product(arguments, v), arguments.shape
         )
-        return Curvature(self.matrix, diagonal, product=lambda v: exact(v) + added * v)
+        return Curvature(self.matrix, diagonal, product=lambda v: exact(v) + added * v, close=True)
 
 
 class Kinked(Piece):

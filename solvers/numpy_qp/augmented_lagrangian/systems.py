@@ -86,12 +86,7 @@ class System:
     def _product(self, v: Floats) -> Floats:
         product: Floats = self._quadratic @ v + self._ridge * v
         for part in self._parts:
-            moves = part.matrix.matvec(v)
-            forces = part.product(moves) if part.product else part.diagonal * moves
-            for sign, vectors in part.couplings:
-                along = sign * np.einsum("ij,ij->i", vectors, moves.reshape(vectors.shape))
-                forces += (along[:, None] * vectors).ravel()
-            product += part.matrix.rmatvec(forces)
+            product += part.matrix.rmatvec(part.times(part.matrix.matvec(v)))
         return product
 
     def _precondition(self, v: Floats) -> Floats:
@@ -190,13 +185,9 @@ def _uncoupled(part: Curvature) -> Floats | float:
 
 
 def _is_formed(part: Curvature) -> bool:
-    """Whether it has a ``product``, and few enough columns to apply that to each."""
-    entries = part.matrix.shape[0] * len(part.matrix.columns)
-    return (
-        part.product is not None
-        and part.matrix.in_memory
-        and entries <= (1 if _is_dense(part.matrix) else 10) * _WRITTEN_OUT
-    )
+    """Whether it needs its ``product`` in a preconditioner, and has few enough columns for that."""
+    few = part.matrix.shape[0] * len(part.matrix.columns) <= 10 * _WRITTEN_OUT
+    return part.product is not None and not part.close and part.matrix.in_memory and few
 
 
 def _has_many_couplings(part: Curvature) -> bool:

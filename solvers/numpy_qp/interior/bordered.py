@@ -29,13 +29,12 @@ from pu_models.problem import (
 )
 from pu_models.problem.operators.products import FEW_ROWS
 
-from ..dense import Solve, cholesky, householder_qr, pivoted_lu
+from ..dense import Solve, cholesky, pivoted_lu
 from .factored import FEW, Factored
 from .program import Program, sums
 from .systems import System, sparse_lu
 
 _BLOCK = 40  # unknowns, up to which a block's inverse is cheaper than a sparse solve for each border column
-_QR_SIZES = range(100, 800)  # a smaller LU runs on one thread; a larger is worth the change of threads
 
 
 class Border:
@@ -110,7 +109,6 @@ class BorderedSystem(System):
         self._long = [
             base if tall else _transposed(base) for base, tall in zip(pattern.bases, border.tall, strict=True)
         ]
-        self._indefinite = householder_qr if pattern.bases and size in _QR_SIZES else pivoted_lu
         super().__init__(program, pattern)
 
     def _load(self, matrix: Factored) -> None:
@@ -162,7 +160,7 @@ class BorderedSystem(System):
             units = 1 / np.sqrt(np.abs(schur.diagonal()) + self.scale[border.outer] ** -2)
             schur *= np.outer(units, units)
             schur.flat[:: len(schur) + 1] *= 1 + 1e-14
-            solve = self._indefinite(schur)
+            solve = pivoted_lu(schur)
             self._solve_border = lambda rhs: units * solve(units * rhs)
         return self._solve
 
@@ -203,13 +201,11 @@ class BorderedSystem(System):
             own = weights[start : (start := start + matrix.shape[0])]
             sign = -1.0 if own.sum() < 0 else 1.0  # The weights have one sign, but for rounding.
             product += sign * _spread(matrix.dense_gram(np.maximum(sign * own, 0.0)), short)
-        if middle.indptr[end] > np.count_nonzero(weights[:end]) and len(
-            rows := np.unique((others := sp.triu(middle[:end, :end], 1, "csr")).nonzero()[0])
-        ):
+        others = sp.triu(middle[:end, :end], 1, "csr")  # where a block ties several rows of the data
+        if len(rows := np.flatnonzero(np.diff(others.indptr))):
             others.resize(end, middle.shape[1])
-            half = self._times_data(sp.eye_array(middle.shape[0], format="csr")[rows]).T @ self._times_data(
-                others[rows]
-            )
+            picked = self._times_data(sp.eye_array(middle.shape[0], format="csr")[rows])
+            half = picked.T @ self._times_data(others[rows])
             product += half + half.T
         return np.asarray(product)
 

@@ -1,0 +1,1 @@
+"""Models from the literature, each declared once for us and for CVXPY."""
