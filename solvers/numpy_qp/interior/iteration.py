@@ -15,6 +15,7 @@ from .program import Program, sums
 from .scaling import IDLE
 from .systems import System
 
+_REACH = 3.0  # times the mean size of the variables: where a slack settles that nothing else holds
 _LAG = 0.1  # the least gap, over that gain. More takes more steps on problems that need none of it.
 
 
@@ -50,7 +51,8 @@ def iterates(system: System) -> Iterator[tuple[Point, float, float]]:
             centring = ((s + primal * step.s) @ (z + dual * step.z) / (s @ z)) ** 3
             gap = float(s @ z)
             target = max(min(float(centring), 1.0) * gap, newton.floor(step, min(primal, dual), gap))
-            step = newton.direction(target / centre.sum() * centre - products - newton.products(step))
+            step = newton.direction(target / centre.sum() * centre - products - newton.products(step), target
+            / gap)
 
         # Move, and stay clear of the boundary.
         fraction = 0.99 if program.curved else 0.995
@@ -78,6 +80,15 @@ class _Newton:
             y[atoms.rows] -= at.weights[atoms.group] * at.gradient + atoms.hessian_product(at, self._apart)
         self._dual = program.linear + program.quadratic @ point.x - program.transpose @ y
         self._dual -= program.gather(program.sign * point.z)[:n]
+
+        # Along a ray of solutions the barrier would push the point ever farther, and cancel its digits. So the
+        # barrier includes ½‖x/reach‖², which vanishes with it.
+        units = system.scale[:n]
+        reach = _REACH * np.abs(point.x / units).mean() if n else 0.0
+        mu = float(point.s @ point.z) / max(len(point.s), 1)
+        self._ridge = mu / (reach * units) ** 2 if reach else np.zeros(n)
+        self._ridge[program.declared :] = 0.0
+
         self._misfit = values[n + tied] + (program.compliance * point.y)[tied] - program.target
         self._sides = program.sign * (values[program.at] - program.side) - point.s
         self._scalings = list(map(cones.Scaling, program.in_cones(point.s), program.in_cones(point.z)))
@@ -92,6 +103,7 @@ class _Newton:
         if at and (atoms := program.atoms):
             diagonal[n:][atoms.rows] += at.curvature
             couplings.append(at.coupling[atoms.coupled])
+        diagonal[:n] += self._ridge
         diagonal[n:] = 1 / diagonal[n:]
         diagonal[n + program.tied] = program.compliance[program.tied]
         if program.curved:
@@ -114,21 +126,20 @@ class _Newton:
             own[:] = scaling.product(s, z)
         return products
 
-    def direction(self, change: Floats) -> Point:
-        """Newton's direction, which removes the residuals and changes the `products` by ``change``."""
+    def direction(self, change: Floats, centring: float = 0.0) -> Point:
+        """Newton's direction, which removes the residuals and changes the `products` by ``change``.
+
+        ``centring`` is the share of ``μ`` that it aims at.
+        """
         program, point, diagonal = self._system.program, self._point, self._diagonal
         n, in_cones, per_side = program.n, program.in_cones, (change - point.z * self._sides) / point.s
         per_side[program.plain :] = 0.0
         pull = program.gather(program.sign * per_side)
-        rhs = np.concatenate([pull[:n] - self._dual, diagonal[n:] * pull[n:]])
-        rhs[n + program.tied] = -self._misfit
-        if program.curved:
-            rhs[:n] -= sums(program.owners, self._columns * pull[n + program.coupled], n)
-        for rows, scaling, own, sides in zip(
-            program.cones, self._scalings, in_cones(change), in_cones(self._sides), strict=True
-        ):
-            rhs[n + rows] = target = scaling.target(own) - sides
-            rhs[n + rows[:, 0]] += (scaling.tangent * target[:, 1:]).sum(axis=1)
+        rhs = np.concatenate([pull[:n] - self._dual - centring * self._ridge * point.x, diagonal[n:] *
+        pull[n:]]) rhs[n + program.tied] = -self._misfit if program.curved: rhs[:n] -= sums(program.owners,
+        self._columns * pull[n + program.coupled], n) for rows, scaling, own, sides in zip( program.cones,
+        self._scalings, in_cones(change), in_cones(self._sides), strict=True ): rhs[n + rows] = target =
+        scaling.target(own) - sides rhs[n + rows[:, 0]] += (scaling.tangent * target[:, 1:]).sum(axis=1)
 
         solution = self._system.solve(rhs)
         x, y = solution[:n], -solution[n:]
