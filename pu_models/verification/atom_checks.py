@@ -260,6 +260,21 @@ def _project(atom: Any, z: Floats, y: Floats) -> None:
             assert_at_most("p⊤x − f(x) at a far x, and f*(p)", pull - value, atom.conjugate(nearest), within)
 
 
+@_rule("it is the proximal map of the conjugate, with its derivative", _gives("proximal"))
+def _proximal(atom: Any, z: Floats, y: Floats) -> None:
+    slope, steps = atom.derivative(z), np.linspace(0.5, 2, len(z))
+    found = atom.proximal(slope + steps[:, None] * z, steps).image
+    assert_equal(
+        "the image of f′(z) + step·z, and f′(z)", found, slope, 100 * _rounding(np.abs([slope, z]).max())
+    )
+    s, move = z + np.random.default_rng(0).normal(size=z.shape), 1e-7 * (y - z)  # off the kinks of the map
+    change = (atom.proximal(s + move, steps).image - atom.proximal(s - move, steps).image) / 2
+    within = 1e-3 * np.abs(move).max() + _rounding(np.abs(s).max()) / 100
+    assert_equal(
+        "the image's change and its derivative's", change, atom.proximal(s, steps).product(move), within
+    )
+
+
 @_rule("the least value of the graph form is f", _needs("graph"))
 def _graph(atom: Atom, z: Floats, y: Floats) -> None:
     values = atom.value(z)

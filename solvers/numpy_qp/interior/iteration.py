@@ -51,8 +51,9 @@ def iterates(system: System) -> Iterator[tuple[Point, float, float]]:
             centring = ((s + primal * step.s) @ (z + dual * step.z) / (s @ z)) ** 3
             gap = float(s @ z)
             target = max(min(float(centring), 1.0) * gap, newton.floor(step, min(primal, dual), gap))
-            step = newton.direction(target / centre.sum() * centre - products - newton.products(step), target
-            / gap)
+            step = newton.direction(
+                target / centre.sum() * centre - products - newton.products(step), target / gap
+            )
 
         # Move, and stay clear of the boundary.
         fraction = 0.99 if program.curved else 0.995
@@ -81,8 +82,8 @@ class _Newton:
         self._dual = program.linear + program.quadratic @ point.x - program.transpose @ y
         self._dual -= program.gather(program.sign * point.z)[:n]
 
-        # Along a ray of solutions the barrier would push the point ever farther, and cancel its digits. So the
-        # barrier includes ½‖x/reach‖², which vanishes with it.
+        # Along a ray of solutions the barrier would push the point ever farther, and cancel its digits.
+        # So the barrier includes ½‖x/reach‖², which vanishes with it.
         units = system.scale[:n]
         reach = _REACH * np.abs(point.x / units).mean() if n else 0.0
         mu = float(point.s @ point.z) / max(len(point.s), 1)
@@ -135,11 +136,16 @@ class _Newton:
         n, in_cones, per_side = program.n, program.in_cones, (change - point.z * self._sides) / point.s
         per_side[program.plain :] = 0.0
         pull = program.gather(program.sign * per_side)
-        rhs = np.concatenate([pull[:n] - self._dual - centring * self._ridge * point.x, diagonal[n:] *
-        pull[n:]]) rhs[n + program.tied] = -self._misfit if program.curved: rhs[:n] -= sums(program.owners,
-        self._columns * pull[n + program.coupled], n) for rows, scaling, own, sides in zip( program.cones,
-        self._scalings, in_cones(change), in_cones(self._sides), strict=True ): rhs[n + rows] = target =
-        scaling.target(own) - sides rhs[n + rows[:, 0]] += (scaling.tangent * target[:, 1:]).sum(axis=1)
+        top = pull[:n] - self._dual - centring * self._ridge * point.x
+        rhs = np.concatenate([top, diagonal[n:] * pull[n:]])
+        rhs[n + program.tied] = -self._misfit
+        if program.curved:
+            rhs[:n] -= sums(program.owners, self._columns * pull[n + program.coupled], n)
+        for rows, scaling, own, sides in zip(
+            program.cones, self._scalings, in_cones(change), in_cones(self._sides), strict=True
+        ):
+            rhs[n + rows] = target = scaling.target(own) - sides
+            rhs[n + rows[:, 0]] += (scaling.tangent * target[:, 1:]).sum(axis=1)
 
         solution = self._system.solve(rhs)
         x, y = solution[:n], -solution[n:]

@@ -18,9 +18,9 @@ def selection():
 
 MODELS = {
     "active set": selection,
-    "dense": lambda: pm.quadratic_program(**qps.convex_fit(30, np.sqrt)),
+    "dense": lambda: pm.quadratic_program(**qps.planted(1, 30)[0] | {"P": None}),
     "sparse": lambda: pm.quadratic_program(**qps.boundary_control(20)),
-    "reduced": lambda: pm.quadratic_program(**qps.dense_rows(500)[0]),
+    "reduced": lambda: pm.quadratic_program(**qps.dense_rows(700)[0]),
 }
 
 
@@ -65,3 +65,7 @@ def test_a_factor_that_is_needed_and_cannot_fit_is_refused_with_its_size(monkeyp
     monkeypatch.setattr("pu_solvers.numpy_qp.augmented_lagrangian.method._MOST_STEPS", 1)
     with pytest.raises(pm.BackendError, match=r"sparse factor of about [\d,]+ entries needs [\d.]+ GB"):
         pm.solve(heavy_fill(20_000), "numpy")
+
+
+def test_auto_does_not_give_a_factor_that_would_fill_in_to_a_compiled_solver():
+    assert pm.solve(heavy_fill(6000)).solver == "numpy"
