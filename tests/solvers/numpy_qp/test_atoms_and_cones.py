@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pu_models as pm
+from pu_solvers.numpy_qp.interior import InteriorPoint
 from tests import twins
 from tests.literature import MODELS
 from tests.random_models import ATOMS, OF_MATRIX, random_model
@@ -13,9 +14,9 @@ RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(300, 8)), RNG.normal(size=300)
 
 
-def agrees(declare, capsys):
+def agrees(declare, capsys, solver="numpy"):
     """The progress lines of a solve that needs no second try."""
-    result = pm.solve(twins.ours(declare), "numpy", verbose=True)
+    result = pm.solve(twins.ours(declare), solver, verbose=True)
     lines = capsys.readouterr().out
     assert result.objective == pytest.approx(twins.theirs(declare).value, rel=1e-5, abs=1e-6)
     assert "refinement" not in lines
@@ -64,7 +65,7 @@ def margins(f):
 
 @pytest.mark.parametrize("declare", [chain, two_scores_in_a_row, wide_cone, long_sum, margins])
 def test_each_structure_is_reduced_to_its_border(declare, capsys):
-    lines = agrees(declare, capsys)
+    lines = agrees(declare, capsys, InteriorPoint)
     assert "interior, reduced" in lines
     assert lines.count("interior") < 40
 
