@@ -75,7 +75,7 @@ class Term:
         """``weights∘ℓ″(arguments)``. For an entrywise atom, ``matrix.gram`` of it is the Hessian."""
         if (polynomial := self.loss.polynomial) is not None:
             return 2 * polynomial[0] * compact(self.weights)
-        return self.weighted(self.loss.curvature(arguments))
+        return self.weighted(self.loss.finite_curvature(arguments))
 
     def hessian(self, arguments: Floats) -> Sparse:
         """The Hessian over all variables."""

@@ -109,10 +109,8 @@ class Lifting(Rewrite):
 
     @classmethod
     def can_remove(cls, term: Term, features: frozenset[str]) -> bool:
-        # Newton steps on a smooth atom beat its cones, unless the backend is made for those.
-        if term.loss.smooth and not (
-            term.feature in ("atom", "smooth_atom", "any_smooth") and features >= _CONIC
-        ):
+        # A smooth atom is left to Newton steps, unless the backend is made for cones.
+        if term.loss.smooth and (term.feature in ("quadratic", "nonlinear") or not features >= _CONIC):
             return False
         return (needs := graph_needs(term)) is not None and needs <= features
 

@@ -17,6 +17,7 @@ from ..certificate import Verdict, judge
 from ..problem import Atom, Floats, Matrix, Node, Problem, QuadraticLoss, Rows, Term, spread
 from ..problem.arrays import concatenate
 from ..problem.operators.products import group_sums, left_product
+from .epigraph import CONES, graph_needs
 from .plan import Loop, Plan
 from .solver import Outcome
 
@@ -37,6 +38,22 @@ class SequentialQP(Loop):
         subtracted = term.concave and term.loss.convex  # CCCP keeps more of such a term
         needs = {"quadratic"} if _is_plain(term) else {"quadratic", "rows"}
         return term.loss.smooth and not subtracted and features >= needs
+
+    @classmethod
+    def removed(cls, problem: Problem, rest: Plan) -> list[Term]:
+        """Newton steps on a plain loss beat its cones, unless each step would have cones anyway."""
+        removed = super().removed(problem, rest)
+        losses = [t for t in problem.terms if t.feature == "smooth_loss" and t.feature not in rest.features]
+        others = (term for term in problem.atoms if term not in losses and term not in removed)
+        if (
+            not losses
+            or any(g.cone for g in problem.rows)
+            or any(CONES & (graph_needs(t) or set()) for t in others)
+        ):
+            return removed
+        return removed + [
+            term for term in losses if term not in removed and cls.can_remove(term, rest.features)
+        ]
 
     def run(self, problem: Problem, options: Options) -> Outcome:
         with np.errstate(all="ignore"):  # A trial point may overflow; the line search then steps back.
@@ -250,7 +267,7 @@ class _Model:
         self._linear += term.matrix.rmatvec(replace(term, weights=weights).weighted(slopes))  # type: ignore[arg-type]
         bent = replace(term, weights=bending)
         if atom.coupling(centre) is None:
-            curvatures = np.maximum(atom.curvature(centre) * (-1 if term.concave else 1), floor)
+            curvatures = np.maximum(atom.finite_curvature(centre) * (-1 if term.concave else 1), floor)
             offset = spread(term.offset - centre.ravel(), centre.size)
             self._squares.append(
                 Term(_HALF_SQUARE, term.matrix, offset, bent.weighted(curvatures), term.name)
@@ -292,7 +309,7 @@ class _Model:
         if isinstance(term, Node) or term.loss.domain == Atom.domain:
             return None
         centre, atom = self._centres[term], term.loss
-        return np.ravel(atom.derivative(centre) + atom.curvature(centre) * (term.arguments(x) - centre))
+        return np.ravel(atom.derivative(centre) + atom.finite_curvature(centre) * (term.arguments(x) - centre))
 
 
 def _along_tangent(term: Term, centre: Floats, z: Floats) -> Floats:

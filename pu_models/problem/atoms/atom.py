@@ -66,6 +66,15 @@ class Atom(ABC):
         """The ``d`` in each group's Hessian ``diag(d) − vv⊤``. For an entrywise atom it is ``f″(z)``."""
         return np.zeros_like(z)
 
+    def finite_curvature(self, z: Floats) -> Floats:
+        """`curvature`, read beside a point where it is infinite, which no Newton step could leave."""
+        with np.errstate(all="ignore"):
+            curvature = self.curvature(z)
+            for side in (1e-12, -1e-12):
+                if not (finite := np.isfinite(curvature)).all():
+                    curvature = np.where(finite, curvature, self.curvature(z + side * (1 + np.abs(z))))
+        return curvature
+
     def coupling(self, z: Floats) -> Floats | None:
         """The ``v`` in each group's Hessian, or None if that is diagonal."""
         return None

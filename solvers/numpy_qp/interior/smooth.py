@@ -63,7 +63,7 @@ class SmoothAtoms:
         """At an iterate. ``damping`` keeps a step short where an atom has next to no curvature."""
         weights, parts = np.maximum(self.weights - y @ self.usage, 0.0), list(self.split(u))
         curvature = concatenate(
-            [np.broadcast_to(t.loss.curvature(own), own.shape).ravel() for t, own in parts]
+            [np.broadcast_to(t.loss.finite_curvature(own), own.shape).ravel() for t, own in parts]
         )
         couplings = ((term.loss.coupling(own), own) for term, own in parts)
         coupling = concatenate([np.ravel(0 * own if v is None else v) for v, own in couplings])

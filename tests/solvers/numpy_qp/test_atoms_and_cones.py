@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pu_models as pm
+from pu_solvers.numpy_qp import NumpyBackend
 from pu_solvers.numpy_qp.interior import InteriorPoint
 from tests import twins
 from tests.literature import MODELS
@@ -14,9 +15,9 @@ RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(300, 8)), RNG.normal(size=300)
 
 
-def agrees(declare, capsys, solver="numpy"):
+def agrees(declare, capsys):
     """The progress lines of a solve that needs no second try."""
-    result = pm.solve(twins.ours(declare), solver, verbose=True)
+    result = pm.solve(twins.ours(declare), "numpy", verbose=True)
     lines = capsys.readouterr().out
     assert result.objective == pytest.approx(twins.theirs(declare).value, rel=1e-5, abs=1e-6)
     assert "refinement" not in lines
@@ -64,8 +65,9 @@ def margins(f):
 
 
 @pytest.mark.parametrize("declare", [chain, two_scores_in_a_row, wide_cone, long_sum, margins])
-def test_each_structure_is_reduced_to_its_border(declare, capsys):
-    lines = agrees(declare, capsys, InteriorPoint)
+def test_each_structure_is_reduced_to_its_border(declare, capsys, monkeypatch):
+    monkeypatch.setattr(NumpyBackend, "solve", InteriorPoint.solve)
+    lines = agrees(declare, capsys)
     assert "interior, reduced" in lines
     assert lines.count("interior") < 40
 
@@ -98,3 +100,19 @@ def test_a_control_loop_follows_its_state_and_its_changed_matrix():
         model.p1.set_value(gain)
         expected = twins.theirs(lambda f, s=state, g=gain: declare(f, s, g)).value
         assert pm.solve(model, "numpy").objective == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("solver", ["numpy", "highs"])
+def test_a_users_loss_may_have_infinite_curvature_where_the_solve_starts(solver):
+    loss = pm.SmoothLoss(
+        lambda z: abs(z) ** 1.5, lambda z: 1.5 * np.sign(z) * abs(z) ** 0.5, lambda z: 0.75 * abs(z) ** -0.5
+    )
+
+    def bridge(f, penalty):
+        w = f.variable(8)
+        return [f.sum_squares(X @ w - Y) + 10 * f.sum(penalty(w))]
+
+    expected = twins.theirs(lambda f: bridge(f, lambda w: f.abs(w) ** 1.5)).value
+    assert pm.solve(twins.ours(lambda f: bridge(f, loss)), solver).objective == pytest.approx(
+        expected, rel=1e-6
+    )
