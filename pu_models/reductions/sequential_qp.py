@@ -309,7 +309,9 @@ class _Model:
         if isinstance(term, Node) or term.loss.domain == Atom.domain:
             return None
         centre, atom = self._centres[term], term.loss
-        return np.ravel(atom.derivative(centre) + atom.finite_curvature(centre) * (term.arguments(x) - centre))
+        return np.ravel(
+            atom.derivative(centre) + atom.finite_curvature(centre) * (term.arguments(x) - centre)
+        )
 
 
 def _along_tangent(term: Term, centre: Floats, z: Floats) -> Floats:
