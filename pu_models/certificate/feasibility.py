@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
-from ..problem import Floats, Mask, Matrix, Problem
+from ..problem import Floats, Mask, Matrix, Problem, Sparse
 from ..problem.arrays import concatenate
 from .lagrangian import Lagrangian
 from .least_squares import factorised, weighted_rows
@@ -94,18 +94,24 @@ def projected(problem: Problem, x: Floats, moving: Mask, sizes: Floats) -> Float
     misses = concatenate([(np.sqrt(weights) * own)[weights > 0] for _, weights, own in equations])
     if not (rows.nnz and np.isfinite(rows.data).all()):
         return point.x
-    # The least step in the variables' sizes; the damping is far below any coefficient that matters.
-    rows = sp.csr_array(rows @ sp.diags_array(sizes[columns]))
-    step = np.zeros(len(columns))
-    lengths = np.sqrt(np.bincount(rows.indices, rows.data**2, len(columns)))
-    solve = factorised(rows, sp.csr_array((len(columns),) * 2), step + 1e-32, 1e-12, lengths, patient=False)
+    step = _least_step(sp.csr_array(rows @ sp.diags_array(sizes[columns])), misses)
+    x = point.x.copy()
+    x[columns] += sizes[columns] * step
+    return problem.with_node_values(np.clip(x, problem.lb, problem.ub))
+
+
+def _least_step(rows: Sparse, misses: Floats) -> Floats:
+    """The least-squares solution of ``rows·step = −misses`` that is shortest for columns of length 1."""
+    lengths, step = np.sqrt(np.bincount(rows.indices, rows.data**2, rows.shape[1])), np.zeros(rows.shape[1])
+    if rows.shape[0] ** 2 * rows.shape[1] <= 10**7:
+        lengths += EPSILON
+        return np.asarray(np.linalg.lstsq(rows.toarray() / lengths, -misses, rcond=1e-7)[0] / lengths)
+    solve = factorised(rows, sp.csr_array((len(step),) * 2), step + EPSILON**2, 1e-12, lengths, patient=False)
     for _ in range(3):
         change = solve(rows.T @ (misses + rows @ step))
         images = rows @ change
         step -= change * (images @ (misses + rows @ step) / (images @ images or 1.0))
-    x = point.x.copy()
-    x[columns] += sizes[columns] * step
-    return problem.with_node_values(np.clip(x, problem.lb, problem.ub))
+    return step
 
 
 def gain_from_violations(point: Lagrangian, units: Units, worst: float) -> float | None:

@@ -166,8 +166,7 @@ class Lagrangian:
         for old in self.parts:
             part = old
             if isinstance(old.term, Node) and new.z[old.term.columns].any():
-                part = replace(old, term=new._weighed(old.term))
-                part = part.with_slopes(part.slopes, part.inside if part.source is None else part.source)
+                part = old.reweighted(new._weighed(old.term))
             if (part := change(part, new.z)) is not old and (moves := part.weighted - old.weighted).any():
                 new.z += part.term.matrix.rmatvec(moves)
                 new.rounding -= EPSILON * column_sums(part.term.matrix, np.abs(moves))

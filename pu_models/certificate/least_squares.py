@@ -25,18 +25,30 @@ _AFFORDABLE = 2e10  # operations of a sparse factorisation, beyond which the dia
 
 
 def weighted_rows(
-    parts: Sequence[tuple[Matrix, Floats]], chosen: Mask, nodes: Sequence[Part] = (), effort: int = 1
+    parts: Sequence[tuple[Matrix | Part, Floats]], chosen: Mask, nodes: Sequence[Part] = (), effort: int = 1
 ) -> Sparse:
-    """The rows ``√weights∘M`` over the ``chosen`` variables, with each of the ``nodes`` along its slopes."""
+    """The rows ``√weights∘M`` over the ``chosen`` variables, with each of the ``nodes`` along its slopes.
+
+    A part that stands in a matrix's place has narrow groups, whose rows are mixed by its `Part.roots`.
+    """
     columns, wanted = np.flatnonzero(chosen), chosen.copy()
     for part in nodes:
         wanted[part.columns] = True
     stack = [sp.csr_array((0, len(wanted)))]
-    for matrix, weights in parts:
-        if any(is_large(block) and wanted[block.columns].any() for block in matrix.blocks):
-            weights = _sampled(weights, effort * max(_SAMPLE * len(columns), 2000))
-        rows = np.flatnonzero(weights)
-        stack.append(scale_rows(_written_out(matrix, rows, wanted), np.sqrt(weights[rows])))
+    for owner, weights in parts:
+        matrix, width = (owner.term.matrix, owner.term.width) if isinstance(owner, Part) else (owner, 1)
+        drawn = weights = weights.reshape(-1, width).sum(axis=1) if width > 1 else weights
+        if width > 1 or any(is_large(block) and wanted[block.columns].any() for block in matrix.blocks):
+            drawn = _sampled(weights, effort * max(_SAMPLE * len(columns) // width, 2000))
+        groups = np.flatnonzero(drawn)
+        rows = _written_out(matrix, (width * groups[:, None] + np.arange(width)).ravel(), wanted)
+        if isinstance(owner, Part) and len(groups):
+            roots = owner.roots(groups) * np.sqrt(drawn[groups] / weights[groups])[:, None, None]
+            stack.append(
+                sp.csr_array(sp.bsr_array((roots, np.arange(len(roots)), np.arange(len(roots) + 1))) @ rows)
+            )
+        else:
+            stack.append(scale_rows(rows, np.sqrt(drawn[groups])))
     total = sp.vstack(stack, format="csr")
     for part in reversed(nodes):
         node = part.term

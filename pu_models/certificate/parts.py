@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from ..problem import Atom, Floats, Indices, Matrix, Node, PerRow, Rows, Term, compact, spread
+from ..problem.arrays import pick
 from ..problem.cones import Cone
 from .units import EPSILON
 
@@ -72,14 +73,15 @@ def as_term(group: Rows, jacobian: Matrix) -> Term:
 class Part:
     """A term at its ``arguments``, with ``slopes`` that it can have, and the weighted sum of their gaps.
 
-    While a dual point is repaired, the slopes are a function of ``source``, which moves by ``rates`` times
-    the change in the arguments.
+    ``tangent`` says that they are the derivative at some point. While a dual point is repaired, they are a
+    function of ``source``, which moves by ``rates`` times the change in the arguments.
     """
 
     term: Term
     arguments: Floats
     slopes: Floats
     gap: float
+    tangent: bool = True
     source: Floats | None = None
     rates: PerRow = 0.0
 
@@ -123,9 +125,9 @@ class Part:
         return self.term.weighted(self.slopes)
 
     def gaps(self, slopes: Floats, touching: Floats | None = None) -> Floats:
-        """Each group's gap. Without a conjugate, the slopes must be those of the tangent at ``touching``."""
+        """Each group's gap. The tangent at a point ``touching`` needs no conjugate."""
         atom = self.term.loss
-        if (conjugates := atom.conjugate(slopes)) is not None:
+        if touching is None and (conjugates := atom.conjugate(slopes)) is not None:
             tangents = slopes * self.arguments
         else:
             assert touching is not None
@@ -137,7 +139,17 @@ class Part:
         """With other slopes, which the atom can have."""
         gaps, weights = self.gaps(slopes, touching), np.abs(compact(self.term.weights))
         gap = np.sum(weights * (gaps if np.all(weights) else np.where(weights == 0, 0.0, gaps)))
-        return replace(self, slopes=slopes, gap=float(gap))
+        return replace(self, slopes=slopes, gap=float(gap), tangent=touching is not None)
+
+    def reweighted(self, term: Term) -> Part:
+        """With the weights of another term."""
+        touching = self.inside if self.source is None or not self._follows_tangent else self.source
+        return replace(self, term=term).with_slopes(self.slopes, touching if self.tangent else None)
+
+    @property
+    def _follows_tangent(self) -> bool:
+        """Whether the source is a point of the atom's domain, and not of its conjugate's."""
+        return self.term.loss.smooth and not (self.term.loss.entrywise and self.has_conjugate)
 
     def loosened(self, lengths: Floats, size: float, leaving: bool) -> tuple[Part, Floats]:
         """The part with a ``source`` and ``rates``, and about the derivative of `weighted` by the arguments.
@@ -161,7 +173,7 @@ class Part:
     def _by_curvature(self, steepest: Floats) -> tuple[Floats, PerRow, Floats]:
         """The source is the slope itself where that can be priced, or else where its tangent touches."""
         curvatures = np.abs(self.term.loss.curvature(self.inside))
-        if not (self.term.loss.entrywise and self.has_conjugate):
+        if self._follows_tangent:
             return self.inside if self.source is None else self.source, 1.0, curvatures
         curvatures = np.where(np.isfinite(curvatures), curvatures, steepest)
         return self.slopes, curvatures, curvatures
@@ -199,14 +211,28 @@ class Part:
         if self.source is None:
             return self
         atom, source = self.term.loss, self.source + self.rates * self.term.grouped(change)
-        if not atom.smooth or (atom.entrywise and self.has_conjugate):
+        if not self._follows_tangent:
             return replace(self.with_slopes(atom.project(source)), source=source)
-        if not self.has_conjugate:
-            source = np.clip(source, *atom.domain)
+        source = np.clip(source, *atom.domain)
+        if self.tangent:  # The slopes are those of a tangent, and stay so.
             return replace(self.with_slopes(atom.derivative(source), source), source=source)
         slopes = self.slopes + atom.derivative(source) - atom.derivative(self.source)
         finite = np.isfinite(slopes).all()
         return replace(self.with_slopes(atom.project(slopes) if finite else slopes), source=source)
+
+    def roots(self, groups: Indices) -> Floats:
+        """For some groups, the ``B`` with which the weighted slopes change by ``B⊤B`` times the arguments."""
+        assert self.source is not None
+        atom, source, axes = self.term.loss, self.source[groups], np.eye(self.term.width)[:, None]
+        if atom.smooth:
+            columns = atom.hessian_product(source, axes + 0 * source)
+        else:
+            steps, here = 1e-7 * np.abs(source).max(axis=1, keepdims=True) + 1e-100, atom.project(source)
+            columns = np.array([atom.project(source + steps * axis) - here for axis in axes])
+            columns *= pick(self.rates, groups) / steps
+        values, vectors = np.linalg.eigh(_finite(columns.transpose(1, 0, 2)))
+        values = np.where(values > 1e-7 * values[:, -1:], values, 0.0) * self.term.weights[groups, None]
+        return np.asarray(np.sqrt(values)[:, :, None] * vectors.mT)
 
 
 def _finite(values: PerRow) -> Floats:

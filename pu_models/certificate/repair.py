@@ -8,7 +8,7 @@ their gradient vanishes. That is the minimum of a convex function of ``d``, whos
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +40,8 @@ _ROUNDS = (
     _Round(0.0, True, 2),
 )
 _STEPS, _PATIENCE = 300, 12  # in a round; and those that need not halve the gradient
+_NARROW = 16  # entries of a group, up to which the preconditioner has their coupling
+_DENSE = 1e10  # operations, up to which it has a wider group's Hessian
 _TRIALS = 4  # in a line search
 _SPREAD = 100  # times the share of their terms that is to be mended: what a repair may do to other variables
 _SHARES = (0.9, 0.5, 0.1, 0.0)  # of the slopes, to try where no repair is found
@@ -137,9 +139,18 @@ def _descent(
     loose = [part.loosened(row_sums(part.term.matrix, lengths), size, round_.leaving) for part in point.parts]
     point = point.with_parts([part for part, _ in loose])
     bounds, stiffness = _bounds(point, moving, pricing).loosened(lengths[moving], size, round_.leaving)
-    rows = weighted_rows([(p.term.matrix, own) for p, own in loose], moving, point.nodes, 16**round_.effort)
+    quadratic, parts = point.problem.quadratic[columns][:, columns], list[tuple[Matrix | Part, Floats]]()
+    for part, weights in loose:
+        term = part.term
+        wide = term.width > _NARROW and term.loss.smooth and moving[term.matrix.columns].any()
+        if wide and not (round_.effort or point.problem.nodes) and len(columns) ** 2 * term.width <= _DENSE:
+            quadratic = quadratic + replace(term, matrix=term.matrix.take_columns(columns)).hessian(
+                part.inside
+            )
+        else:
+            parts.append((part if 1 < term.width <= _NARROW and weights.any() else term.matrix, weights))
+    rows = weighted_rows(parts, moving, point.nodes, 16**round_.effort)
     allowed = (np.abs(point.rounding) + budget / len(columns) / pricing.reaches)[moving]
-    quadratic = point.problem.quadratic[columns][:, columns]
     solve = factorised(rows, quadratic, stiffness, round_.damping, allowed, patient=round_.effort > 0)
     nothing = np.zeros(len(columns))
     yield from _conjugate_gradients(_Iterate(point, moving, bounds, nothing).moved(nothing), solve)

@@ -148,7 +148,7 @@ def _on_kinks(part: Part, lengths: Floats, usual: Floats, least: float) -> tuple
     u, slopes = part.inside, part.slopes
     off = np.abs(slopes - derivative(u))
     differs = (off > 1e-9 * np.abs(slopes)) & (part.term.weights != 0) & part.has_conjugate
-    distances = np.where(differs, part.gaps(slopes, u) / off, 0.0)
+    distances = np.where(differs, part.gaps(slopes, None if part.has_conjugate else u) / off, 0.0)
     steps = np.maximum(2 * distances, least * lengths)
     low, high, lower, higher = (derivative(u + k * steps) for k in (-1, 1, -2, 2))
     size = np.maximum(np.abs(low), np.abs(high))
