@@ -72,12 +72,10 @@ class Verdict:
         What the objective could gain within the variables' own sizes, to first order and over its size.
     residual : float
         The largest of those two, and of each variable's gradient over its own terms.
-    patient : bool
-        If False, the bound gets no factorisation whose cost cannot be foreseen.
     """
 
     def __init__(self, problem: Problem, x: Floats, y: Floats, slopes: Slopes, tol: float) -> None:
-        self.problem, self.tol, self.patient, self.slopes = problem, tol, True, slopes
+        self.problem, self.tol, self.slopes = problem, tol, slopes
         self.x, self.y, self.z, self.objective = x, y, np.full(len(x), np.nan), np.nan
         self.primal = self.residual = self.local_gap = np.inf
         if not (np.isfinite(x).all() and np.isfinite(y).all()):
@@ -134,7 +132,7 @@ class Verdict:
         pricing = Pricing(
             point, self.units.sizes, self.units.natural, self.size, REACH * max(self.tol * REACH, 1.0)
         )
-        return best_bound(point, pricing, budget, self.patient)
+        return best_bound(point, pricing, budget)
 
     @property
     def objective_bound(self) -> float:

@@ -109,6 +109,13 @@ class Part:
         return type(self.term.loss).conjugate is not Atom.conjugate
 
     @property
+    def smooth(self) -> bool:
+        """Whether it has a Hessian inside its domain, as ``log det`` has too."""
+        atom = self.term.loss
+        barrier = not (atom.entrywise or atom.horizon is atom) and type(atom).curvature is not Atom.curvature
+        return atom.smooth or barrier
+
+    @property
     def is_constraint(self) -> bool:
         """Whether it stands for rows."""
         return isinstance(self.term.loss, Interval | InCone)
@@ -149,7 +156,7 @@ class Part:
     @property
     def _follows_tangent(self) -> bool:
         """Whether the source is a point of the atom's domain, and not of its conjugate's."""
-        return self.term.loss.smooth and not (self.term.loss.entrywise and self.has_conjugate)
+        return self.smooth and not (self.term.loss.entrywise and self.has_conjugate)
 
     def loosened(self, lengths: Floats, size: float, leaving: bool) -> tuple[Part, Floats]:
         """The part with a ``source`` and ``rates``, and about the derivative of `weighted` by the arguments.
@@ -157,12 +164,12 @@ class Part:
         ``lengths`` has the unit of each argument, and ``size`` is the objective's.
         """
         term, atom = self.term, self.term.loss
-        if term.concave or not (atom.smooth or self.has_conjugate):
+        if term.concave or not (self.smooth or self.has_conjugate):
             return self, np.zeros(len(lengths))
         lengths = lengths if atom.entrywise else term.grouped(lengths).max(axis=1, keepdims=True)
         weights = term.weights if atom.entrywise else term.weights[:, None]
         usual = size / (len(weights) * lengths * weights)  # a slope that is worth its share of the size
-        if atom.smooth:
+        if self.smooth:
             source, rates, response = self._by_curvature(usual / (_INTERIOR * lengths))
         elif atom.entrywise:
             source, rates, response = self._by_room(usual, lengths, leaving)
@@ -224,7 +231,7 @@ class Part:
         """For some groups, the ``B`` with which the weighted slopes change by ``B⊤B`` times the arguments."""
         assert self.source is not None
         atom, source, axes = self.term.loss, self.source[groups], np.eye(self.term.width)[:, None]
-        if atom.smooth:
+        if self.smooth:
             columns = atom.hessian_product(source, axes + 0 * source)
         else:
             steps, here = 1e-7 * np.abs(source).max(axis=1, keepdims=True) + 1e-100, atom.project(source)

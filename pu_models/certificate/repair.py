@@ -7,7 +7,8 @@ their gradient vanishes. That is the minimum of a convex function of ``d``, whos
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -19,6 +20,9 @@ from .lagrangian import Lagrangian, moved_by
 from .least_squares import Solve, factorised, weighted_rows
 from .parts import Interval, Part
 from .units import movable, row_sums
+
+EXPIRED: ContextVar[Callable[[], bool]] = ContextVar("expired", default=bool)
+"""Whether the solve's time is up. A repair then takes only a few steps whose cost can be foreseen."""
 
 
 class _Round(NamedTuple):
@@ -39,7 +43,7 @@ _ROUNDS = (
     _Round(0.0, True, 2),
     _Round(0.0, True, 2),
 )
-_STEPS, _PATIENCE = 300, 12  # in a round; and those that need not halve the gradient
+_PATIENCE = 25  # points that need not halve the price
 _NARROW = 16  # entries of a group, up to which the preconditioner has their coupling
 _DENSE = 1e10  # operations, up to which it has a wider group's Hessian
 _TRIALS = 4  # in a line search
@@ -47,12 +51,10 @@ _SPREAD = 100  # times the share of their terms that is to be mended: what a rep
 _SHARES = (0.9, 0.5, 0.1, 0.0)  # of the slopes, to try where no repair is found
 
 
-def best_bound(point: Lagrangian, pricing: Pricing, target: float, patient: bool = True) -> Bound:
-    """The first bound whose gap is within ``target``, or else the best that is found.
-
-    Unless ``patient``, there are only the rounds whose cost can be foreseen.
-    """
+def best_bound(point: Lagrangian, pricing: Pricing, target: float) -> Bound:
+    """The first bound whose gap is within ``target``, or else the best that is found."""
     best = start = pricing(point)
+    expired = EXPIRED.get()
     budget, moving = target - min(point.gap, 0.0), np.zeros(len(point.x), dtype=bool)
 
     def rank(bound: Bound) -> tuple[bool, float]:
@@ -63,15 +65,19 @@ def best_bound(point: Lagrangian, pricing: Pricing, target: float, patient: bool
         gap, failed = best.gap, best.gap > target + 100 * budget and best.unbounded <= budget
         return gap <= target or (failed and best.prices.sum() <= gap / 100)
 
-    for round_ in _ROUNDS if patient else _ROUNDS[:1]:
-        if settled() or not np.isfinite(point.z).all():
+    for round_ in _ROUNDS:
+        if settled() or not np.isfinite(point.z).all() or (round_.effort and expired()):
             break
         moving, nearest = (moving | _fragile(start, pricing, budget)) & movable(point.problem), None
-        for moved in _descent(start.point.gathered(), moving, pricing, budget, round_):
+        record, idle = np.inf, 0
+        for count, moved in enumerate(_descent(start.point.gathered(), moving, pricing, budget, round_)):
             found = pricing(moved)
-            best = min(best, found, key=rank)
+            best, left = min(best, found, key=rank), found.prices[moving].sum()
             nearest = min(nearest or found, found, key=lambda bound: bound.prices[moving].sum())
-            if settled() or found.prices[moving].sum() <= min(budget, found.prices.sum()) / 100:
+            record, idle = (left, 0) if left < record / 2 else (record, idle + 1)
+            if settled() or left <= min(budget, found.prices.sum()) / 100:
+                break
+            if idle == _PATIENCE or (count >= _TRIALS and expired()):
                 break
         if nearest is not None and not settled():
             moving |= _dearest(nearest.prices, budget / 4)
@@ -142,7 +148,7 @@ def _descent(
     quadratic, parts = point.problem.quadratic[columns][:, columns], list[tuple[Matrix | Part, Floats]]()
     for part, weights in loose:
         term = part.term
-        wide = term.width > _NARROW and term.loss.smooth and moving[term.matrix.columns].any()
+        wide = term.width > _NARROW and part.smooth and moving[term.matrix.columns].any()
         if wide and not (round_.effort or point.problem.nodes) and len(columns) ** 2 * term.width <= _DENSE:
             quadratic = quadratic + replace(term, matrix=term.matrix.take_columns(columns)).hessian(
                 part.inside
@@ -160,11 +166,8 @@ def _conjugate_gradients(here: _Iterate, solve: Solve) -> Iterator[Lagrangian]:
     """Polak and Ribière's, which serve a gradient that is only piecewise linear."""
     yield here.point
     scaled = solve(here.gradient)
-    direction, least, idle = -scaled, np.inf, 0
-    for _ in range(_STEPS):
-        if not (norm := float(here.gradient @ scaled)) > 0 or idle == _PATIENCE:
-            return
-        least, idle = (norm, 0) if norm < least / 4 else (least, idle + 1)
+    direction = -scaled
+    while (norm := float(here.gradient @ scaled)) > 0:
         before, here = here, (yield from _line_search(here, direction))
         scaled = solve(here.gradient)
         direction = max(float(scaled @ (here.gradient - before.gradient)) / norm, 0.0) * direction - scaled

@@ -74,7 +74,6 @@ def run(model: Any, request: Request, start: Result | str | None, earlier: Layou
     )
     if outcome.x is not None:
         verdict = final_verdict(problem, outcome, backend_class(chosen), clock)
-        verdict.patient = not clock.expired
         certificate, point = verdict.certificate, verdict.checked
         slopes = point.slopes
         if len(problem.integers) and outcome.status != Status.INTEGER_OPTIMAL:
