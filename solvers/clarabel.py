@@ -12,7 +12,6 @@ import scipy.sparse as sp
 
 from pu_models import Answer, Backend, Options, Problem
 from pu_models.backend.clock import Clock
-from pu_models.backend.ordering import fills_in
 from pu_models.backend.polish import polished
 from pu_models.backend.refusals import (
     count_option,
@@ -22,6 +21,7 @@ from pu_models.backend.refusals import (
 )
 from pu_models.backend.work import Structure
 from pu_models.problem import ConicProgram, Floats, Sparse
+from pu_models.problem.ordering import fills_in
 
 _BYTES_PER_ENTRY = 250  # at the peak, over our copies of a matrix and those of Clarabel
 _NEWTON_STEPS = 6  # QPs for a smooth loss; its cones cost about as much

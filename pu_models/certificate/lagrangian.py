@@ -84,7 +84,12 @@ class Lagrangian:
         for part in parts:
             sums = column_sums(part.term.matrix, np.abs(part.weighted))
             self.terms += sums
-            self.row_terms += sums * part.is_constraint
+            if part.is_constraint:
+                self.row_terms += sums
+            if part.term.width > 1 and not part.smooth and not part.tangent:
+                # A projection rounds each slope by the largest of its group.
+                largest = np.abs(part.weighted).reshape(-1, part.term.width).max(axis=1)
+                self.rounding += column_sums(part.term.matrix, np.repeat(largest, part.term.width))
 
     def _weighed(self, node: Node) -> Node:
         """The node with the weights that make ``z`` zero in its columns, as far as their sign allows."""

@@ -12,6 +12,7 @@ import scipy
 import scipy.sparse as sp
 
 from ..problem import Block, DataBlock, DenseData, Floats, Indices, Mask, Matrix, Sparse
+from ..problem.errors import TooLargeError
 from ..problem.operators.data import scale_rows
 from ..problem.operators.products import FEW_ROWS, group_sums
 from .parts import Part
@@ -21,7 +22,7 @@ Solve = Callable[[Floats], Floats]
 
 _SAMPLE = 20  # rows for each variable
 DEPENDENT = 1e-13  # of its length: a column that is nearer to the span of the others is left out
-_AFFORDABLE = 2e10  # operations of a sparse factorisation, beyond which the diagonal is tried first
+_AFFORDABLE = 2e7  # products in a sparse normal matrix, beyond which the diagonal is tried first
 
 
 def weighted_rows(
@@ -170,23 +171,22 @@ def pivoted_triangle(rows: Floats, quadratic: Floats) -> tuple[Floats, Indices]:
 
 def _sparse(rows: Sparse, quadratic: Sparse, patient: bool) -> Solve:
     """Long rows would fill the normal matrix, and border it instead."""
-    from scipy.sparse.csgraph import reverse_cuthill_mckee
     from scipy.sparse.linalg import splu
+
+    from ..problem.ordering import TooSlow, fill_reducing_order
 
     size, long = rows.shape[1], np.diff(rows.indptr) > 10 * np.sqrt(rows.shape[1])
     short, border = rows[np.flatnonzero(~long)], rows[np.flatnonzero(long)]
-    if not patient and np.sum(np.diff(short.indptr) ** 2.0) > _AFFORDABLE / 1000:
-        return lambda b: b
-    normal = sp.csr_array(short.T @ short + quadratic + 1e-14 * sp.eye_array(size))
-    if not patient:  # The work in the envelope of a banded order bounds that in a better one.
-        places = np.argsort(reverse_cuthill_mckee(normal, symmetric_mode=True))
-        widths = places - np.minimum.reduceat(places[normal.indices], normal.indptr[:-1])
-        if np.sum(widths**2.0) > _AFFORDABLE:
-            return lambda b: b
+    if not patient and np.sum(np.diff(short.indptr) ** 2.0) > _AFFORDABLE:
+        return np.copy
+    normal = short.T @ short + quadratic + 1e-14 * sp.eye_array(size)
     whole = sp.csc_array(sp.block_array([[normal, border.T], [border, -sp.eye_array(border.shape[0])]]))
-    order = "COLAMD" if np.diff(whole.indptr).max() > 10 * np.sqrt(size) else "MMD_AT_PLUS_A"
     try:
-        factors = splu(whole, order, diag_pivot_thresh=0.0, options={"SymmetricMode": True})
-    except RuntimeError:  # SuperLU's word for a singular matrix
-        return lambda b: b
-    return lambda b: np.asarray(factors.solve(np.append(b, np.zeros(border.shape[0])))[:size])
+        order = fill_reducing_order(whole, patient)
+        factors = splu(
+            whole[order][:, order], "NATURAL", diag_pivot_thresh=0.0, options={"SymmetricMode": True}
+        )
+    except (TooSlow, TooLargeError, RuntimeError):  # The last is SuperLU's word for a singular matrix.
+        return np.copy
+    back = np.argsort(order)[:size]
+    return lambda b: np.asarray(factors.solve(np.append(b, np.zeros(border.shape[0]))[order])[back])

@@ -208,7 +208,8 @@ class Part:
         largest = np.abs(slopes).max(axis=1, keepdims=True)
         rates = _finite(np.where(largest > 0, largest, usual) / (_FACE * lengths))
         pushed = slopes + rates * self.arguments
-        source = slopes + pushed - project(pushed)
+        normal = pushed - project(pushed)  # A long one would cost the projection its last digits.
+        source = slopes + normal * np.fmin(largest / np.abs(normal).max(axis=1, keepdims=True), 1.0)
         probes = 1e-7 * largest * np.random.default_rng(0).choice([-1.0, 1.0], (2, *slopes.shape))
         moves = np.hypot(*(project(source + probe) - project(source) for probe in probes))
         return source, rates, rates * np.where(largest > 0, moves / (1e-7 * largest), 1.0)

@@ -19,10 +19,10 @@ from .bound import Bound, Pricing
 from .lagrangian import Lagrangian, moved_by
 from .least_squares import Solve, factorised, weighted_rows
 from .parts import Interval, Part
-from .units import movable, row_sums
+from .units import is_large, movable, row_sums
 
 EXPIRED: ContextVar[Callable[[], bool]] = ContextVar("expired", default=bool)
-"""Whether the solve's time is up. A repair then takes only a few steps whose cost can be foreseen."""
+"""Whether the solve's time is up. A repair then takes only a few steps, and none on a large array."""
 
 
 class _Round(NamedTuple):
@@ -54,7 +54,10 @@ _SHARES = (0.9, 0.5, 0.1, 0.0)  # of the slopes, to try where no repair is found
 def best_bound(point: Lagrangian, pricing: Pricing, target: float) -> Bound:
     """The first bound whose gap is within ``target``, or else the best that is found."""
     best = start = pricing(point)
-    expired = EXPIRED.get()
+    expired, large = (
+        EXPIRED.get(),
+        any(is_large(b) for part in point.problem.parts for b in part.matrix.blocks),
+    )
     budget, moving = target - min(point.gap, 0.0), np.zeros(len(point.x), dtype=bool)
 
     def rank(bound: Bound) -> tuple[bool, float]:
@@ -66,7 +69,7 @@ def best_bound(point: Lagrangian, pricing: Pricing, target: float) -> Bound:
         return gap <= target or (failed and best.prices.sum() <= gap / 100)
 
     for round_ in _ROUNDS:
-        if settled() or not np.isfinite(point.z).all() or (round_.effort and expired()):
+        if settled() or not np.isfinite(point.z).all() or (expired() and (round_.effort or large)):
             break
         moving, nearest = (moving | _fragile(start, pricing, budget)) & movable(point.problem), None
         record, idle = np.inf, 0
@@ -157,7 +160,7 @@ def _descent(
             parts.append((part if 1 < term.width <= _NARROW and weights.any() else term.matrix, weights))
     rows = weighted_rows(parts, moving, point.nodes, 16**round_.effort)
     allowed = (np.abs(point.rounding) + budget / len(columns) / pricing.reaches)[moving]
-    solve = factorised(rows, quadratic, stiffness, round_.damping, allowed, patient=round_.effort > 0)
+    solve = factorised(rows, quadratic, stiffness, round_.damping, allowed, patient=round_.effort > 1)
     nothing = np.zeros(len(columns))
     yield from _conjugate_gradients(_Iterate(point, moving, bounds, nothing).moved(nothing), solve)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
 from math import isnan
@@ -12,10 +12,11 @@ from ..backend import Options, Status
 from ..backend.clock import Clock
 from ..backend.interface import FEATURES
 from ..backend.refusals import explicit_entries
-from ..backend.registry import backend_class, name_of, plugins, suggestion, why_unavailable
+from ..backend.registry import backend_class, is_registered, name_of, plugins, suggestion, why_unavailable
 from ..problem import Atom, BackendError, Problem
 from ..reductions import Outcome, Solve, missing_feature, solver_for
 
+_KEPT = "_pu_models_plan"
 _SIMPLEX_ENTRIES = 200_000  # up to which a vertex is worth a copy of the matrices
 
 
@@ -44,19 +45,40 @@ def require_able(solver: Any, problem: Problem) -> None:
         )
 
 
-def automatic_choices(problem: Problem) -> Iterator[str]:
-    """The installed backends that offer to take the problem, from the highest priority down; at least one."""
-    priorities = {}
-    for name in _able(problem):
-        with suppress(Exception, SystemExit):  # One plugin's fault must not stop the others.
-            if (priority := backend_class(name).priority(problem)) is not None and not isnan(priority):
-                priorities[name] = float(priority)
-    ranked = sorted(priorities, key=lambda name: -priorities[name])
+class _Kept(dict[Hashable, list[str]]):
+    """The order of the backends for the structure that a model had last. A clone or a pickle has none."""
+
+    def __reduce__(self) -> Any:
+        return dict, ()
+
+
+def automatic_choices(model: Any, problem: Problem) -> Iterator[str]:
+    """The installed backends that offer to take the problem, from the highest priority down; at least one.
+
+    The order is kept with the model for as long as only its numbers change.
+    """
+    structure = (
+        *(backend_class(name) if is_registered(name) else name for name in plugins()),
+        *((term.matrix, id(term.loss), term.feature, term.concave) for term in problem.atoms),
+        *(group.matrix for group in problem.rows),
+        *(problem.n_variables, problem.quadratic.nnz, *problem.needs),
+    )
+    if (ranked := vars(model).get(_KEPT, {}).get(structure)) is None:
+        vars(model)[_KEPT] = _Kept({structure: (ranked := _ranked(problem))})
     ready = (name for name in ranked if why_unavailable(name) is None)  # Asking loads the solver's library.
     if (first := next(ready, None)) is None:
         needs = "; ".join(f"'{name}' has {FEATURES[feature]}" for feature, name in problem.needs.items())
         raise BackendError(f"No installed solver offers to take this model ({needs}). {_advice(problem)}")
     return chain([first], ready)
+
+
+def _ranked(problem: Problem) -> list[str]:
+    priorities = {}
+    for name in _able(problem):
+        with suppress(Exception, SystemExit):  # One plugin's fault must not stop the others.
+            if (priority := backend_class(name).priority(problem)) is not None and not isnan(priority):
+                priorities[name] = float(priority)
+    return sorted(priorities, key=lambda name: -priorities[name])
 
 
 def auxiliary(clock: Clock) -> Solve:

@@ -13,7 +13,8 @@ from ..backend import Backend, Options, Start, Status
 from ..backend.clock import Clock
 from ..backend.refusals import explicit_entries
 from ..backend.registry import backend_class, name_of
-from ..certificate import Slopes, Verdict, rejected
+from ..certificate import Verdict, rejected
+from ..certificate.repair import EXPIRED
 from ..modeling.compiler import Layout, Solution, compile_model, held_by_model
 from ..problem import BackendError, Floats, ModelError, Problem
 from ..problem.inputs import as_number
@@ -64,51 +65,52 @@ def run(model: Any, request: Request, start: Result | str | None, earlier: Layou
     rows = request.solver == "auto" or "rows" in backend_class(request.solver).accepts
     problem, layout = compile_model(model, earlier, auxiliary=rows)
     options = replace(options, start=_start(start, problem, layout))
-    chosen, outcome, note = _attempt(request.solver, problem, options, clock)
-    solver = name_of(chosen)
-
-    certificate, objective, solution, ray = rejected(), np.nan, None, None
-    slopes: Slopes = ()
-    bound = (
-        -np.inf if outcome.objective_bound is None or not len(problem.integers) else outcome.objective_bound
-    )
-    if outcome.x is not None:
-        verdict = final_verdict(problem, outcome, backend_class(chosen), clock)
-        certificate, point = verdict.certificate, verdict.checked
-        slopes = point.slopes
-        if len(problem.integers) and outcome.status != Status.INTEGER_OPTIMAL:
-            certificate = replace(certificate, ok=False)
-        elif problem.convex and not len(problem.integers):
-            bound = verdict.objective_bound
-        objective, solution = layout.sign * point.objective, Solution(layout, verdict.x, point.y, point.z)
-        if abs(problem.constant) > 1e5 * max(abs(objective), 1e-3):
-            # A square such as (w − w₀)² was multiplied out, and its parts have cancelled.
-            objective = solution.value(layout.objective.expr)
-            bound += layout.sign * objective - point.objective
-    if outcome.proof is not None and outcome.proof.ray is not None:
-        ray = Solution(layout, outcome.proof.ray, np.zeros(problem.n_rows), np.zeros(problem.n_variables))
-    status, message = conclusion(outcome, certificate, problem, solver, options)
+    token = EXPIRED.set(lambda: clock.expired)
+    try:
+        chosen, outcome, note = _attempt(request.solver, model, problem, options, clock)
+        verdict = None if outcome.x is None else final_verdict(problem, outcome, backend_class(chosen), clock)
+        found = _findings(problem, layout, outcome, verdict)
+    finally:
+        EXPIRED.reset(token)
+    status, message = conclusion(outcome, found["certificate"], problem, name_of(chosen), options)
     result = Result(
         status=status,
-        objective=objective,
-        certificate=certificate,
         certified=status in (Status.OPTIMAL, Status.LOCALLY_OPTIMAL) or outcome.proof is not None,
-        solver=solver,
+        solver=name_of(chosen),
         iterations=outcome.iterations,
         seconds=time.perf_counter() - began,
         message=message + note,
         history=tuple(layout.sign * value for value in outcome.history),
         conflict={} if outcome.proof is None else outcome.proof.conflict,
-        objective_bound=layout.sign * float(bound),
-        _solution=solution,
-        _ray=ray,
-        _slopes=slopes,
+        **found,
     )
     if request.verbose:
-        print(f"{status}: objective {objective:.10g} in {result.seconds:.3g} s. {result.message}")
-    if request.strict and not certificate.ok:
+        print(f"{status}: objective {result.objective:.10g} in {result.seconds:.3g} s. {result.message}")
+    if request.strict and not result.certificate.ok:
         raise NotSolvedError(result) from outcome.error
     return result
+
+
+def _findings(problem: Problem, layout: Layout, outcome: Outcome, verdict: Verdict | None) -> dict[str, Any]:
+    """The members of a result that come from its point, or its ray."""
+    whole, ray = len(problem.integers) > 0, None if outcome.proof is None else outcome.proof.ray
+    bound = outcome.objective_bound if whole and outcome.objective_bound is not None else -np.inf
+    found = {"certificate": rejected(), "objective": np.nan, "_solution": None, "_slopes": (), "_ray": None}
+    if verdict is not None:
+        certificate, point = verdict.certificate, verdict.checked
+        if whole and outcome.status != Status.INTEGER_OPTIMAL:
+            certificate = replace(certificate, ok=False)
+        bound = verdict.objective_bound if problem.convex and not whole else bound
+        objective, solution = layout.sign * point.objective, Solution(layout, verdict.x, point.y, point.z)
+        if abs(problem.constant) > 1e5 * max(abs(objective), 1e-3):
+            # A square such as (w − w₀)² was multiplied out, and its parts have cancelled.
+            objective = solution.value(layout.objective.expr)
+            bound += layout.sign * objective - point.objective
+        found |= {"certificate": certificate, "objective": objective}
+        found |= {"_solution": solution, "_slopes": point.slopes}
+    if ray is not None:
+        found["_ray"] = Solution(layout, ray, np.zeros(problem.n_rows), np.zeros(problem.n_variables))
+    return found | {"objective_bound": layout.sign * float(bound)}
 
 
 def final_verdict(problem: Problem, outcome: Outcome, backend: type[Backend], clock: Clock) -> Verdict:
@@ -119,15 +121,19 @@ def final_verdict(problem: Problem, outcome: Outcome, backend: type[Backend], cl
     return judge_with_recovery(fixed, outcome, clock.options.tol, auxiliary(clock), rows)
 
 
-def _attempt(asked: Any, problem: Problem, options: Options, clock: Clock) -> tuple[Any, Outcome, str]:
+def _attempt(
+    asked: Any, model: Any, problem: Problem, options: Options, clock: Clock
+) -> tuple[Any, Outcome, str]:
     """The backend that ran, its outcome, and a note.
 
     On ``auto``, the next has a turn after a crash, and once after any other failure on a small problem.
     """
     failures: list[tuple[Any, Outcome]] = []
-    for solver in automatic_choices(problem) if asked == "auto" else [asked]:
-        require_runnable(solver, options.extra)
-        require_able(solver, problem)
+    for solver in automatic_choices(model, problem) if asked == "auto" else [asked]:
+        if asked != "auto":
+            require_able(solver, problem)
+        elif options.extra:
+            require_runnable(solver, options.extra)
         if options.verbose:
             size = f"{problem.n_variables:,} variables and {problem.n_rows:,} rows"
             print(f"Solving {size} with '{name_of(solver)}'.")

@@ -4,12 +4,12 @@ import numpy as np
 
 from pu_models import Answer, Backend, BackendError, Options, Problem, Status
 from pu_models.backend.clock import Clock
-from pu_models.backend.ordering import TooSlow
 from pu_models.backend.work import Structure
 from pu_models.problem import Rows, Term
 from pu_models.problem.atoms import Spectral
 from pu_models.problem.cones import SemidefiniteCone
 from pu_models.problem.densify import densified
+from pu_models.problem.ordering import TooSlow
 from pu_models.reductions.slacks.structure import find_beside_data
 
 from .active_set import by_active_set

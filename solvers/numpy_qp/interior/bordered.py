@@ -16,7 +16,6 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, maximum_bipartite_matching
 
-from pu_models.backend.ordering import fill_reducing_order
 from pu_models.problem import (
     DataBlock,
     DenseData,
@@ -28,6 +27,7 @@ from pu_models.problem import (
     require_memory,
 )
 from pu_models.problem.operators.products import FEW_ROWS
+from pu_models.problem.ordering import fill_reducing_order
 
 from ..dense import Solve, cholesky, pivoted_lu
 from .factored import FEW, Factored

@@ -8,8 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import splu
 
-from pu_models.backend.ordering import fill_reducing_order
 from pu_models.problem import Floats, Sparse, require_memory
+from pu_models.problem.ordering import fill_reducing_order
 
 from ..dense import Solve, pivoted_lu
 from .program import Operator, Program

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from scipy.optimize import linear_sum_assignment
 
 import pu_models as pm
-from pu_models.backend.ordering import factor_entries
+from pu_models.problem.ordering import factor_entries
 from tests.solvers.numpy_qp import general_qps as qps
 
 

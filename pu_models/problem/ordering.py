@@ -7,8 +7,10 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import minimum_spanning_tree, reverse_cuthill_mckee
 from scipy.sparse.linalg import spilu
 
-from ..problem import Indices, Mask, Problem, Sparse, require_memory
-from ..problem.errors import TooLargeError
+from .arrays import Indices, Mask, Sparse
+from .errors import TooLargeError
+from .memory import require_memory
+from .problem import Problem
 
 _ALWAYS_FITS = 3000  # equations
 _HEAVY = 1000  # entries in each row of the factor
