@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
 
@@ -65,10 +66,17 @@ class HighsBackend(Backend):
         qp = problem.sparse()
         if qp.integer.any() and qp.P.nnz:
             raise BackendError(LINEAR_ONLY.format("highs"))
-        native = {name: value for name, value in options.extra.items() if name not in self.option_names}
-        require_valid("highs", native)
-        settings = _settings(qp, options) | native
-        return polished(problem, clock.run(lambda: _run(qp, settings, clock)), clock)
+        if qp.integer.any() and "max_iterations" in options.extra:
+            raise BackendError(
+                "With integers, 'highs' cannot limit its iterations. Drop 'max_iterations', and pass "
+                "time_limit or options={'mip_max_nodes': …}."
+            )
+        require_valid("highs", native := self.native(options))
+        settings, incumbent = _settings(qp, options) | native, dict[str, Any]()
+        try:
+            return polished(problem, clock.run(lambda: _run(qp, settings, clock, incumbent)), clock)
+        except TimeoutError as error:
+            return Answer(status="limit", message=str(error), **incumbent)
 
     @classmethod
     def version(cls) -> str:
@@ -98,6 +106,18 @@ def require_valid(backend: str, native: Mapping[str, Any]) -> None:
             raise rejected_option(backend, name, value, known=dir(highspy.HighsOptions))
 
 
+@contextmanager
+def own_scheduler() -> Iterator[None]:
+    """HiGHS keeps the workers of a thread's first run, and fails any later run with another number."""
+    import highspy
+
+    highspy.Highs.resetGlobalScheduler(True)  # ends the workers of this thread, and of no other
+    try:
+        yield
+    finally:
+        highspy.Highs.resetGlobalScheduler(True)
+
+
 def _settings(qp: SparseQP, options: Options) -> dict[str, Any]:
     lp_method = choice_option(options, "highs", "lp_method", ("simplex", "hipo", "ipx"))
     threads = 1 if qp.A.nnz + qp.P.nnz < _SERIAL_ENTRIES else 0
@@ -113,29 +133,35 @@ def _settings(qp: SparseQP, options: Options) -> dict[str, Any]:
     }
 
 
-def _run(qp: SparseQP, settings: dict[str, Any], clock: Clock) -> Answer:
+def _run(qp: SparseQP, settings: dict[str, Any], clock: Clock, incumbent: dict[str, Any]) -> Answer:
+    """``incumbent`` is kept up with the best integer point, for a caller that cannot wait for the end."""
     import highspy
 
     # The subclass `Highs` prints a banner before it can be told not to.
     highs = highspy._Highs()  # type: ignore[attr-defined]
     highs.setOptionValue("output_flag", False)
-    for name, value in {"time_limit": clock.seconds_left, **settings}.items():
+    seconds = clock.sooner(float(settings.get("time_limit", np.inf)))
+    for name, value in (settings | {"time_limit": seconds}).items():
         if highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
             raise BackendError(f"HiGHS refused the setting {name}={value!r}. {_INSTALL}")
     _pass_model(highs, qp)  # It drops small entries as it reads them, so the options come first.
+    whole, kinds = qp.integer.any(), highspy.cb.HighsCallbackType
+    if whole and clock.options.start is not None:
+        highs.setSolution(len(qp.q), np.arange(len(qp.q), dtype=np.int32), clock.options.start.x)
 
-    def interrupt(kind: int, message: str, progress: Any, reply: Any, user_data: None) -> None:
-        reply.user_interrupt = clock.expired
+    def listen(kind: int, message: str, progress: Any, reply: Any, user_data: None) -> None:
+        if kind == kinds.kCallbackMipImprovingSolution:
+            incumbent.update(x=np.array(progress.mip_solution), objective_bound=progress.mip_dual_bound)
+        else:
+            reply.user_interrupt = clock.expired
 
-    highs.setCallback(interrupt, None)
-    highs.startCallback(highspy.cb.HighsCallbackType.kCallbackIpmInterrupt)
-    highs.startCallback(highspy.cb.HighsCallbackType.kCallbackSimplexInterrupt)
-    highs.startCallback(highspy.cb.HighsCallbackType.kCallbackMipInterrupt)
-    highs.run()
-    highs.resetGlobalScheduler(True)  # ends the workers of this thread, and of no other
+    highs.setCallback(listen, None)
+    for event in ("IpmInterrupt", "SimplexInterrupt", "MipInterrupt", "MipImprovingSolution"):
+        highs.startCallback(getattr(kinds, f"kCallback{event}"))
+    with own_scheduler():
+        highs.run()
     solution, info, word = highs.getSolution(), highs.getInfo(), highs.getModelStatus()
     limited = word.name == "kIterationLimit" and any("iteration" in name for name in clock.options.extra)
-    whole = qp.integer.any()
     return Answer(
         status="limit" if limited else _STATUSES.get(word.name, "inaccurate"),
         x=None if whole and not solution.value_valid else _vector(solution.col_value, len(qp.q)),

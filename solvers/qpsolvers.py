@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import warnings
 from collections.abc import Callable, Collection, Iterator
@@ -16,6 +17,7 @@ import scipy.sparse as sp
 
 from pu_models import Answer, Backend, BackendError, Options, Problem
 from pu_models.backend.clock import Clock
+from pu_models.backend.cone_form import ConeForm, narrow_csc
 from pu_models.backend.polish import polished
 from pu_models.backend.refusals import (
     count_option,
@@ -25,16 +27,17 @@ from pu_models.backend.refusals import (
     require_accepted,
     require_room,
 )
-from pu_models.problem import Floats, Sparse, SparseQP, require_memory
+from pu_models.problem import Floats, Sparse, require_memory
 from pu_models.problem.process_setting import ProcessSetting
 
 _BYTES_PER_ENTRY = 250  # at the peak, over our copies of a matrix and those of a solver
 _PROXIMAL = 1e-6  # of the data's size: more makes each step better conditioned, and less needs fewer steps
 _PROXIMAL_STEPS = 30
-_STATUSES = {
+_STATUSES = {  # by a pattern in the solver's word
     "dual.infeasible|unbounded.*dual|^unbounded": "unbounded",
     "infeasible": "infeasible",
     "time.limit": "limit",
+    "max(imum)?.(number of )?iter|iteration limit": "capped",
 }
 
 
@@ -66,9 +69,17 @@ SOLVERS = {
         "daqp",
         ("primal_tol",),
         "time_limit",
-        settings={"iter_limit": 100_000, "sing_tol": 1e-14, "zero_tol": 1e-14},
+        "iter_limit",
+        {"iter_limit": 100_000, "sing_tol": 1e-14, "zero_tol": 1e-14},
+        lambda extras: (extras["status"], extras["iterations"]),
     ),
-    "ecos": Solver("ecos", definite=True),
+    "ecos": Solver(
+        "ecos",
+        ("abstol", "reltol", "feastol"),
+        max_iterations="max_iters",
+        ending=lambda extras: (extras["infostring"], extras["iter"]),
+        definite=True,
+    ),
     "gurobi": Solver("gurobipy", ("BarConvTol", "FeasibilityTol", "OptimalityTol"), "TimeLimit"),
     "hpipm": Solver("hpipm_python"),
     "jaxopt_osqp": Solver("jaxopt"),
@@ -91,24 +102,29 @@ SOLVERS = {
         ending=lambda extras: (extras["info"].status.name, extras["info"].iter),
         names=lambda piqp: [*dir(piqp.SparseSolver().settings), "backend"],
     ),
-    "proxqp": Solver("proxsuite", ("eps_abs",)),
+    "proxqp": Solver(
+        "proxsuite",
+        ("eps_abs",),
+        max_iterations="max_iter",
+        ending=lambda extras: (extras["info"].status.name, extras["info"].iter_ext),
+    ),
     "pyqpmad": Solver("pyqpmad", definite=True),
-    "qpalm": Solver("qpalm", _EPS, "time_limit", names=lambda qpalm: dir(qpalm.Settings())),
+    "qpalm": Solver(
+        "qpalm",
+        _EPS,
+        "time_limit",
+        "max_iter",
+        ending=lambda extras: (extras["info"].status, extras["info"].iter),
+        names=lambda qpalm: dir(qpalm.Settings()),
+    ),
     "qpax": Solver("qpax"),
     "qpoases": Solver("qpoases", time_limit="time_limit"),
     "qpswift": Solver("qpSWIFT"),
     "qtqp": Solver("qtqp"),
     "quadprog": Solver("quadprog", definite=True),
-    "scs": Solver(
-        "scs",
-        _EPS,
-        "time_limit_secs",
-        "max_iters",
-        {"max_iters": 20_000},
-        lambda extras: (extras["status"], extras["iter"]),
-    ),
     "sip": Solver("sip_qp_python"),
 }
+_DAQP_ENDINGS = {-1: "infeasible", -3: "unbounded", -4: "iteration limit", -7: "time limit"}
 _WITHOUT_EXTRA = ("hpipm", "nppro", "pdhcg", "qpoases", "qpswift")  # qpsolvers cannot install these
 
 
@@ -128,33 +144,32 @@ class QpsolversBackend(Backend):
     def solve(self, problem: Problem, options: Options) -> Answer:
         clock = Clock(options)
         require_room(problem, self.name, _BYTES_PER_ENTRY)
-        qp = problem.sparse()
-        picks, sides, equations = _one_sided(qp)
-        rows = picks @ sp.vstack([qp.A, sp.eye_array(len(qp.q))], format="csr")
+        qp, start = problem.conic(), None if options.start is None else np.array(options.start.x)
+        form = ConeForm.of(qp)
         with _QUIET, licence_errors(self.name):
             settings = self._settings(options)
             from qpsolvers.exceptions import QPError
 
             try:
-                found = self._minimise(qp.P, qp.q, rows, sides, equations, settings, clock)
+                found = self._minimise(qp.P, qp.q, form, start, settings, clock)
             except QPError as error:  # There may be no optimum, which the core can then prove.
                 return Answer(status="failed", message=f"{self.name}: {error}.")
 
         word, iterations = self.solver.ending(found.extras) if self.solver.ending else ("", 0)
         word = str(word or ("solved" if found.found else "no solution"))
-        if word == "interrupted":  # OSQP and SCS catch Ctrl-C themselves.
+        if word == "interrupted":  # OSQP catches Ctrl-C itself.
             raise KeyboardInterrupt
         status = next((s for pattern, s in _STATUSES.items() if re.search(pattern, word.lower())), None)
-        capped = {"max_iterations", self.solver.max_iterations} & set(options.extra)
+        cap = self.solver.max_iterations or ""
         if found.found:
             status = "optimal"
-        elif clock.expired or (capped and iterations >= settings[self.solver.max_iterations or ""]):
-            status = "limit"
+        elif status == "capped" or iterations >= settings.get(cap, math.inf):
+            status = "limit" if {"max_iterations", cap} & set(options.extra) else None
         ending: dict[str, Any] = {"iterations": iterations, "message": f"{self.name}: {word}."}
         if status in ("infeasible", "unbounded") or found.x is None or not np.isfinite(found.x).all():
             return Answer(status=status or "failed", **ending)
         prices = np.concatenate([np.zeros(0) if part is None else part for part in (found.y, found.z)])
-        y = -(prices @ picks)[: problem.n_rows]
+        y = (prices @ form.picks)[: problem.n_rows]
         return polished(
             problem, Answer(status=status or "inaccurate", x=found.x, row_duals=y, **ending), clock
         )
@@ -182,26 +197,25 @@ class QpsolversBackend(Backend):
             raise BackendError(
                 f"qpsolvers cannot load '{self.name}'. Upgrade qpsolvers and {self.solver.module}."
             )
-        solver, native = self.solver, {k: v for k, v in options.extra.items() if k not in self.option_names}
+        solver, native = self.solver, self.native(options)
         known = solver.names(import_module(solver.module)) if solver.names else list(native)
         for name in native.keys() - set(known):
             raise rejected_option(self.name, name, native[name], known=known)
-        one, quiet = sp.eye_array(1), Clock(Options())
-        require_accepted(
-            self.name, native, lambda own: self._run(one, np.ones(1), one, np.ones(1), 0, own, quiet)
-        )
+        one, quiet = sp.eye_array(1, format="csr"), Clock(Options())
+        tiny = (one, np.ones(1), ConeForm(one, np.ones(1), one, 0, 1), None)
+        require_accepted(self.name, native, lambda own: self._run(*tiny, own, quiet))
         settings = dict.fromkeys(solver.tolerances, max(options.tol / 1000, 1e-9)) | solver.settings | native
         if solver.max_iterations and "max_iterations" in options.extra:
             settings[solver.max_iterations] = count_option(options, self.name, "max_iterations", 1, least=1)
         return settings
 
-    def _minimise(self, P: Sparse, q: Floats, rows: Sparse, *others: Any) -> Any:
+    def _minimise(self, P: Sparse, q: Floats, form: ConeForm, start: Floats | None, *others: Any) -> Any:
         """A solver that needs a definite Hessian takes proximal steps (Rockafellar, 1976)."""
         if not self.solver.definite:
-            return self._run(P, q, rows, *others)
+            return self._run(P, q, form, start, *others)
         pull, x = _PROXIMAL * (abs(P).max() or np.abs(q).max() or 1.0), np.zeros(len(q))
         for _ in range(_PROXIMAL_STEPS):
-            found = self._run(P + pull * sp.eye_array(len(q)), q - pull * x, rows, *others)
+            found = self._run(P + pull * sp.eye_array(len(q)), q - pull * x, form, start, *others)
             if not found.found or np.allclose(found.x, x, rtol=1e-8, atol=1e-8):
                 return found
             x = found.x
@@ -209,60 +223,43 @@ class QpsolversBackend(Backend):
         return found
 
     def _run(
-        self,
-        P: Sparse,
-        q: Floats,
-        rows: Sparse,
-        sides: Floats,
-        equations: int,
-        settings: dict[str, Any],
-        clock: Clock,
+        self, P: Sparse, q: Floats, form: ConeForm, start: Floats | None, settings: dict[str, Any], clock: Clock
     ) -> Any:
         import qpsolvers
 
-        dense = self.name not in qpsolvers.sparse_solvers
+        sides, equations, dense = form.sides, form.equations, self.name not in qpsolvers.sparse_solvers
         if dense:
             purpose = f"'{self.name}', which works on dense matrices,"
             require_memory(
                 32 * len(q) * (len(q) + len(sides)), purpose, "Use a sparse solver, such as 'clarabel'"
             )
-        P, G, A = (
-            m.toarray() if dense else _csc(m)
-            for m in (P, sp.csr_array(rows)[equations:], sp.csr_array(rows)[:equations])
-        )
-        equalities = (A, sides[:equations]) if equations else (None, None)
-        if self.solver.time_limit and clock.options.time_limit is not None:
-            settings = {self.solver.time_limit: max(clock.seconds_left, 1e-6)} | settings  # 0 means none
-        task = qpsolvers.Problem(P, q, G, sides[equations:], *equalities)
-        return qpsolvers.solve_problem(task, self.name, verbose=clock.options.verbose, **settings)
+        matrices = (P, form.matrix[equations:], form.matrix[:equations])
+        P, G, A = (matrix.toarray() if dense else narrow_csc(matrix) for matrix in matrices)
+        if (limit := self.solver.time_limit) and clock.options.time_limit is not None:
+            settings = settings | {limit: clock.sooner(settings.get(limit) or math.inf)}
+        task = qpsolvers.Problem(P, q, G, sides[equations:], *((A, sides[:equations]) if equations else ()))
+        if self.name == "daqp":
+            return _by_daqp(qpsolvers.Solution(task), P, q, form, primal_start=start, **settings)
+        return qpsolvers.solve_problem(task, self.name, start, clock.options.verbose, **settings)
 
 
-def _one_sided(qp: SparseQP) -> tuple[Sparse, Floats, int]:
-    """``picks·[Ax, x] ≤ sides``, of which the first so many are equations. No side is infinite.
-
-    Several solvers need an inequality, so where there is none the last is ``0 ≤ 1``.
-    """
-    lower, upper = np.append(qp.lower, qp.lb), np.append(qp.upper, qp.ub)
-    empty = np.append(qp.A.getnnz(axis=1) == 0, np.zeros(len(qp.q), dtype=bool))
-    kept = ~(empty & (lower <= 0) & (upper >= 0))
-    equal = kept & (lower == upper)
-    below, above = (kept & ~equal & np.isfinite(side) for side in (lower, upper))
-    identity, spare = sp.eye_array(len(lower), format="csr"), int(not (below | above).any())
-    picks = [identity[equal], -identity[below], identity[above], sp.csr_array((spare, len(lower)))]
-    sides = [upper[equal], -lower[below], upper[above], np.ones(spare)]
-    return sp.vstack(picks, format="csr"), np.concatenate(sides), int(equal.sum())
-
-
-def _csc(matrix: Sparse) -> Sparse:
-    matrix = sp.csc_matrix(matrix).sorted_indices()
-    return sp.csc_matrix((matrix.data, matrix.indices, matrix.indptr), matrix.shape)  # with 32-bit indices
+def _by_daqp(found: Any, P: Floats, q: Floats, form: ConeForm, **settings: Any) -> Any:
+    """qpsolvers drops DAQP's reason for stopping, without which a limit looks like a failure."""
+    equal = np.arange(len(form.sides)) < form.equations
+    lower, senses = np.where(equal, form.sides, -1e30), np.where(equal, 5, 0).astype(np.intc)
+    x, _, flag, info = import_module("daqp").solve(
+        P, q, form.matrix.toarray(), form.sides, lower, senses, **settings
+    )
+    found.extras = {"status": _DAQP_ENDINGS.get(flag), "iterations": info["iterations"]}
+    found.found, found.x, found.z = flag > 0, x if flag > 0 else None, info["lam"]
+    return found
 
 
 @contextmanager
 def _without_warnings() -> Iterator[None]:
     """qpsolvers warns of each ending that is no optimum, and the status says that already."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="qpsolvers|osqp|scs")
+        warnings.filterwarnings("ignore", module="qpsolvers|osqp|ecos")
         yield
 
 

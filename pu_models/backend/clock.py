@@ -14,6 +14,8 @@ from .interface import Options
 
 OUT_OF_TIME = "the time limit was reached"
 
+_GRACE, _GRACE_SHARE = 0.5, 0.05  # seconds, and a share of the limit, in which native work may end by itself
+
 Found = TypeVar("Found")
 
 
@@ -35,6 +37,10 @@ class Clock:
         """The time left, which may be infinite."""
         return max(self._end - perf_counter(), 0.0)
 
+    def sooner(self, *limits: float) -> float:
+        """A solver's time limit: the least of its own and the time left. Never 0, which can mean none."""
+        return max(min([self.seconds_left, *limits]), 1e-6)
+
     def remaining(self, **changes: Any) -> Options:
         """The options for a part of the solve, with the time that is left as their limit."""
         left = None if self.options.time_limit is None else self.seconds_left
@@ -47,21 +53,27 @@ class Clock:
             print(f"{method} {step:3d}{columns}  {perf_counter() - self._started:.2f} s", flush=True)
 
     def run(self, work: Callable[[], Found]) -> Found:
-        """Do native ``work``, which looks at `expired` in each iteration, so that Ctrl-C ends it cleanly.
+        """Do native ``work``, which looks at `expired` in each iteration, in a thread of its own.
 
         Python raises KeyboardInterrupt in the main thread, wherever that happens to be. Inside a native
-        solver's callback it would be printed and swallowed. So the work gets a thread of its own.
+        solver's callback it would be printed and swallowed. And one factorisation can take minutes, so work
+        that overstays is left to end at its next look, and TimeoutError or KeyboardInterrupt is raised now.
         """
-        with ThreadPoolExecutor(1, thread_name_prefix="pu-solver") as pool:
+        pool, futures = ThreadPoolExecutor(1, thread_name_prefix="pu-solver"), []
+        end = self._end + max(_GRACE, _GRACE_SHARE * (self._end - self._started))
+        try:
             pool.submit(int).result()  # the pool never joins a thread whose start was interrupted
-            try:
-                future = pool.submit(work)
-                while not future.done():
-                    wait([future], timeout=0.1)  # Windows cannot interrupt a wait without a timeout
-            except BaseException:
-                self._cancelled.set()
-                raise
-        return future.result()
+            futures.append(pool.submit(work))
+            while wait(futures, timeout=0.1).not_done:  # Windows cannot interrupt a wait without a timeout
+                if perf_counter() > end:
+                    raise TimeoutError(OUT_OF_TIME)
+        except BaseException:
+            self._cancelled.set()
+            wait(futures, timeout=max(min(_GRACE, end - perf_counter()), 0))
+            raise
+        finally:
+            pool.shutdown(wait=bool(futures) and futures[0].done())
+        return futures[0].result()
 
 
 def _figure(value: float) -> str:

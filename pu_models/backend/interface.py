@@ -147,6 +147,10 @@ class Backend(ABC):
     def solve(self, problem: Problem, options: Options) -> Answer:
         """Minimise ``problem``. Raise `BackendError` to refuse it, or to refuse an option's value."""
 
+    def native(self, options: Options) -> dict[str, Any]:
+        """The options that are under the solver's own names."""
+        return {name: value for name, value in options.extra.items() if name not in self.option_names}
+
     @classmethod
     def version(cls) -> str:
         """The version of the solver behind this backend."""

@@ -69,7 +69,9 @@ def name_of(solver: Any) -> str:
     """What results and messages call a solver, which is a name or an object from Pyomo's SolverFactory."""
     if isinstance(solver, str):
         return solver
-    return f"{PYOMO}:{getattr(solver, 'name', None) or type(solver).__name__.lower()}"
+    # APPSI's solvers have no name, and the factory wraps each in classes whose names say nothing.
+    kind = next(kind.__name__ for kind in type(solver).__mro__ if not kind.__name__.startswith("Legacy"))
+    return f"{PYOMO}:{getattr(solver, 'name', None) or kind.lower()}"
 
 
 def for_each_solver(listener: Callable[[str], None]) -> None:

@@ -37,8 +37,7 @@ class IpoptBackend(Backend):
             raise BackendError(hint)
         from .casadi_bridge import Ipopt, set_up_with
 
-        native = {name: value for name, value in options.extra.items() if name not in self.option_names}
-        require_accepted("ipopt", native, set_up_with)
+        require_accepted("ipopt", native := self.native(options), set_up_with)
         program, settings = problem.smooth(), _settings(problem, options) | native
         with np.errstate(all="ignore"):
             start = next((x for x in _starts(problem, options) if _defined_at(program, x)), None)

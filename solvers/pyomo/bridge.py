@@ -1,0 +1,229 @@
+"""Any of Pyomo's solvers as a backend. It gets each reduced problem as a new model of stock components."""
+
+from __future__ import annotations
+
+import math
+import re
+import threading
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from importlib.metadata import version
+from typing import Any, ClassVar
+
+import numpy as np
+import pyomo.environ as pyo
+from pyomo.common import Executable
+from pyomo.common.log import LoggingIntercept
+from pyomo.opt import UnknownSolver
+from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
+
+from pu_models import Answer, Backend, BackendError, Options, Problem
+from pu_models.backend.clock import Clock
+from pu_models.backend.polish import polished
+from pu_models.backend.refusals import installed, licence_errors, require_accepted, require_room
+from pu_models.backend.registry import name_of
+from pu_models.modeling.compiler.stock import StockWriter
+
+from .. import highs
+from .known import SOLVERS, Solver
+from .objects import configured, of_the_old_interface, with_options
+
+_BYTES_PER_ENTRY = 600  # Pyomo keeps an object for each, and its writers a copy
+_ONE_AT_A_TIME = threading.RLock()  # Pyomo's interfaces share temporary files, and redirect the output.
+_STATUSES = {
+    "optimal": "optimal",
+    "locallyOptimal": "optimal",
+    "globallyOptimal": "optimal",
+    "infeasible": "infeasible",
+    "unbounded": "unbounded",
+    "infeasibleOrUnbounded": "unbounded",
+    **dict.fromkeys(("maxTimeLimit", "maxEvaluations", "maxIterations", "minFunctionValue"), "limit"),
+}
+
+
+def backend(given: Any) -> type[Backend]:
+    """The backend for ``"pyomo:NAME"``, or for an object from ``SolverFactory``."""
+    name = name_of(given)
+    family = next((word for word in re.split("[:_]|direct", name) if word in SOLVERS), "")
+    solver = SOLVERS.get(family, Solver())
+    members = {"name": name, "family": family, "solver": solver, "accepts": solver.accepts}
+    members["given"] = staticmethod(lambda: given)  # As a member, Pyomo's UnknownSolver would raise at once.
+    return type(name, (PyomoBackend,), members)
+
+
+class PyomoBackend(Backend):
+    """Options go to the solver as they are. Those that a solver object has already are kept."""
+
+    given: ClassVar[Callable[[], Any]]
+    name: ClassVar[str]
+    family: ClassVar[str]
+    solver: ClassVar[Solver]
+    native_options = recover_multipliers = True
+
+    def solve(self, problem: Problem, options: Options) -> Answer:
+        clock = Clock(options)
+        require_room(problem, self.name, _BYTES_PER_ENTRY)
+        model, rows = _stock_model(problem, options)
+        with _ONE_AT_A_TIME, licence_errors(self.name), LoggingIntercept(module="pyomo") as self._log:
+            if self.family == "highs":
+                highs.require_valid(self.name, options.extra)
+            require_accepted(self.name, options.extra, self._try)
+            solver = self._solver()
+            own = dict(solver.options.items()) | dict(options.extra)
+            settings, keywords = self._arguments(solver, problem, own, clock)
+            results = self._run(solver, model, settings, **keywords)
+
+        word, bound = _ending(results, getattr(solver, "_log", None) or "")
+        if word == "userInterrupt":
+            raise KeyboardInterrupt
+        status = _STATUSES.get(word, "inaccurate")
+        ending: dict[str, Any] = {"message": f"{self.name}: {word}.", "gap_asked": _gap_asked(solver, own)}
+        if status in ("infeasible", "unbounded") or not _load(model, results):
+            return Answer(status="failed" if status in ("optimal", "inaccurate") else status, **ending)
+        x = np.array([entry.value for entry in model.x.values()], dtype=np.float64)
+        x = np.where(np.isnan(x), np.clip(0.0, problem.lb, problem.ub), x)  # Pyomo leaves out unused ones.
+        if len(problem.integers):
+            return Answer(status=status, x=x, objective_bound=bound, **ending)
+        if problem.n_rows and not model.dual:
+            return Answer(status=status, x=x, **ending)
+        y = np.array([0.0 if row is None else model.dual.get(row, 0.0) for row in rows])
+        return polished(problem, Answer(status=status, x=x, row_duals=y, **ending), clock)
+
+    @classmethod
+    def version(cls) -> str:
+        return f"Pyomo {version('pyomo')}"
+
+    @classmethod
+    def unavailable(cls) -> str | None:
+        """Only files are looked for. Pyomo's own test may take out a licence, so it waits for a solve."""
+        if not isinstance(cls.given(), str):
+            return None
+        own, module = cls.name.removeprefix("pyomo:"), cls.solver.module
+        if own not in pyo.SolverFactory and not (own and Executable(own).available()):
+            return f"Pyomo has no solver '{own}', and no such executable is on the PATH. Check the name."
+        if not cls.family or cls._has_program() or (module and installed(module)):
+            return None
+        return cls._advice()
+
+    @classmethod
+    def _takes_program(cls) -> bool:
+        """A solver that has a module is reached through that alone, but under its bare name."""
+        return cls.solver.module is None or cls.name == f"pyomo:{cls.family}"
+
+    @classmethod
+    def _has_program(cls) -> bool:
+        return bool(cls._takes_program() and cls.solver.program and Executable(cls.solver.program).available())
+
+    @classmethod
+    def _advice(cls) -> str:
+        if cls.solver.package and cls._takes_program():
+            return f"Install it with conda install -c conda-forge {cls.solver.package}."
+        if cls.solver.module:
+            return f"Install it with pip install {cls.solver.module}."
+        return "Install it, and put its executable on the PATH."
+
+    def _solver(self) -> Any:
+        given = type(self).given()
+        if given in ("pyomo:cplex", "pyomo:scip") and not self._has_program():
+            given += "_direct"  # pip installs the module, and no program
+        if isinstance(given, str):
+            solver = pyo.SolverFactory(given.removeprefix("pyomo:"))
+        else:
+            solver = given if isinstance(given, UnknownSolver) else of_the_old_interface(given)
+        if solver.available(exception_flag=False):
+            return solver
+        raise BackendError(
+            f"The solver '{self.name}' is not available: Pyomo finds no program, or no licence. "
+            + self._advice()
+        )
+
+    def _arguments(
+        self, solver: Any, problem: Problem, own: dict[str, Any], clock: Clock
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The solver's options, and the keywords of its ``solve``. The user's win, and the sooner limit."""
+        options, known, named = clock.options, self.solver, {name.lower(): name for name in own}
+        ours, keywords = known.settings(problem, options.tol), dict[str, Any](tee=options.verbose)
+        if len(problem.integers):
+            if not configured(solver, "rel_gap", "mip_gap") and not any(n.lower() in named for n in known.gap):
+                ours |= dict.fromkeys(known.gap[:1], options.tol)
+            if options.start is not None and self.family and getattr(solver, "warm_start_capable", bool)():
+                keywords["warmstart"] = True
+        if configured(solver, "abs_gap"):
+            ours.pop("mip_abs_gap", None)
+        settings = {name: value for name, value in ours.items() if name.lower() not in named} | own
+        limits = [settings.pop(named[name.lower()]) for name in known.time_limit if name.lower() in named]
+        if (seconds := clock.sooner(*map(float, limits + configured(solver, "time_limit")))) < math.inf:
+            if known.time_limit:
+                settings[known.time_limit[0]] = math.ceil(seconds) if self.family == "glpk" else seconds
+            else:  # Pyomo ends an executable that overstays.
+                keywords["timelimit"] = math.ceil(seconds)
+        return settings, keywords
+
+    def _try(self, native: dict[str, Any]) -> None:
+        model, solver = pyo.ConcreteModel(), self._solver()
+        model.x = pyo.Var(bounds=(0, 2))
+        model.row, model.objective = pyo.Constraint(expr=model.x >= 1), pyo.Objective(expr=model.x)
+        self._run(solver, model, dict(solver.options.items()) | native)
+        if said := self.solver.complaint and re.search(self.solver.complaint, getattr(solver, "_log", "")):
+            raise RuntimeError(said[0])
+
+    def _run(self, solver: Any, model: Any, settings: dict[str, Any], **keywords: Any) -> Any:
+        with with_options(solver, settings), highs.own_scheduler() if self.family == "highs" else nullcontext():
+            try:
+                if isinstance(solver, PersistentSolver):
+                    solver.set_instance(model)
+                return solver.solve(model, load_solutions=False, **keywords)
+            except Exception as error:  # What an executable said of it is only in Pyomo's log.
+                raise RuntimeError(f"{error} {self._log.getvalue()[-300:]}".strip()) from error
+
+
+def _stock_model(problem: Problem, options: Options) -> tuple[Any, list[Any]]:
+    """The model, and the constraint of each row; None for a row that says nothing."""
+    model = pyo.ConcreteModel()
+    model.x, model.slacks = pyo.Var(range(problem.n_variables)), pyo.VarList()
+    model.rows, model.graphs = pyo.ConstraintList(), pyo.ConstraintList()
+    x = list(model.x.values())
+    for entry, lower, upper in zip(x, problem.lb.tolist(), problem.ub.tolist(), strict=True):
+        entry.bounds = lower, upper
+    for column in problem.integers:
+        x[column].domain = pyo.Integers
+    if options.start is not None:
+        for entry, value in zip(x, options.start.x.tolist(), strict=True):
+            entry.set_value(value, skip_validation=True)
+    writer = StockWriter(problem, x, model.slacks, model.graphs)
+    rows = [None if row is None else model.rows.add(row) for row in writer.rows()]
+    model.zero = pyo.Var(bounds=(0, 0))  # Solvers refuse a model in which no variable is used.
+    model.objective = pyo.Objective(expr=writer.objective() + model.zero)
+    if not len(problem.integers):
+        model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
+    return model, rows
+
+
+def _load(model: Any, results: Any) -> bool:
+    """Load the solver's point, however the solve ended. False if there is none."""
+    if not (len(results.solution) and results.solution(0).variable):
+        return False
+    results.solver.status = pyo.SolverStatus.ok  # Otherwise Pyomo warns, or refuses.
+    model.solutions.load_from(results, default_variable_value=None)
+    return True
+
+
+def _ending(results: Any, log: str) -> tuple[str, float | None]:
+    """The termination condition and the bound. Why GLPK ended a search early is only in its log."""
+    word, bound = str(results.solver.termination_condition), results.problem.lower_bound
+    if "TIME LIMIT EXCEEDED" in log:
+        word = "maxTimeLimit"
+    elif "RELATIVE MIP GAP TOLERANCE REACHED" in log:
+        word = "optimal"
+    if bounds := re.findall(r"^\+ *\d+: .* >= +(-?\d\S*|tree is empty)", log, re.MULTILINE):
+        bound = bound if bounds[-1] == "tree is empty" else float(bounds[-1])
+    return word, float(bound) if isinstance(bound, int | float) and not math.isnan(bound) else None
+
+
+def _gap_asked(solver: Any, own: dict[str, Any]) -> float:
+    """The widest gap among the user's settings."""
+    gaps = configured(solver, "rel_gap", "mip_gap", "abs_gap")
+    for name, value in own.items():
+        with suppress(TypeError, ValueError):
+            gaps += [float(value)] if re.search("gap|ratio$|relstop", name, re.IGNORECASE) else []
+    return float(max(gaps, default=0.0))
