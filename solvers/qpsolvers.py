@@ -223,7 +223,13 @@ class QpsolversBackend(Backend):
         return found
 
     def _run(
-        self, P: Sparse, q: Floats, form: ConeForm, start: Floats | None, settings: dict[str, Any], clock: Clock
+        self,
+        P: Sparse,
+        q: Floats,
+        form: ConeForm,
+        start: Floats | None,
+        settings: dict[str, Any],
+        clock: Clock,
     ) -> Any:
         import qpsolvers
 

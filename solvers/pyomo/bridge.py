@@ -112,7 +112,9 @@ class PyomoBackend(Backend):
 
     @classmethod
     def _has_program(cls) -> bool:
-        return bool(cls._takes_program() and cls.solver.program and Executable(cls.solver.program).available())
+        return bool(
+            cls._takes_program() and cls.solver.program and Executable(cls.solver.program).available()
+        )
 
     @classmethod
     def _advice(cls) -> str:
@@ -144,7 +146,9 @@ class PyomoBackend(Backend):
         options, known, named = clock.options, self.solver, {name.lower(): name for name in own}
         ours, keywords = known.settings(problem, options.tol), dict[str, Any](tee=options.verbose)
         if len(problem.integers):
-            if not configured(solver, "rel_gap", "mip_gap") and not any(n.lower() in named for n in known.gap):
+            if not configured(solver, "rel_gap", "mip_gap") and not any(
+                n.lower() in named for n in known.gap
+            ):
                 ours |= dict.fromkeys(known.gap[:1], options.tol)
             if options.start is not None and self.family and getattr(solver, "warm_start_capable", bool)():
                 keywords["warmstart"] = True
@@ -168,7 +172,10 @@ class PyomoBackend(Backend):
             raise RuntimeError(said[0])
 
     def _run(self, solver: Any, model: Any, settings: dict[str, Any], **keywords: Any) -> Any:
-        with with_options(solver, settings), highs.own_scheduler() if self.family == "highs" else nullcontext():
+        with (
+            with_options(solver, settings),
+            highs.own_scheduler() if self.family == "highs" else nullcontext(),
+        ):
             try:
                 if isinstance(solver, PersistentSolver):
                     solver.set_instance(model)

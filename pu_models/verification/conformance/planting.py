@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from ...problem import Cone, Floats
 from .case import LOSSES, Case
@@ -185,6 +187,26 @@ def with_integers(random: Generator, size: int) -> Case:
         row_duals=np.zeros(1),
         unique=("x",),
     )
+
+
+def nearly_tied(random: Generator, size: int) -> Case:
+    """A knapsack in which many choices come within 1e-4 of the best, which is found by trying all."""
+    weights = random.integers(10_000, 20_000, size)
+    gains, choices = 10 * weights + random.integers(0, 10, size), np.indices([2] * size).reshape(size, -1).T
+    best = np.argmax(choices @ gains * (choices @ weights <= weights.sum() // 2))
+    return _binary(-gains, weights[None], np.array([-np.inf]), np.array([weights.sum() // 2]), choices[best])
+
+
+def market_split(random: Generator, size: int) -> Case:
+    """Equations that one choice in very many meets, and hours of branching find (Cornuéjols and Dawande)."""
+    matrix, x = random.integers(0, 100, (size // 10 + 1, size)), random.integers(0, 2, size)
+    return _binary(np.zeros(size), matrix, matrix @ x, matrix @ x, x)
+
+
+def _binary(*arrays: NDArray[Any]) -> Case:
+    q, A, lower, upper, x = (array.astype(float) for array in arrays)
+    rows: dict[str, Any] = {"A": A, "lower": lower, "upper": upper, "row_duals": np.zeros(len(A))}
+    return Case(P=np.diag(0 * q), q=q, lb=np.zeros(len(q)), ub=np.ones(len(q)), integers=len(q), x=x, **rows)
 
 
 def shifted(case: Case, origin: Floats) -> Case:

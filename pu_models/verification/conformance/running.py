@@ -17,6 +17,7 @@ from ..faults import contained, describe
 from ..report import Check
 from .case import Case
 from .catalogue import ENTRIES, Entry
+from .trials import leaving_no_setting
 
 _HANG = 120  # seconds on one small problem, after which a child process ends itself
 _CHILD = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(sys.argv[1])"
@@ -35,7 +36,7 @@ def run_check(backend: type[Backend], entry: Entry, announce: Callable[[Case], o
                 continue
             announce(case)
             tried += 1
-            with contained():
+            with contained(), leaving_no_setting():
                 entry.trial(backend, case)
     except Exception as error:
         return Check(

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import ctypes
 import io
+import logging
 import os
+import signal
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from numbers import Real
+from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from ...backend import Answer, Backend, Options, Start, Status
 from ...backend.interface import FEATURES
-from ...problem import Floats, Problem
+from ...backend.threads import blas
+from ...problem import BackendError, Floats, Problem
 from .case import Case
 from .judging import judge, judge_form, judge_outcome, require
 from .planting import in_units
@@ -48,24 +52,55 @@ def takes_any_start(backend: type[Backend], case: Case) -> None:
         solves(backend, case, Options(start=start))
 
 
+def closes_the_gap(backend: type[Backend], case: Case) -> None:
+    """The search goes on to ``tol``, and not only to the solver's own gap, which is usually 1e-4."""
+    judge(case, answer := _ask(backend, case, options := Options()))
+    found, best = case.objective(np.round(np.asarray(answer.x))), case.objective(case.x)
+    require(
+        found - best <= options.tol * abs(best), f"The objective is {found}, not {best}. Make tol the gap."
+    )
+
+
 def runs_out_of_time(backend: type[Backend], case: Case) -> None:
-    """With no time, the backend soon returns ``limit``, or else the right answer."""
-    begun = time.perf_counter()
-    answer = _ask(backend, case, Options(time_limit=1e-6))
+    """The backend soon returns ``limit``, or else the right answer. A search is stopped once under way."""
+    begun, limit = time.perf_counter(), 0.2 if case.integers else 1e-6
+    with suppress(TimeoutError):
+        answer = _ask(backend, case, Options(time_limit=limit))
+        if answer.status != Status.LIMIT:
+            judge(case, answer, backend.recover_multipliers)
     seconds = time.perf_counter() - begun
-    require(seconds < _GRACE, f"With time_limit=1e-6, solve took {seconds:.0f} s.")
-    if answer.status != Status.LIMIT:
-        judge(case, answer, backend.recover_multipliers)
+    require(seconds < _GRACE, f"With time_limit={limit:g}, solve took {seconds:.0f} s.")
 
 
 def runs_out_of_iterations(backend: type[Backend], case: Case) -> None:
-    """With one iteration, the backend returns ``limit``, or else the right answer."""
-    answer = _ask(backend, case, Options(extra={"max_iterations": 1}))
-    require(
-        (answer.iterations or 0) <= 1, f"With max_iterations=1, solve took {answer.iterations} iterations."
-    )
-    if answer.status != Status.LIMIT:
-        judge(case, answer, backend.recover_multipliers)
+    """With one iteration it returns ``limit``, or else the right answer. With integers it may refuse."""
+    with suppress(*[BackendError] if case.integers else []):
+        answer = _ask(backend, case, Options(extra={"max_iterations": 1}))
+        taken = answer.iterations or 0
+        require(taken <= 1, f"With max_iterations=1, solve took {taken} iterations.")
+        if answer.status != Status.LIMIT:
+            judge(case, answer, backend.recover_multipliers)
+
+
+@contextmanager
+def leaving_no_setting() -> Iterator[None]:
+    """The settings of the process are the same after the block."""
+    before = _settings()
+    yield
+    changed = [name for name, value in _settings().items() if value != before[name]]
+    require(not changed, f"solve has changed {' and '.join(changed)} for the whole process.")
+
+
+def _settings() -> dict[str, object]:
+    return {
+        "the working directory": Path.cwd(),
+        "the handler of Ctrl-C": signal.getsignal(signal.SIGINT),
+        "sys.stdout or sys.stderr": (sys.stdout, sys.stderr),
+        "the level of logging": logging.root.level,
+        "NumPy's handling of errors": np.geterr(),
+        "NumPy's print options": np.get_printoptions(),
+        "the number of BLAS threads": (blas(True).info(), blas(False).info()),
+    }
 
 
 def is_silent(backend: type[Backend], case: Case) -> None:
