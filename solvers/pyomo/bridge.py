@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from importlib.metadata import version
+from time import perf_counter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -70,14 +71,16 @@ class PyomoBackend(Backend):
             require_accepted(self.name, options.extra, self._try)
             solver = self._solver()
             own = dict(solver.options.items()) | dict(options.extra)
-            settings, keywords = self._arguments(solver, problem, own, clock)
+            settings, keywords, seconds = self._arguments(solver, problem, own, clock)
+            end, gap_asked = perf_counter() + seconds, _gap_asked(solver, own)
             results = self._run(solver, model, settings, **keywords)
 
         word, bound = _ending(results, getattr(solver, "_log", None) or "")
         if word == "userInterrupt":
             raise KeyboardInterrupt
+        word = "maxTimeLimit" if word not in _STATUSES and perf_counter() >= end else word
         status = _STATUSES.get(word, "inaccurate")
-        ending: dict[str, Any] = {"message": f"{self.name}: {word}.", "gap_asked": _gap_asked(solver, own)}
+        ending: dict[str, Any] = {"message": f"{self.name}: {word}.", "gap_asked": gap_asked}
         if status in ("infeasible", "unbounded") or not _load(model, results):
             return Answer(status="failed" if status in ("optimal", "inaccurate") else status, **ending)
         x = np.array([entry.value for entry in model.x.values()], dtype=np.float64)
@@ -141,8 +144,8 @@ class PyomoBackend(Backend):
 
     def _arguments(
         self, solver: Any, problem: Problem, own: dict[str, Any], clock: Clock
-    ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The solver's options, and the keywords of its ``solve``. The user's win, and the sooner limit."""
+    ) -> tuple[dict[str, Any], dict[str, Any], float]:
+        """The solver's options, where the user's win; the keywords of its ``solve``; and its time limit."""
         options, known, named = clock.options, self.solver, {name.lower(): name for name in own}
         ours, keywords = known.settings(problem, options.tol), dict[str, Any](tee=options.verbose)
         if len(problem.integers):
@@ -161,7 +164,7 @@ class PyomoBackend(Backend):
                 settings[known.time_limit[0]] = math.ceil(seconds) if self.family == "glpk" else seconds
             else:  # Pyomo ends an executable that overstays.
                 keywords["timelimit"] = math.ceil(seconds)
-        return settings, keywords
+        return settings, keywords, seconds
 
     def _try(self, native: dict[str, Any]) -> None:
         model, solver = pyo.ConcreteModel(), self._solver()
