@@ -23,14 +23,12 @@ LINEAR_ONLY = (
 )
 _BYTES_PER_ENTRY = 200  # at the peak, over our copies of a matrix and those of HiGHS
 _SERIAL_ENTRIES = 100_000  # below this, starting threads costs more than they save
+_LARGEST_ENTRY, _LARGEST_COST = 1e15, 1e20  # HiGHS's limits. They can be raised, but it then crashes.
 SETTINGS: dict[str, Any] = {
     "ipm_optimality_tolerance": 1e-10,
     "primal_feasibility_tolerance": 1e-9,
     "dual_feasibility_tolerance": 1e-9,
     "small_matrix_value": 1e-12,
-    "large_matrix_value": np.inf,
-    "infinite_bound": np.inf,
-    "infinite_cost": np.inf,
     "mip_feasibility_tolerance": 1e-9,  # a big-M row multiplies what an integer may be off by
     "mip_abs_gap": 0.0,
     "hipo_system": "augmented",  # with the normal equations, a QP without rows can crash the process
@@ -144,7 +142,10 @@ def _run(qp: SparseQP, settings: dict[str, Any], clock: Clock, incumbent: dict[s
     for name, value in (settings | {"time_limit": seconds}).items():
         if highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
             raise BackendError(f"HiGHS refused the setting {name}={value!r}. {_INSTALL}")
-    _pass_model(highs, qp)  # It drops small entries as it reads them, so the options come first.
+    if not _pass_model(highs, qp):  # It drops small entries as it reads them, so the options come first.
+        x = None if qp.integer.any() else np.clip(0.0, qp.lb, qp.ub)  # from which the core rescales
+        message = "HiGHS takes entries below 1e15, and costs and sides below 1e20. Use larger units."
+        return Answer(status="inaccurate", x=x, row_duals=np.zeros(len(qp.lower)), message=message)
     whole, kinds = qp.integer.any(), highspy.cb.HighsCallbackType
     if whole and clock.options.start is not None:
         highs.setSolution(len(qp.q), np.arange(len(qp.q), dtype=np.int32), clock.options.start.x)
@@ -172,16 +173,21 @@ def _run(qp: SparseQP, settings: dict[str, Any], clock: Clock, incumbent: dict[s
     )
 
 
-def _pass_model(highs: Any, qp: SparseQP) -> None:
+def _pass_model(highs: Any, qp: SparseQP) -> bool:
+    """False if a number is too large."""
+    entries = np.abs(np.append(qp.A.data, qp.P.data))
+    if not ((entries < _LARGEST_ENTRY).all() and (np.abs(qp.q) < _LARGEST_COST).all()):
+        return False
     hessian = sp.csc_array(sp.tril(qp.P))
     rows, columns = qp.A.shape
     by_columns = triangular = minimise = 1
-    highs.passModel(
+    status = highs.passModel(
         *(columns, rows, qp.A.nnz, hessian.nnz, by_columns, triangular, minimise, qp.constant),
         *(qp.q, qp.lb, qp.ub, qp.lower, qp.upper),
         *(qp.A.indptr, qp.A.indices, qp.A.data, hessian.indptr, hessian.indices, hessian.data),
         qp.integer.astype(np.int32),
     )
+    return bool(status.name != "kError")
 
 
 def _vector(values: list[float], size: int) -> Floats:

@@ -65,14 +65,17 @@ def call(backend: type[Backend], problem: Problem, options: Options, clock: Cloc
         return Outcome(Status.OPTIMAL, problem.lb.copy(), np.zeros(problem.n_rows))
     options = replace(options, time_limit=clock.remaining().time_limit)
     try:
-        return checked(backend().solve(problem, options), problem)
+        outcome = checked(backend().solve(problem, options), problem)
     except BackendError:
         raise
     except BaseException as error:
         # A Rust solver's panic is no Exception, and has no class to import. Interruptions pass through.
         if not isinstance(error, Exception | SystemExit) and type(error).__name__ != "PanicException":
             raise
-        return Outcome(Status.FAILED, message=f"{type(error).__name__}: {error}", error=error)
+        outcome = Outcome(Status.FAILED, message=f"{type(error).__name__}: {error}", error=error)
+    if clock.expired and outcome.status in (Status.LIMIT, Status.INACCURATE, Status.FAILED):
+        return replace(outcome, status=Status.LIMIT, message=OUT_OF_TIME, error=None)  # whatever it says
+    return outcome
 
 
 def checked(answer: Answer, problem: Problem) -> Outcome:
