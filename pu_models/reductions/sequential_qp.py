@@ -111,7 +111,8 @@ class _NewtonSteps:
             idle = 0 if gained or verdict.residual < least / 2 else idle + 1
             if verdict.residual < least or least > tol:
                 best, least = replace(step, x=self.x), min(verdict.residual, least if least > tol else np.inf)
-            if least <= tol / 100 or idle == _PATIENCE or history[-1] < -_DIVERGED * (1 + abs(history[0])):
+            patience = _PATIENCE if step.status == Status.OPTIMAL else 1
+            if least <= tol / 100 or idle >= patience or history[-1] < -_DIVERGED * (1 + abs(history[0])):
                 end = best
                 break
         return replace(
@@ -126,7 +127,7 @@ class _NewtonSteps:
     def _corrected(self, step: Outcome) -> Outcome:
         """Second-order corrections (section 15.6), where a step along a curved kink would be cut short."""
         assert step.x is not None
-        if not any(node in self.smooth for node in self.problem.nodes):
+        if step.status != Status.OPTIMAL or not any(node in self.smooth for node in self.problem.nodes):
             return step
         here, there = self._merit(self.x), self._merit(ahead := self.problem.with_node_values(step.x))
         excess = np.inf
@@ -155,7 +156,7 @@ class _NewtonSteps:
         return replace(step, y=step.y[: problem.n_rows], slopes=slopes, ray=None)
 
     def _advance(self, step: Outcome, least: float) -> tuple[bool, Verdict]:
-        """Move towards the step's point. Says whether that gained more than rounding error."""
+        """Move towards the step's point. Says whether that gained more than the step's own error."""
         assert step.x is not None
         problem, move = self.problem, step.x - self.x
         self.penalties = np.maximum(2 * np.abs(step.y), (self.penalties + 2 * np.abs(step.y)) / 2)
@@ -177,7 +178,8 @@ class _NewtonSteps:
         self.floor = (
             max(self.floor / 100, 1e-14) if length == 1 else min(self.floor * 10 / max(length, 1e-3), 1.0)
         )
-        return bool(here - there > 1e-13 * abs(there)), verdict
+        error = 1e-13 if step.status == Status.OPTIMAL else self.options.tol  # A stalled solver creeps on.
+        return bool(here - there > error * abs(there)), verdict
 
     def _at(self, move: Floats) -> Floats:
         return self.problem.with_node_values(self.x + move)

@@ -16,9 +16,9 @@ from pu_models.problem import Floats, SmoothProgram, Sparse
 # Ipopt takes a Hessian that is singular but for rounding to be regular, and then steps by 1e16. Damping
 # changes the steps, and not the point that they lead to.
 _DAMPING = 1e-12
-# A run has stalled once its line searches have made this many calls for f or c, beyond some each iteration.
+# A run has stalled once a series of line searches has made this many calls for f or c, beyond some each.
 # It would go on for thousands of iterations, and a run in other units does better.
-_SPARE_TRIALS, _TRIALS_EACH = 2000, 20
+_SPARE_TRIALS, _TRIALS_EACH = 500, 10
 _STATUSES = {
     "Maximum_CpuTime_Exceeded": "limit",
     "Maximum_WallTime_Exceeded": "limit",
@@ -191,5 +191,5 @@ class Ipopt:
         return [entries]
 
     def _stop(self, *_: Floats) -> list[bool]:
-        self._trials_left += _TRIALS_EACH
+        self._trials_left = min(self._trials_left + _TRIALS_EACH, _SPARE_TRIALS)
         return [self._clock.expired or bool(self._errors) or self._trials_left < 0]

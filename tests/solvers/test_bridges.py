@@ -13,7 +13,7 @@ from pu_models.backend import registry
 from pu_models.cli.main import main
 from tests.catalogue import FORMULATIONS, X, Y
 
-QPSOLVERS = ["osqp", "piqp", "scs", "daqp"]
+QPSOLVERS = ["osqp", "piqp", "daqp"]
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +41,7 @@ def lp():
 
 
 @pytest.mark.parametrize("formulation", [name for name in FORMULATIONS if name != "weighted_ramp"])
-@pytest.mark.parametrize("name", ["clarabel", *QPSOLVERS, "pyomo:highs"])
+@pytest.mark.parametrize("name", ["clarabel", "scs", *QPSOLVERS, "pyomo:highs"])
 def test_each_convex_formulation_is_certified_in_silence(name, formulation, capfd):
     result = pm.solve(FORMULATIONS[formulation](), ready(name))
     assert (result.solver, result.status) == (name, "optimal")

@@ -169,7 +169,7 @@ ENTRIES = (
         sizes=_SOME,
     ),
     Entry("integer", "integer variables and the bound", [planting.with_integers], sizes=(1, 2, 3, 5)),
-    Entry("integer-gap", "tol is the gap", [planting.nearly_tied], trials.closes_the_gap, (12, 14, 14, 14)),
+    Entry("integer-gap", "tol is the gap", [planting.nearly_tied], trials.closes_the_gap, (8, 10, 12, 12)),
     Entry(
         "integer-time-limit", "a search ends on time", [planting.market_split], trials.runs_out_of_time, (40,)
     ),
@@ -178,7 +178,7 @@ ENTRIES = (
         "with integers, max_iterations holds or is refused",
         [planting.nearly_tied],
         trials.runs_out_of_iterations,
-        (14,),
+        (12,),
         "max_iterations",
     ),
     Entry(

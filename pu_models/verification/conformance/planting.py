@@ -190,9 +190,9 @@ def with_integers(random: Generator, size: int) -> Case:
 
 
 def nearly_tied(random: Generator, size: int) -> Case:
-    """A knapsack in which many choices come within 1e-4 of the best, which is found by trying all."""
-    weights = random.integers(10_000, 20_000, size)
-    gains, choices = 10 * weights + random.integers(0, 10, size), np.indices([2] * size).reshape(size, -1).T
+    """A knapsack whose first item is worth so much that many choices come within 1e-4 of the best."""
+    weights, choices = random.integers(20, 60, size), np.indices([2] * size).reshape(size, -1).T
+    gains = np.append(500_000, (weights + random.integers(0, 10, size))[1:])
     best = np.argmax(choices @ gains * (choices @ weights <= weights.sum() // 2))
     return _binary(-gains, weights[None], np.array([-np.inf]), np.array([weights.sum() // 2]), choices[best])
 

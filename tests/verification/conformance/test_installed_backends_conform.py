@@ -23,7 +23,7 @@ class Crashing(pm.Backend):
 """
 
 
-@pytest.mark.parametrize("name", ["numpy", "highs", "clarabel", "ipopt", "lbfgs"])
+@pytest.mark.parametrize("name", ["numpy", "highs", "clarabel", "ipopt", "lbfgs", "scs"])
 def test_each_backend_of_ours_passes_the_kit(name):
     if name not in pm.available_solvers():
         pytest.skip(f"{name} is not installed")
@@ -32,7 +32,7 @@ def test_each_backend_of_ours_passes_the_kit(name):
     assert len(report.skipped) < len(report.checks) / 2
 
 
-@pytest.mark.parametrize("name", ["osqp", "piqp", "scs", "daqp", "pyomo:highs"])
+@pytest.mark.parametrize("name", ["osqp", "piqp", "daqp", "pyomo:highs"])
 def test_each_bridged_solver_passes_each_check_at_one_size(name):
     backend = registry._bridges()[name.split(":")[0]].load()(name)  # A plugin may have taken the name.
     if backend.unavailable():

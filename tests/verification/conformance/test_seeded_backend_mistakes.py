@@ -36,6 +36,11 @@ def say(problem):
     return problem
 
 
+def hush(problem):
+    np.seterr(over="ignore")
+    return problem
+
+
 def leave(problem):
     raise SystemExit(1)
 
@@ -150,6 +155,9 @@ def test_the_backend_without_a_mistake_passes_and_its_skips_are_listed(check, mo
         "power-cone": "it does not accept power_cone",
         "semidefinite-cone": "it does not accept semidefinite_cone",
         "integer": "it does not accept integer",
+        "integer-gap": "it does not accept integer",
+        "integer-time-limit": "it does not accept integer",
+        "integer-iteration-limit": "it has no option 'max_iterations'",
         "iteration-limit": "it has no option 'max_iterations'",
     }
 
@@ -160,6 +168,28 @@ def test_each_mistake_fails_the_check_that_is_about_it(check, mistake):
     where = "before" if mistake in IN_THE_PROBLEM else "after"
     found = outcomes(check(**{where: spoil}, only=(catching, unaffected)))
     assert (found[catching], found[unaffected]) == ("failed", "passed")
+
+
+def test_a_setting_that_is_left_behind_fails_the_first_check(check):
+    with np.errstate(over="warn"):
+        (failure,) = check(before=hush, only=["unconstrained"]).failures
+    assert "NumPy's handling of errors" in failure.message
+
+
+@pytest.mark.parametrize(
+    ("change", "spoil", "catching"),
+    [
+        ({"tol": 1e-4}, lambda answer: answer, "integer-gap"),
+        ({}, status("limit", "infeasible"), "integer-time-limit"),
+        ({"extra": {}}, lambda answer: answer, "integer-iteration-limit"),
+    ],
+)
+def test_a_search_must_keep_its_gap_and_its_limits(check, change, spoil, catching):
+    def solve(self, problem, options):
+        return spoil(HighsBackend().solve(problem, replace(options, **change)))
+
+    members = {"accepts": HighsBackend.accepts, "option_names": HighsBackend.option_names}
+    assert outcomes(check(solve=solve, only=[catching], **members)) == {catching: "failed"}
 
 
 @pytest.mark.parametrize(
