@@ -138,17 +138,15 @@ def _require_complementary(name: str, multipliers: Floats, below: Floats, above:
 
 
 def _require_certificate(case: Case, answer: Answer) -> None:
-    # Refinement mends what is wrong only beside a variable's own terms, so `dual` is not asked for here.
+    # The error to first order is the backend's own. The bound is the core's, and would hide a small mistake.
     # Solvers' tolerances are absolute where the objective is below 1. One that aims at tol/100, as it is
     # advised to, must not fail because the kit has made the objective small.
-    tol = Options().tol * max(1, 1 / (100 * case.cost))
-    problem = case.problem()
-    found = judge_with_recovery(
-        problem, checked(answer, problem), tol, auxiliary(Clock(Options()))
-    ).certificate
+    problem, tol = case.problem(), Options().tol
+    found = judge_with_recovery(problem, checked(answer, problem), tol, auxiliary(Clock(Options())))
+    tol *= max(1, 1 / (100 * min(case.cost, found.size)))
     require(
-        max(found.primal, found.gap) <= tol,
+        max(found.primal, found.local_gap) <= tol,
         f"The answer is near the solution, but too rough for the certificate: primal {found.primal:.1e}, "
-        f"gap {found.gap:.1e}. Either the solver's tolerances are not well below "
+        f"gap {found.local_gap:.1e}. Either the solver's tolerances are not well below "
         "options.tol, or it was given a slightly different problem.",
     )
