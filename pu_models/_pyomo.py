@@ -196,6 +196,11 @@ class LazyVar(IndexedVar):
         """The index under which an entry is kept."""
         return index
 
+    def entry(self, index: Any) -> VarData:
+        """``self[index]`` for an index that is known to be its own, without the slow check."""
+        found = self._data.get(index)
+        return self._getitem_when_not_present(index) if found is None else found
+
     def mark_fresh(self) -> None:
         """Say that a solver has given the values of the entries that have not been made."""
         self._stale = StaleFlagManager.get_flag(0)
@@ -213,8 +218,7 @@ class LazyVar(IndexedVar):
     def to_dense_data(self) -> None:
         with collector_paused():
             for index in self.indices() if len(self._data) < self.size else ():
-                if index not in self._data:
-                    self._getitem_when_not_present(index)
+                self.entry(index)
 
     def __len__(self) -> int:
         return self.size

@@ -114,3 +114,12 @@ def test_a_path_of_matrices():
     for table, result in zip(tables, pm.solve_path(m, m.M, tables), strict=True):
         assert result.value(m.w) == pytest.approx(np.linalg.lstsq(table, Y)[0], abs=1e-6)
     assert (m.M.value == X).all()
+
+
+def test_a_param_that_is_zero_at_first_hides_no_square():
+    m = pyo.ConcreteModel()
+    m.w, m.lam = pm.variables(4), pyo.Param(mutable=True, initialize=0)
+    w = pm.array(m.w)
+    m.objective = pm.Objective(expr=m.lam * w @ w - 2 * w.sum())
+    m.lam = 4
+    assert pm.solve(m).value(m.w) == pytest.approx([0.25] * 4)

@@ -15,6 +15,7 @@ import numpy as np
 Result = TypeVar("Result")
 
 _BY_VALUE = frozenset({float, int, bool, str, bytes, range})
+_SHORT = 512  # entries, up to which an array is its own key
 _ATTRIBUTE = "_pu_models_memo"
 
 
@@ -51,8 +52,9 @@ class Memo:
         if not isinstance(values, np.ndarray):
             return float(values)
         values.flags.writeable = False
-        return self.keyed((self(_digest, values),), lambda: values)
+        content = values.tobytes() if values.size <= _SHORT else self(_digest, values)
+        return self.keyed((values.dtype.char, values.size, content), lambda: values)
 
 
 def _digest(values: Any) -> bytes:
-    return str(values.dtype.char).encode() + sha256(np.ascontiguousarray(values).data).digest()
+    return sha256(np.ascontiguousarray(values).data).digest()

@@ -16,7 +16,7 @@ from ...problem import Floats, Mask, ModelError, spread
 from ...problem.inputs import with_missing
 from ..expressions.conversion import expression
 from ..expressions.evaluation import Evaluator, current
-from ..expressions.expansion import written
+from ..expressions.expansion import entry
 from ..expressions.graph import Array, Shape
 from ..expressions.nodes import Constant
 from ..expressions.shapes import stretched, taken
@@ -90,8 +90,7 @@ class ArrayVar(LazyVar):
             row = self.shape[0] - 1 - (isqrt(8 * (self.size - 1 - position) + 1) - 1) // 2
             position += row * (row + 1) // 2
         index = position if self.ndim == 1 else tuple(map(int, np.unravel_index(position, self.shape)))
-        entry = made(self).get(index)
-        return self._getitem_when_not_present(index) if entry is None else entry
+        return self.entry(index)
 
     def shaped(self, values: Any) -> Any:
         """A value for each variable, in the declared shape."""
@@ -104,7 +103,7 @@ class ArrayVar(LazyVar):
     def initial(self, index: Any) -> tuple[float | None, Any, Any]:
         value = float(self._values[position := self.position(index)])
         lower, upper = (
-            written(side, position) if isinstance(side, Array) else side for side in self.shared_bounds
+            entry(side, position) if isinstance(side, Array) else side for side in self.shared_bounds
         )
         return None if value != value else value, lower, upper
 
@@ -122,9 +121,7 @@ class ArrayVar(LazyVar):
         self._values = new = self._values.copy()
         new[chosen] = values
         self.mark_fresh()
-        places = {
-            place: entry for index, entry in made(self).items() if chosen[place := self.position(index)]
-        }
+        places = {place: each for index, each in made(self).items() if chosen[place := self.position(index)]}
         load_values(places.values(), new[list(places)].tolist())
 
 

@@ -9,6 +9,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+import pyomo.environ as pyo
 
 from ...problem import Atom, Floats, ModelError, QuadraticLoss
 from ...problem.inputs import as_floats, require_finite
@@ -76,8 +77,17 @@ def negative(v: Array) -> Array:
 
 
 def has_free_variables(v: Array) -> bool:
-    """Whether its value depends on a variable that is not fixed."""
-    return not v.constant and bool(np.isnan(Evaluator(held)(v)).any())
+    """Whether its value depends on a variable that is not fixed, whatever the Params are now."""
+
+    def leaf(each: Any) -> Any:
+        if getattr(each, "ctype", None) is pyo.Var:
+            return held(each)
+        return np.full(len(each), np.pi) if each.is_indexed() else np.pi
+
+    try:
+        return not v.constant and bool(np.isnan(Evaluator(leaf)(v)).any())
+    except (ArithmeticError, ValueError, TypeError):
+        return True
 
 
 def multiply(v: Array, factor: Any) -> Array:
@@ -162,7 +172,7 @@ def _product_of_nodes(left: Array, right: Array) -> Array:
     if not (left.ndim and right.ndim) or left.shape[-1] != right.shape[-min(right.ndim, 2)]:
         raise _misfit(left.shape, right.shape)
     if left.ndim == right.ndim == 1:
-        if has_free_variables(left) and has_free_variables(right):
+        if not right.constant and has_free_variables(left) and has_free_variables(right):
             return _quadratic(left, right)
         return sums(multiply(left, right))
     on_left = left.constant or not (right.constant or has_free_variables(left))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -195,7 +196,9 @@ class SparseData(Data):
     def _mapped(self, entrywise: Entrywise | None) -> Sparse:
         if entrywise is None or (entrywise is np.abs and self._once("least", self._least) >= 0):
             return self.array
-        return sp.csr_array((entrywise(self.array.data), self.array.indices, self.array.indptr), self.shape)
+        mapped = copy(self.array)  # A constructor's checks would cost more than a small product.
+        mapped.data = entrywise(self.array.data)
+        return mapped
 
     def matvec(self, v: Floats, entrywise: Entrywise | None = None) -> Floats:
         return np.asarray(self._mapped(entrywise) @ v)

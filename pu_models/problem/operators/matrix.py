@@ -23,6 +23,7 @@ from ..arrays import (
     submatrix,
 )
 from ..memory import require_memory
+from .algebra import stored
 from .blocks import Block, DataBlock
 from .data import Data, DenseData, Entrywise, SparseData, scale_rows, slabs
 
@@ -167,9 +168,27 @@ class Matrix:
 
     def to_sparse(self) -> Sparse:
         """``A`` as a new CSR matrix over all variables."""
-        total = sum((block.to_sparse(self.shape[1]) for block in self.blocks), sp.csr_array(self.shape))
+        return self._written_out() if self._small_sparse is None else self._small_sparse.copy()
+
+    def _written_out(self) -> Sparse:
+        first, *others = [block.to_sparse(self.shape[1]) for block in self.blocks] or [
+            sp.csr_array(self.shape)
+        ]
+        total = sum(others, first)
         total.sum_duplicates()
+        total.eliminate_zeros()
         return total
+
+    @cached_property
+    def _small_sparse(self) -> Sparse | None:
+        """The matrix written out, if that takes little memory. It is kept for all later calls."""
+        mixings = (
+            b.mixing.nnz * self.shape[0]
+            for b in self.blocks
+            if isinstance(b, DataBlock) and b.mixing is not None
+        )
+        small = self.shape[1] <= _SMALL and sum(map(stored, self.blocks)) + sum(mixings) <= 4 * _SMALL
+        return self._written_out() if small else None
 
     @cached_property
     def _small(self) -> Data | None:
