@@ -104,9 +104,12 @@ class Layout:
             place = bisect_right(self._domain_starts, row) - 1
             return f"{self._domain_names[place]}[{row - self._domain_starts[place]}]"
         place = bisect_right(self.starts, row) - 1
-        if not (owner := self.owners[place]).is_indexed() or _is_cone(owner):
+        if not (owner := self.owners[place]).is_indexed():
             return str(owner.name)
-        index = np.unravel_index(row - self.starts[place], owner.shape)
+        comparison, position = owner.comparison, row - self.starts[place]
+        index: Any = np.unravel_index(position, (comparison.points or comparison.body).shape)
+        if comparison.matrix is not None:
+            index = [axis[position] for axis in np.tril_indices(comparison.matrix.shape[0])]
         return f"{owner.name}[{','.join(map(str, index))}]"
 
     def by_slot(self, x: Floats) -> Floats:

@@ -79,6 +79,12 @@ def spelling(node: Any) -> Spelling:
     return Spelling(_INNER.get(type(node), "" if len(node.inputs) == 1 else "list"), node.inputs, {})
 
 
+def _is_view(node: Any) -> bool:
+    written = node.spelling if isinstance(node, Array) else None
+    plain = written and not written.keywords and not any(isinstance(each, str) for each in written.operands)
+    return bool(written and plain and written.operator in ("ravel", "reshape"))
+
+
 class Printer:
     """Gives plain text. ``names`` maps symbols to the user's arrays, and ``taken`` are symbols in use.
 
@@ -114,6 +120,9 @@ class Printer:
         operator, operands, keywords = spelling(node)
         if operator in ("", "component"):
             return Shown(self.component(operands[0])) if operator else self._show(operands[0], levels - 1)
+        while _is_view(node) and _is_view(operands[0]):  # Only the last of several shapes counts.
+            if (operands := (spelling(operands[0]).operands[0], *operands[1:]))[0].shape == node.shape:
+                return self._show(operands[0], levels - 1)
         if operator in ("+", "-"):
             return self._sum(node, levels)
         if operator == "index":

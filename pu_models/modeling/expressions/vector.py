@@ -137,9 +137,9 @@ class Operators(ArrayLike):
         """With the axes in another order; by default the opposite one."""
         return dispatch(np.transpose, self, *(axes if len(axes) < 2 else [axes]))
 
-    def reshape(self, *shape: Any, order: str = "C") -> Any:
+    def reshape(self, *shape: Any, **keywords: Any) -> Any:
         """The same entries in another shape."""
-        return dispatch(np.reshape, self, *(shape if len(shape) < 2 else [shape]), order=order)
+        return dispatch(np.reshape, self, *(shape if len(shape) < 2 else [shape]), **keywords)
 
     sum, mean, max, min = map(_method, (np.sum, np.mean, np.max, np.min))
     var, std, cumsum, trace, dot = map(_method, (np.var, np.std, np.cumsum, np.trace, np.dot))
