@@ -75,7 +75,10 @@ class Structure:
     @property
     def structured(self) -> float:
         """An interior-point method in NumPy, which gives the tables to BLAS and pays for each call."""
-        calls = (4e-4 if self.unknowns <= 200 else 1.5e-3) * (2.5 if self.curved else 1)
+        dense = self.unknowns <= 200 or (
+            not self.curved and (self.unknowns <= 600 or self.in_tables > self.elsewhere)
+        )
+        calls = (4e-4 if dense else 1.5e-3) * (2.5 if self.curved else 1)
         sparse = (1e-6 if self.curved else 5e-7) * (self.unknowns + self.elsewhere)
         return _ITERATIONS * (calls + sparse) + self.on_tables
 

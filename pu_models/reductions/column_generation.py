@@ -2,7 +2,7 @@
 
 The problem is solved with most of the norm's variables left out, which holds them at 0. That is optimal if
 the norm has slopes there that cancel the rest of the Lagrangian's gradient. Otherwise the variables that need
-the steepest slopes join, as many as are in use (compare Massias, Gramfort and Salmon, 2018).
+the steepest slopes join, twice as many as are in use (compare Massias, Gramfort and Salmon, 2018).
 """
 
 from __future__ import annotations
@@ -186,8 +186,8 @@ class _WorkingSet:
         return slopes, int(np.count_nonzero(beyond & ~self.kept))
 
     def grow(self, x: Floats | None) -> None:
-        """Add the most urgent units: as many as ``x`` uses, or without a point twice as many as there are."""
-        count = 2 * self.kept.sum() if x is None else max(self._in_use(x).sum(), self.kept.sum() // 4)
+        """Add the most urgent units: twice as many as ``x`` uses, or without a point as there are."""
+        count = 2 * self.kept.sum() if x is None else max(2 * self._in_use(x).sum(), self.kept.sum() // 4)
         others = np.flatnonzero(~self.kept)
         self.kept[others[np.argsort(-self._urgency[others])[: max(count, _FIRST // self._width, 10)]]] = True
 

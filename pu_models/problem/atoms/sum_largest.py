@@ -57,6 +57,12 @@ class SumLargest(Atom):
 
 def onto_simplex(s: Floats, total: float = 1.0) -> Floats:
     """Each row's nearest point with entries in [0, 1] that add up to ``total``: ``clip(s − level, 0, 1)``."""
+    if (
+        s.min(initial=0) >= 0
+        and s.max(initial=0) <= 1
+        and np.all(np.abs(s @ np.ones(s.shape[1]) - total) <= 1e-15 * s.shape[1])
+    ):
+        return s
     bends = np.hstack([s, s - 1])  # as the level falls past these, an entry starts or stops to grow
     order = np.argsort(-bends, axis=1, kind="stable")
     bends = np.take_along_axis(bends, order, axis=1)

@@ -8,7 +8,7 @@ from pu_models.certificate import judge
 from pu_models.problem import Floats, Problem
 
 _MARGIN = 0.25  # of the tolerance, since the answer is judged again as one of the model that it came from
-_CLOSER = 0.01  # where a further digit is cheap, or refinement could not find it, as on a cone
+_CLOSER = 0.03  # where a further digit is cheap, or refinement could not find it, as on a cone
 
 
 class Judge:

@@ -10,7 +10,7 @@ import numpy as np
 from pu_models import Answer, Problem, Status
 from pu_models.backend.clock import OUT_OF_TIME, Clock
 from pu_models.backend.line_search import exact_length
-from pu_models.problem import DiagonalBlock, Floats, Matrix, Rows, Term
+from pu_models.problem import DiagonalBlock, Floats, Indices, Matrix, Rows, Term
 from pu_models.problem.arrays import concatenate
 
 from .judging import Judge
@@ -69,8 +69,9 @@ def by_augmented_lagrangian(problem: Problem, clock: Clock, budget: float = np.i
             state.update(factor if change else 1.0, factor)
             inner = 0
         accuracy = min(_ACCURACY, max(0.1 / lacking, 1e-4)) if lacking else _ACCURACY
-    if judge.passed and not plain and not clock.expired and (problem.ridge == 0).sum() > 1:
-        state.balance()  # Only an exact zero bounds what a gradient could gain on a variable without a ridge.
+    loose = np.flatnonzero(state.free & (problem.ridge == 0))
+    if judge.passed and len(loose) > 1 and problem.in_memory and not clock.expired:
+        state.balance(loose)  # Only an exact zero bounds what a gradient could gain without a ridge.
         judge.prefer(*state.evidence(balanced=True)[:3])
     status = Status.OPTIMAL if judge.passed else Status.LIMIT if clock.expired else Status.INACCURATE
     x, y, slopes = judge.best
@@ -153,6 +154,8 @@ class _State:
         )
         last, pull = self._pulls[matrix]
         changes = forces - last
+        if not changes.any():
+            return pull
         few = 10 * np.count_nonzero(changes) < len(changes) and np.abs(changes).sum() <= np.abs(forces).sum()
         self._pulls[matrix] = forces, pull + matrix.rmatvec(changes) if few else matrix.rmatvec(forces)  # type: ignore[assignment]
         return self._pulls[matrix][1]
@@ -194,14 +197,24 @@ class _State:
         share = system.size(self._gradient()) / (system.size(gradient) or np.inf)
         return -start * length, -start * share, iterations
 
-    def balance(self) -> None:
-        """Cancel the gradient by a Newton step of the linearised forces, which magnifies no rounding."""
-        system = System(self.problem, self.proximal, self._curvatures(), self._hardest)
-        parts = [piece.curvature(self.z[piece.matrix]) for piece in self.pieces]
-        self._pulls, self.centre = dict.fromkeys(self.z, (np.zeros(1), np.zeros(len(self.x)))), self.x
+    def balance(self, loose: Indices) -> None:
+        """Cancel the gradient of some variables by Newton steps of the forces alone, to rounding."""
+        problem, parts = self.problem, [piece.curvature(self.z[piece.matrix]) for piece in self.pieces]
+        narrow = {matrix: matrix.take_columns(loose) for matrix in self.z}
+        parts = [replace(part, matrix=narrow[part.matrix]) for part in parts]
+        few = Problem(
+            0.0,
+            problem.linear[loose],
+            problem.quadratic[loose][:, loose],
+            (),
+            (),
+            problem.lb[loose],
+            problem.ub[loose],
+        )
+        system = System(few, self.proximal[loose], parts, self._hardest)
         for _ in range(2):
-            direction = system.solve(-self._gradient(), _ACCURACY**3, self.clock)[0]
-            self.x = self.centre = self.x + direction
+            pulls = (part.matrix.rmatvec(own) for part, own in zip(parts, self.forces, strict=True))
+            direction = system.solve(-sum(pulls, problem.linear[loose]), _ACCURACY**3, self.clock)[0]
             changes = (part.times(part.matrix.matvec(direction)) for part in parts)
             self.forces = [own + change for own, change in zip(self.forces, changes, strict=True)]
 
@@ -239,7 +252,7 @@ class _State:
         x[held] = np.where(of_bounds[of_bounds != 0] > 0, problem.ub[held], problem.lb[held])
         slopes = [
             None
-            if term.loss.smooth and not (balanced and problem.in_memory)
+            if term.loss.smooth and not balanced
             else term.unweighted(np.sum([forces[piece] for piece in own], axis=0))
             for term, own in zip(problem.terms, self.of_terms, strict=True)
         ]
