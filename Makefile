@@ -32,6 +32,7 @@ unit: .venv/.dev
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.literature
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

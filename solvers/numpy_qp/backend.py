@@ -1,5 +1,7 @@
 """Which method a problem takes."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from pu_models import Answer, Backend, BackendError, Options, Problem, Status
@@ -16,6 +18,7 @@ from .active_set import by_active_set
 from .augmented_lagrangian import by_augmented_lagrangian
 from .interior import InteriorPoint, by_interior_point
 from .kinks import by_kinks
+from .streaming import by_streaming
 
 _LARGE = 200_000  # entries of data, beyond which a Gram matrix of them all in each step costs too much
 _CROWDED = 200  # slacks beside data, beyond which the augmented Lagrangian zigzags between their bounds
@@ -55,14 +58,13 @@ def _is_spectral(part: Term | Rows) -> bool:
 
 
 def _by_structure(problem: Problem, clock: Clock) -> Answer | None:
-    """The methods for a QP with kinks. One that does not suit the problem, or gives up, passes it on."""
-    if set(problem.needs) <= {"rows", "quadratic", "piecewise_loss", "piecewise_quadratic"}:
-        for method in (by_active_set, by_kinks):
-            try:
-                if (answer := method(problem, clock)) is not None:
-                    return answer
-            except np.linalg.LinAlgError:  # an overflow, as where there is no optimum
-                continue
+    """The methods for special structure. One that does not suit the problem, or gives up, passes it on."""
+    needs = set(problem.needs) - {"rows", "quadratic"}
+    methods = [by_active_set, by_kinks] if needs <= {"piecewise_loss", "piecewise_quadratic"} else []
+    for method in [by_streaming] if needs == {"smooth_loss"} and not problem.in_memory else methods:
+        with suppress(np.linalg.LinAlgError):  # an overflow, as where there is no optimum
+            if (answer := method(problem, clock)) is not None:
+                return answer
     return None
 
 

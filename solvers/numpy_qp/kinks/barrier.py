@@ -48,8 +48,8 @@ def solve_exactly(problem: Kinked, w: Floats, goal: float, clock: Clock) -> Iter
             break
         method.step(refinements := 2 if gap < min(error / 10, 1e-4) else 0)
     u = np.empty(len(kinks))
-    u[order] = best.u
-    w, u = best.w, np.clip(u, kinks.low, kinks.high)
+    w, u[order] = method.balanced(best) if best.w is method.w and count else (best.w, best.u)
+    u = np.clip(u, kinks.low, kinks.high)
     if len(kinks.soft) == len(kinks) and not clock.expired:
         exact = _on_its_piece(problem, w)
         slopes = kinks.slopes(r := problem.residuals(exact))
@@ -110,6 +110,7 @@ class _Barrier:
         problem, slack, excess = self.problem, self.slack, self.excess
         stiffness = 1 / (problem.kinks.softness + self._to_kinks(excess / slack, sign=1))
         solve = self._solver(problem.by_row(stiffness))
+        self._last = solve, stiffness
 
         *_, slack_move, excess_move = self._direction(solve, stiffness, -excess, 0)
         length = min(self._longest(slack_move, excess_move), 1.0)
@@ -123,6 +124,12 @@ class _Barrier:
         length = min(0.995 * self._longest(slack_move, excess_move), 1.0)
         self.w, self.r, self.u = self.w + length * w_move, self.r + length * r_move, self.u + length * u_move
         self.slack, self.excess = slack + length * slack_move, excess + length * excess_move
+
+    def balanced(self, point: Iterate) -> tuple[Floats, Floats]:
+        """The point and slopes without what the last step left of the gradient, which a bound would price."""
+        solve, stiffness = self._last
+        move = -solve(point.gradient)
+        return point.w + move, point.u + stiffness * self.problem.moves(move)
 
     def _solver(self, weights: Floats) -> Solve:
         problem = self.problem
