@@ -1,4 +1,4 @@
-"""Ten models that were written after the tuning, to show how far it carries. Tune nothing on them."""
+"""Ten models that were written after the tuning, to show how far it carries."""
 
 import numpy as np
 import scipy.sparse as sp

@@ -27,16 +27,14 @@ class TooSlow(Exception):
 
 
 def fills_in(problem: Problem) -> bool:
-    """Whether factorising the problem's rows and variables as a sparse matrix, would be `TooSlow`."""
+    """Whether factorising the problem's rows and variables as a sparse matrix would be `TooSlow`."""
     if problem.n_variables + sum(part.matrix.shape[0] for part in problem.parts) <= _ALWAYS_FITS:
         return False
     rows = sp.vstack(
         [sp.csr_array((0, problem.n_variables)), *(part.matrix.to_sparse() for part in problem.parts)]
     )
     pattern = sp.csr_array(sp.block_array([[problem.quadratic, rows.T], [rows, None]]))
-    order = _order(pattern, "banded")[: np.count_nonzero(~_crowded(pattern))]
-    band = sp.coo_array(pattern[order][:, order])
-    if np.max(band.row - band.col, initial=0) + pattern.shape[0] - len(order) <= _HEAVY:  # quick to know
+    if _band(pattern) <= _HEAVY:
         return False
     try:
         fill_reducing_order(sp.csc_array(pattern + sp.eye_array(pattern.shape[0])), patient=False)
@@ -48,7 +46,7 @@ def fills_in(problem: Problem) -> bool:
 def fill_reducing_order(matrix: Sparse, patient: bool) -> Indices:
     """A minimum-degree order for a symmetric matrix. Raises if its factors would not fit in memory."""
     size = matrix.shape[0]
-    if size <= _ALWAYS_FITS:
+    if size <= _ALWAYS_FITS or _band(matrix) * size <= _ALWAYS_FITS**2:
         return _order(matrix, "MMD_AT_PLUS_A")
     # With heavy fill, minimum degree can run for hours and gain little; so quick orders are judged first.
     entries = _entries(matrix, np.argsort(np.diff(matrix.indptr), kind="stable"))
@@ -66,6 +64,13 @@ def fill_reducing_order(matrix: Sparse, patient: bool) -> Indices:
         raise TooSlow(entries)
     require_memory(_ENTRY_BYTES * entries, f"A sparse factor of {entries:,} entries")
     return order
+
+
+def _band(matrix: Sparse) -> int:
+    """A bound on the entries in a row of the factor, on average, that is quick to find."""
+    order = _order(matrix, "banded")[: np.count_nonzero(~_crowded(matrix))]
+    band = sp.coo_array(matrix[order][:, order])
+    return int(np.max(band.row - band.col, initial=0) + matrix.shape[0] - len(order))
 
 
 def _order(matrix: Sparse, method: str) -> Indices:

@@ -34,7 +34,7 @@ from .factored import FEW, Factored
 from .program import Program, sums
 from .systems import System, sparse_lu
 
-_BLOCK = 40  # unknowns, up to which a block's inverse is cheaper than a sparse solve for each border column
+_BLOCK = 16  # unknowns, up to which a block's inverse is cheaper than a sparse solve for each border column
 
 
 class Border:

@@ -15,7 +15,7 @@ from .program import Program, sums
 from .scaling import IDLE
 from .systems import System
 
-_REACH = 3.0  # times the mean size of the variables: where a slack settles that nothing else holds
+_REACH = 2.0  # times the variables' root mean square: where a slack settles that nothing else holds
 _LAG = 0.1  # the least gap, over that gain. More takes more steps on problems that need none of it.
 
 
@@ -85,7 +85,7 @@ class _Newton:
         # Along a ray of solutions the barrier would push the point ever farther, and cancel its digits.
         # So the barrier includes ½‖x/reach‖², which vanishes with it.
         units = system.scale[:n]
-        reach = _REACH * np.abs(point.x / units).mean() if n else 0.0
+        reach = _REACH * np.sqrt(np.mean((point.x / units) ** 2)) if n else 0.0
         mu = float(point.s @ point.z) / max(len(point.s), 1)
         self._ridge = mu / (reach * units) ** 2 if reach else np.zeros(n)
         self._ridge[program.declared :] = 0.0
