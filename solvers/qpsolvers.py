@@ -7,7 +7,7 @@ import re
 import warnings
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, ClassVar
@@ -148,6 +148,8 @@ class QpsolversBackend(Backend):
         form = ConeForm.of(qp)
         with _QUIET, licence_errors(self.name):
             settings = self._settings(options)
+            if own := settings.get(self.solver.time_limit or ""):
+                clock = Clock(replace(options, time_limit=clock.sooner(own)))
             from qpsolvers.exceptions import QPError
 
             try:
@@ -163,6 +165,8 @@ class QpsolversBackend(Backend):
         cap = self.solver.max_iterations or ""
         if found.found:
             status = "optimal"
+        elif clock.expired:
+            status = "limit"
         elif status == "capped" or iterations >= settings.get(cap, math.inf):
             status = "limit" if {"max_iterations", cap} & set(options.extra) else None
         ending: dict[str, Any] = {"iterations": iterations, "message": f"{self.name}: {word}."}
@@ -242,7 +246,7 @@ class QpsolversBackend(Backend):
         matrices = (P, form.matrix[equations:], form.matrix[:equations])
         P, G, A = (matrix.toarray() if dense else narrow_csc(matrix) for matrix in matrices)
         if (limit := self.solver.time_limit) and clock.options.time_limit is not None:
-            settings = settings | {limit: clock.sooner(settings.get(limit) or math.inf)}
+            settings = settings | {limit: clock.sooner()}
         task = qpsolvers.Problem(P, q, G, sides[equations:], *((A, sides[:equations]) if equations else ()))
         if self.name == "daqp":
             return _by_daqp(qpsolvers.Solution(task), P, q, form, primal_start=start, **settings)

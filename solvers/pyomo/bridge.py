@@ -15,6 +15,7 @@ import numpy as np
 import pyomo.environ as pyo
 from pyomo.common import Executable
 from pyomo.common.log import LoggingIntercept
+from pyomo.contrib.appsi.base import Solver as AppsiSolver
 from pyomo.opt import UnknownSolver
 from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 
@@ -38,8 +39,13 @@ _STATUSES = {
     "infeasible": "infeasible",
     "unbounded": "unbounded",
     "infeasibleOrUnbounded": "unbounded",
-    **dict.fromkeys(("maxTimeLimit", "maxEvaluations", "maxIterations", "minFunctionValue"), "limit"),
+    "maxTimeLimit": "limit",
 }
+_CAPS = (
+    "maxEvaluations",
+    "maxIterations",
+    "minFunctionValue",
+)  # limits, if the user has set options
 
 
 def backend(given: Any) -> type[Backend]:
@@ -47,7 +53,9 @@ def backend(given: Any) -> type[Backend]:
     name = name_of(given)
     family = next((word for word in re.split("[:_]|direct", name) if word in SOLVERS), "")
     solver = SOLVERS.get(family, Solver())
-    members = {"name": name, "family": family, "solver": solver, "accepts": solver.accepts}
+    linear = family == "highs" and ("appsi" in name or isinstance(given, AppsiSolver))
+    accepts = solver.accepts - {"quadratic"} if linear else solver.accepts
+    members = {"name": name, "family": family, "solver": solver, "accepts": accepts}
     members["given"] = staticmethod(lambda: given)  # As a member, Pyomo's UnknownSolver would raise at once.
     return type(name, (PyomoBackend,), members)
 
@@ -75,11 +83,11 @@ class PyomoBackend(Backend):
             end, gap_asked = perf_counter() + seconds, _gap_asked(solver, own)
             results = self._run(solver, model, settings, **keywords)
 
-        word, bound = _ending(results, getattr(solver, "_log", None) or "")
+        word, bound = _ending(results, solver)
         if word == "userInterrupt":
             raise KeyboardInterrupt
         word = "maxTimeLimit" if word not in _STATUSES and perf_counter() >= end else word
-        status = _STATUSES.get(word, "inaccurate")
+        status = _STATUSES.get(word, "limit" if word in _CAPS and own else "inaccurate")
         ending: dict[str, Any] = {"message": f"{self.name}: {word}.", "gap_asked": gap_asked}
         if status in ("infeasible", "unbounded") or not _load(model, results):
             return Answer(status="failed" if status in ("optimal", "inaccurate") else status, **ending)
@@ -218,15 +226,19 @@ def _load(model: Any, results: Any) -> bool:
     return True
 
 
-def _ending(results: Any, log: str) -> tuple[str, float | None]:
-    """The termination condition and the bound. Why GLPK ended a search early is only in its log."""
+def _ending(results: Any, solver: Any) -> tuple[str, float | None]:
+    """The termination condition and the bound, with what Pyomo drops of GLPK's, SCIP's and CPLEX's."""
     word, bound = str(results.solver.termination_condition), results.problem.lower_bound
-    if "TIME LIMIT EXCEEDED" in log:
+    log = getattr(solver, "_log", None) or ""
+    inner: Any = getattr(solver, "_cplex_model", None) or getattr(solver, "_solver_model", None)
+    if word in ("error", "unknown") and type(inner).__name__ == "Cplex":
+        word = "maxEvaluations" if "limit" in inner.solution.get_status_string() else word
+    elif "TIME LIMIT EXCEEDED" in log:
         word = "maxTimeLimit"
-    elif "RELATIVE MIP GAP TOLERANCE REACHED" in log:
+    elif "RELATIVE MIP GAP TOLERANCE REACHED" in log or "gap limit reached" in log:
         word = "optimal"
-    if bounds := re.findall(r"^\+ *\d+: .* >= +(-?\d\S*|tree is empty)", log, re.MULTILINE):
-        bound = bound if bounds[-1] == "tree is empty" else float(bounds[-1])
+    if bounds := re.findall(r"^(?:\+ *\d+: .* >=|Dual Bound +:) +([-+]?\d\S*|tree)", log, re.MULTILINE):
+        bound = bound if bounds[-1] == "tree" else float(bounds[-1])
     return word, float(bound) if isinstance(bound, int | float) and not math.isnan(bound) else None
 
 
