@@ -19,6 +19,7 @@ _DAMPING = 1e-12
 # A run has stalled once a series of line searches has made this many calls for f or c, beyond some each.
 # It would go on for thousands of iterations, and a run in other units does better.
 _SPARE_TRIALS, _TRIALS_EACH = 500, 10
+_PATIENCE = 200  # iterates in a row that an earlier one beats in objective and violation alike
 _STATUSES = {
     "Maximum_CpuTime_Exceeded": "limit",
     "Maximum_WallTime_Exceeded": "limit",
@@ -125,6 +126,8 @@ class Ipopt:
     def solve(self, start: Floats, settings: Mapping[str, Any]) -> Answer:
         """One run from ``start``. An error in a callback is raised here."""
         program, self._trials_left = self._program, _SPARE_TRIALS
+        self._objective_now = self._violation_now = 0.0
+        self._records, self._idle = np.zeros((0, 2)), 0
         callbacks = self._callbacks()  # CasADi holds no reference to them
         x, functions = casadi.MX.sym("x", self._width), dict(callbacks)
         nlp = {"x": x, "f": functions.pop("f")(x), "g": functions.pop("g")(x)}
@@ -139,7 +142,7 @@ class Ipopt:
         if self._errors:
             raise self._errors[0]
         stats = solver.stats()
-        word = "Line_Search_Stalled" if self._trials_left < 0 else stats["return_status"]
+        word = "Stalled" if self._stalled else stats["return_status"]
         limited = word == "Maximum_Iterations_Exceeded" and {"max_iterations", "max_iter"} & set(
             self._clock.options.extra
         )
@@ -170,11 +173,15 @@ class Ipopt:
 
     def _objective(self, x: Floats) -> list[float]:
         self._trials_left -= 1
-        return [self._program.objective(x[: self._size])]
+        self._objective_now = self._program.objective(x[: self._size])
+        return [self._objective_now]
 
     def _constraints(self, x: Floats) -> list[Floats]:
         self._trials_left -= 1
-        return [self._program.constraints(x[: self._size])]
+        program = self._program
+        bodies = program.constraints(x[: self._size])
+        self._violation_now = np.maximum(program.lower - bodies, bodies - program.upper).max(initial=0)
+        return [bodies]
 
     def _gradient(self, x: Floats, _: Floats) -> list[Any]:
         gradient = self._program.gradient(x[: self._size])
@@ -192,4 +199,13 @@ class Ipopt:
 
     def _stop(self, *_: Floats) -> list[bool]:
         self._trials_left = min(self._trials_left + _TRIALS_EACH, _SPARE_TRIALS)
-        return [self._clock.expired or bool(self._errors) or self._trials_left < 0]
+        now = np.array([self._objective_now, self._violation_now])  # The last trial is the one accepted.
+        if (self._records <= now + 1e-8 * np.abs(now)).all(axis=1).any() or not np.isfinite(now).all():
+            self._idle += 1
+        else:
+            self._records, self._idle = np.vstack([self._records, now]), 0
+        return [self._clock.expired or bool(self._errors) or self._stalled]
+
+    @property
+    def _stalled(self) -> bool:
+        return self._trials_left < 0 or self._idle > _PATIENCE
