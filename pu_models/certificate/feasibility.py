@@ -40,7 +40,11 @@ def violations(point: Lagrangian, lengths: Floats, magnitudes: Floats) -> tuple[
     for part, own in zip(point.constraints, misses, strict=True):
         if own.any():
             matrix, small = part.term.matrix, without_large_blocks(part.term.matrix)
-            scales = np.array([small.abs_matvec(lengths), small.abs_matvec(magnitudes)])
+            scales = np.array([own, small.abs_matvec(magnitudes)])
+            if (own <= _ULPS * EPSILON * scales[1]).all():
+                own[:] = 0.0
+                continue
+            scales[0] = small.abs_matvec(lengths)
             if small is not matrix:  # The other rows get an upper bound.
                 scales[1] = np.maximum(scales[1], np.abs(part.arguments.ravel()))
                 rows = np.flatnonzero(own > _ULPS * EPSILON * scales[1])

@@ -86,17 +86,30 @@ def _natural(problem: Problem) -> Floats:
     asked, unit, squares = np.zeros((3, problem.n_variables))
     for part in problem.parts:
         sides = finite_size(*((part.offset,) * 2 if isinstance(part, Term) else (part.lower, part.upper)))
-        for block in part.matrix.blocks:
-            rows = slice(0, _sample_size(block)) if is_large(block) else slice(None)
-            sample = block.take(rows) if is_large(block) else block
-            unit[block.columns] += sample.rmatvec(1.0, np.abs)
-            squares[block.columns] += sample.rmatvec(1.0, np.square)
-            if np.any(sides):
-                asked[block.columns] += sample.rmatvec(pick(sides, rows), np.abs)
+        matrix, rows = _sample(part.matrix)
+        for piece, own in ((matrix, pick(sides, rows)), (without_large_blocks(part.matrix), sides)):
+            if piece.blocks:
+                sums = _column_sizes(piece)
+                unit, squares = unit + sums[0], squares + sums[1]
+                asked += own * sums[0] if np.ndim(own) == 0 else piece.abs_rmatvec(own)
     asked = np.where(asked > _NOISE * squares, asked, unit)
     natural = np.divide(asked, squares, out=np.ones(len(unit)), where=squares > 0)
     vars(problem)["_natural"] = natural
     return natural
+
+
+def _sample(matrix: Matrix) -> tuple[Matrix, slice]:
+    """The first rows of the large blocks."""
+    large = tuple(filter(is_large, matrix.blocks))
+    rows = slice(0, min(map(_sample_size, large), default=0))
+    return Matrix(matrix.shape, large).take(rows), rows
+
+
+def _column_sizes(matrix: Matrix) -> tuple[Floats, Floats]:
+    """The sums of each column's absolute values and squares. They are kept for a model's next solve."""
+    if "_column_sizes" not in vars(matrix):
+        vars(matrix)["_column_sizes"] = matrix.abs_rmatvec(np.ones(matrix.shape[0])), matrix.gram_diagonal()
+    return vars(matrix)["_column_sizes"]  # type: ignore[no-any-return]
 
 
 def movable(problem: Problem) -> Mask:

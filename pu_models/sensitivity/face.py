@@ -9,11 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from ..certificate.lagrangian import moved_by
 from ..certificate.parts import Interval, Part
-from ..problem import Atom, Floats, Mask, ModelError
+from ..problem import Atom, Floats, Mask, Matrix, ModelError, Node
 
 _APART = 1e3  # the ratio of a multiplier to its slack, or the reverse, from which it is clear which is zero
 _SLACK = 1e-4  # of its unit: a slack that is clear whatever the multiplier
@@ -65,20 +67,31 @@ class Face:
             product
         )
 
-    @property
+    @cached_property
     def curvatures(self) -> Floats:
         """The atom's, or for one with kinks that does not tell, the lesser quotient of its slopes."""
-        if (known := vars(self).get("_curvatures")) is None:
-            atom, u = self.part.term.loss, self.part.inside
-            if _tells_curvature(atom) or not atom.entrywise:
-                known = np.nan_to_num(atom.curvature(u), posinf=1e30)
-            else:
-                steps = 1e-6 * self.lengths
-                known = np.minimum(
-                    *((atom.derivative(u + h) - atom.derivative(u)) / h for h in (steps, -steps))
-                )
-            vars(self)["_curvatures"] = known
-        return np.asarray(known)
+        atom, u = self.part.term.loss, self.part.inside
+        if _tells_curvature(atom) or not atom.entrywise:
+            return np.nan_to_num(atom.curvature(u), posinf=1e30)
+        left, right = (
+            (atom.derivative(u + h) - atom.derivative(u)) / h for h in np.outer([-1e-6, 1e-6], self.lengths)
+        )
+        return np.asarray(np.minimum(left, right))
+
+    def arguments(self, step: Floats, all_rows: bool) -> Floats:
+        """``M·step``. Unless ``all_rows``, it is zero in the rows that the conditions do not read."""
+        matrix = self.part.term.matrix
+        if all_rows or isinstance(self.part.term, Node) or self._read is None:
+            return moved_by(matrix, step)
+        change = np.zeros(matrix.shape[0])
+        change[self.held] = self._read.matvec(step)
+        return change
+
+    @cached_property
+    def _read(self) -> Matrix | None:
+        """The held rows, if they are few and no other is curved, as those on an SVM's margin are."""
+        few = 10 * self.held.sum() < len(self.held) and not (self.curved.any() and self.curvatures.any())
+        return self.part.term.matrix.take(np.flatnonzero(self.held)) if few else None
 
     def jacobian_product(self, v: Floats) -> Floats:
         """``J·v`` over the held entries."""

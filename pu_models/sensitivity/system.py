@@ -20,7 +20,6 @@ import scipy.sparse as sp
 
 from ..certificate import Verdict
 from ..certificate.feasibility import through_nodes
-from ..certificate.lagrangian import moved_by
 from ..certificate.least_squares import Solve, factorised, weighted_rows
 from ..certificate.parts import Interval, Part
 from ..certificate.units import is_large, movable, row_sums
@@ -161,7 +160,9 @@ class Linearisation:
             total += 0.0 if own is None else face.part.term.matrix.rmatvec(face.hessian_product(change, own))
         return total
 
-    def _apply(self, unknowns: Floats, change: Change | None = None) -> tuple[Floats, Move]:
+    def _apply(
+        self, unknowns: Floats, change: Change | None = None, all_rows: bool = True
+    ) -> tuple[Floats, Move]:
         """The residuals of the two equations, and the move that the unknowns stand for."""
         step, *held = np.split(unknowns, self._ends[:-1])
         x = np.zeros(len(self.x))
@@ -170,7 +171,7 @@ class Linearisation:
         count, first = len(self.faces) - 1, len(self.faces) - 1 - len(self.problem.nodes)
         for k in (*range(count - 1, first - 1, -1), *range(first), count):  # the nodes first, from the inside
             part = self.faces[k].part
-            arguments[k] = arguments[k] + moved_by(part.term.matrix, x)
+            arguments[k] = arguments[k] + self.faces[k].arguments(x, all_rows)
             if isinstance(part.term, Node):
                 sums = (part.slopes.ravel() * arguments[k]).reshape(len(part.columns), -1).sum(axis=1)
                 x[part.columns] = sums + (change.values[part.columns] if change else 0.0)
@@ -201,7 +202,7 @@ class Linearisation:
         from scipy.sparse.linalg import LinearOperator, gmres
 
         def product(v: Floats) -> Floats:
-            return self._apply(self._step(v * self._units))[0] / self._units
+            return self._apply(self._step(v * self._units), all_rows=False)[0] / self._units
 
         # Each cycle starts from the true residual, which mends what the large ρ has cost in digits.
         unknowns, left = np.zeros(len(right)), right / self._units
@@ -210,7 +211,7 @@ class Linearisation:
         while error > _AIM * size:
             found = gmres(operator, left, rtol=max(_AIM * size / error, 1e-7), restart=150, maxiter=1)[0]
             trial = unknowns + self._step(found * self._units)
-            rest = (right - self._apply(trial)[0]) / self._units
+            rest = (right - self._apply(trial, all_rows=False)[0]) / self._units
             if not np.linalg.norm(rest) < error / 2:
                 break
             unknowns, left, error = trial, rest, np.linalg.norm(rest)
@@ -229,7 +230,7 @@ class Linearisation:
             z += face.part.term.matrix.rmatvec(weighted) if weighted.any() else 0.0
         x = self.point.along(self._inverse(z))
         slopes = [
-            own + face.jacobian_product(face.rho * moved_by(face.part.term.matrix, x)[face.held])
+            own + face.jacobian_product(face.rho * face.arguments(x, all_rows=False)[face.held])
             if len(own)
             else own
             for face, own in zip(self.faces, others, strict=True)

@@ -80,6 +80,13 @@ class Slots:
         (component, span), listed = self.spans[place], self._entries[place]
         return component.at(slot - span.start) if listed is None else listed[slot - span.start]
 
+    def name(self, slot: int) -> str:
+        """That of the variable in a slot, for which no object is made."""
+        component, span = self.spans[bisect_right(self.spans, slot, key=lambda pair: pair[1].start) - 1]
+        if not isinstance(component, ArrayVar):
+            return str(self.variable(slot).name)
+        return f"{component.name}[{','.join(map(str, np.ravel(component.index_at(slot - span.start))))}]"
+
     def groups(self, chosen: Mask) -> Iterator[tuple[Any, slice, Indices, list[VarData]]]:
         """Each Var with its span, and the slots and the objects of its chosen entries that have objects."""
         for (component, span), listed in zip(self.spans, self._entries, strict=True):

@@ -90,10 +90,8 @@ class Layout:
     def variable_name(self, column: int) -> str:
         """The name of a column's variable."""
         if column < self.n_declared:
-            return str(
-                self.slots.variable(
-                    int(np.flatnonzero(self.used)[column] if len(self._unused_values) else column)
-                ).name
+            return self.slots.name(
+                int(np.flatnonzero(self.used)[column] if len(self._unused_values) else column)
             )
         place = bisect_right(self._node_starts, column)
         return self._node_names[place - 1] if place else "a partial result"

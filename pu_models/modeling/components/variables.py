@@ -86,11 +86,14 @@ class ArrayVar(LazyVar):
 
     def at(self, position: int) -> Any:
         """The entry at a place among the variables."""
+        return self.entry(self.index_at(position))
+
+    def index_at(self, position: int) -> Any:
+        """The index of that entry."""
         if self.symmetric:  # Counted from the end, the rows have one entry, two entries, and so on.
             row = self.shape[0] - 1 - (isqrt(8 * (self.size - 1 - position) + 1) - 1) // 2
             position += row * (row + 1) // 2
-        index = position if self.ndim == 1 else tuple(map(int, np.unravel_index(position, self.shape)))
-        return self.entry(index)
+        return position if self.ndim == 1 else tuple(map(int, np.unravel_index(position, self.shape)))
 
     def shaped(self, values: Any) -> Any:
         """A value for each variable, in the declared shape."""

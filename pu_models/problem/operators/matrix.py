@@ -53,6 +53,11 @@ class Matrix:
         """False if a block's rows live elsewhere, as those of a Dask array do."""
         return all(block.data.in_memory for block in self.blocks if isinstance(block, DataBlock))
 
+    @property
+    def is_small(self) -> bool:
+        """Whether it is kept as one array."""
+        return self._small is not None
+
     def matvec(self, x: Floats) -> Floats:
         """``A·x``."""
         return self._matvec(x, None)

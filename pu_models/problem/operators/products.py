@@ -20,7 +20,9 @@ def products(matrices: Sequence[Matrix], x: Floats) -> list[Floats]:
     unscaled: dict[Hashable, Floats] = {}
     totals = [np.zeros(matrix.shape[0]) for matrix in matrices]
     for matrix, total in zip(matrices, totals, strict=True):
-        for block in matrix.blocks:
+        if matrix.is_small:
+            total += matrix.matvec(x)
+        for block in () if matrix.is_small else matrix.blocks:
             if (key := _key(block)) not in unscaled:
                 unscaled[key] = replace(block, scale=1.0).matvec(x[block.columns])
             total += block.scale * unscaled[key]
@@ -30,11 +32,13 @@ def products(matrices: Sequence[Matrix], x: Floats) -> list[Floats]:
 def transposed_sum(matrices: Sequence[Matrix], ys: Sequence[Floats], width: int) -> Floats:
     """``Σ A⊤·y`` over the matrices and their vectors."""
     sums: dict[Hashable, tuple[Block, Floats]] = {}
+    total = np.zeros(width)
     for matrix, y in zip(matrices, ys, strict=True):
-        for block in matrix.blocks if y.any() else ():
+        if matrix.is_small:
+            total += matrix.rmatvec(y)
+        for block in matrix.blocks if not matrix.is_small and y.any() else ():
             key, scaled = _key(block), block.scale * y
             sums[key] = block, sums[key][1] + scaled if key in sums else scaled
-    total = np.zeros(width)
     for block, y in sums.values():
         total[block.columns] += replace(block, scale=1.0).rmatvec(y)
     return total
