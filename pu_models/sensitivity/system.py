@@ -59,7 +59,7 @@ class Linearisation:
         self._terms = point.terms + np.abs(self.problem.linear) + self.problem.ridge * sizes + 1e-6 * share
         for part in point.nodes:  # A node's weight matters as far as it reaches the variables.
             reach = row_sums(part.term.matrix, 1 / self._terms).reshape(len(part.columns), -1).max(axis=1)
-            slopes = np.abs(part.slopes).reshape(len(reach), -1).max(axis=1)
+            slopes = np.abs(part.term.loss.derivative(part.inside)).reshape(len(reach), -1).max(axis=1)
             reach = np.where(
                 reach > 0, reach * np.where(slopes > 0, slopes, 1.0), 1 / self._terms[part.columns]
             )
@@ -81,7 +81,7 @@ class Linearisation:
             usual = np.where(shares > 0, 1 / shares, 1 / lengths)
             gap = abs(verdict.point.gap) / verdict.size
             self.faces.append(face := face_of(part, lengths, usual, verdict.residual, gap))
-            self._usual.append(usual[face.held])
+            self._usual.append(usual[face.held] if face.source is None else face.rho * lengths[face.held])
             return face.part
 
         self.point = point = point.changed(on_face)
