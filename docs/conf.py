@@ -3,21 +3,49 @@
 import inspect
 import re
 
+import matplotlib
 from docutils import nodes
 from docutils.utils.math.latex2mathml import tex2mathml
 
 import pu_models
 
+
+def fit_labels(gallery_conf, example):
+    matplotlib.rcParams["figure.constrained_layout.use"] = True
+
+
 project = "pu-models"
 release = pu_models.__version__
 root_doc = "docs/index"
 include_patterns = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/**", "specs/*"]
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinxarg.ext"]
+exclude_patterns = ["docs/gallery/index.rst"]  # gallery.md is the index.
+extensions = [
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "sphinx_gallery.gen_gallery",
+    "sphinxarg.ext",
+]
+
+sphinx_gallery_conf = {
+    "examples_dirs": "examples/gallery",
+    "gallery_dirs": "docs/gallery",
+    "filename_pattern": ".",
+    "run_stale_examples": True,  # A program's output changes with the package too.
+    "capture_repr": (),
+    "notebook_extensions": set(),
+    "download_all_examples": False,
+    "write_computation_times": False,
+    "min_reported_time": float("inf"),
+    "show_signature": False,
+    "reset_modules": ("matplotlib", fit_labels),
+}
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 # Smart quotes would turn the two hyphens of a flag into a dash.
 smartquotes = False
+suppress_warnings = ["config.cache"]  # Each build is fresh, so nothing needs to be pickled.
 
 default_role = "py:obj"
 add_module_names = False

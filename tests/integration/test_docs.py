@@ -49,7 +49,7 @@ def test_a_wrong_output_or_a_failing_command_fails_its_page(text, passes, tmp_pa
 
 
 def test_the_gallery_shows_every_model():
-    shown = re.findall(r"literalinclude} \.\./(.*)", (ROOT / "docs" / "gallery.md").read_text("utf-8"))
+    shown = re.findall(r"^examples/.*", (ROOT / "docs" / "gallery.md").read_text("utf-8"), re.M)
     assert sorted(shown) == sorted(map(name, ROOT.glob("examples/gallery/*.py")))
 
 

@@ -1,4 +1,4 @@
-"""Each model of the gallery, on its real data, against an answer from another library."""
+"""Each model that the gallery declares, on its real data, against an answer from another library."""
 
 import inspect
 import runpy
@@ -6,15 +6,23 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import cvxpy as cp
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from scipy.optimize import least_squares, minimize
 from scipy.special import expit
+from sklearn.covariance import graphical_lasso
 from sklearn.linear_model import Lasso, LogisticRegression
-from sklearn.svm import SVR
+from sklearn.svm import SVC, SVR
 
 GALLERY = Path(__file__).parents[2] / "examples" / "gallery"
 approx = pytest.approx
+
+
+@pytest.fixture(autouse=True)
+def no_window(monkeypatch):
+    plt.switch_backend("agg")
+    monkeypatch.setattr(plt, "show", plt.close)
 
 
 def ran(name):
@@ -105,3 +113,32 @@ def test_logistic_pu_dual():
     best = minimize(primal, np.zeros(31), tol=1e-8)
     assert e.result.objective == approx(best.fun, abs=1e-6)
     assert e.value("chance") == approx(expit(phi_u @ best.x[1:] + best.x[0]), abs=1e-3)
+
+
+def test_derived_dual():
+    e = ran("derived_dual")
+    svc, expected = SVC(kernel="linear", C=0.1, tol=1e-9).fit(e.X, e.y), np.zeros(len(e.y))
+    expected[svc.support_] = np.abs(svc.dual_coef_[0])
+    assert e.answer.value(e.dual.margin) == approx(expected, abs=1e-4)
+
+
+def test_influence():
+    e = ran("influence")
+
+    def loss(change):
+        fit = LogisticRegression(C=0.1, tol=1e-12, solver="newton-cholesky")
+        fit.fit(e.X[:400], e.labels, sample_weight=1 + change * e.wrong)
+        return np.logaddexp(0, -e.y[400:] * fit.decision_function(e.X[400:])).mean()
+
+    assert e.influence[e.wrong].sum() == approx((loss(1e-3) - loss(-1e-3)) / 2e-3, rel=1e-3)
+
+
+def test_metric_learning():
+    e, M = ran("metric_learning"), cp.Variable((13, 13), PSD=True)
+    margins = cp.sum(cp.multiply(e.far, e.far @ M) - cp.multiply(e.near, e.near @ M), axis=1)
+    assert e.result.objective == approx(optimum(cp.mean(cp.pos(1 - margins)) + 0.2 * cp.trace(M)), rel=1e-5)
+
+
+def test_graphical_lasso():
+    e = ran("graphical_lasso")
+    assert e.value("Theta") == approx(graphical_lasso(e.S, 0.3, tol=1e-8, enet_tol=1e-10)[1], abs=1e-3)
