@@ -30,6 +30,7 @@ extensions = [
 sphinx_gallery_conf = {
     "examples_dirs": "examples/gallery",
     "gallery_dirs": "docs/gallery",
+    "backreferences_dir": "build/backreferences",  # `minigallery` warns without one.
     "filename_pattern": ".",
     "run_stale_examples": True,  # A program's output changes with the package too.
     "capture_repr": (),

@@ -89,7 +89,7 @@ from .solving import (
     standard_form,
 )
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Answer",

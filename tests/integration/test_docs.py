@@ -10,7 +10,7 @@ import pytest
 from tests.integration.pages import BLOCK
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted(page for folder in (".", "docs", "specs") for page in (ROOT / folder).glob("*.md"))
+PAGES = sorted(page for folder in (".", "docs", "docs/reference", "specs") for page in (ROOT / folder).glob("*.md"))
 RUNNER = Path(__file__).with_name("pages.py")
 
 
@@ -49,7 +49,7 @@ def test_a_wrong_output_or_a_failing_command_fails_its_page(text, passes, tmp_pa
 
 
 def test_the_gallery_shows_every_model():
-    shown = re.findall(r"^examples/.*", (ROOT / "docs" / "gallery.md").read_text("utf-8"), re.M)
+    shown = re.findall(r"^ +(examples/.*)", (ROOT / "docs" / "gallery.md").read_text("utf-8"), re.M)
     assert sorted(shown) == sorted(map(name, ROOT.glob("examples/gallery/*.py")))
 
 

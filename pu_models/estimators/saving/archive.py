@@ -1,4 +1,4 @@
-"""Saving fitted estimators as a zip of JSON and NumPy arrays. docs/saving.md describes the format."""
+"""Saving fitted estimators as a zip of JSON and NumPy arrays; see docs/reference/saved-format.md."""
 
 import json
 import math

@@ -87,7 +87,7 @@ class Preparation:
         return encoder.encode(values, places)
 
     def to_plain(self) -> dict[str, Any]:
-        """What a saved model holds of it; docs/saving.md describes that."""
+        """What a saved model holds of it; docs/reference/saved-format.md describes that."""
         kinds = {kind: name for name, kind in KINDS.items()}
         return {
             "columns": [{"kind": kinds[type(each)], **asdict(each)} for each in self.encoders],
