@@ -61,7 +61,8 @@ def _has_kink_at_zero(term: Term) -> bool:
     if term.loss.smooth or term.concave or not len(term.weights):
         return False
     tiny = term.grouped(np.full(term.matrix.shape[0], 1e-30))
-    return bool((np.abs(term.loss.derivative(tiny) - term.loss.derivative(-tiny)) > 1e-20).any())
+    with np.errstate(all="ignore"):  # Zero may be outside the domain.
+        return bool((np.abs(term.loss.derivative(tiny) - term.loss.derivative(-tiny)) > 1e-20).any())
 
 
 def _vanishing(term: Term, x: Floats, negligible: float) -> Sparse:

@@ -10,7 +10,9 @@ import pytest
 from tests.integration.pages import BLOCK
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted(page for folder in (".", "docs", "docs/reference", "specs") for page in (ROOT / folder).glob("*.md"))
+PAGES = sorted(
+    page for folder in (".", "docs", "docs/reference", "specs") for page in (ROOT / folder).glob("*.md")
+)
 RUNNER = Path(__file__).with_name("pages.py")
 
 
