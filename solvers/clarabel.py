@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from pu_models import Answer, Backend, Options, Problem
 from pu_models.backend.clock import Clock
+from pu_models.backend.cone_form import ConeForm
 from pu_models.backend.polish import polished
 from pu_models.backend.refusals import (
     count_option,
@@ -20,10 +21,11 @@ from pu_models.backend.refusals import (
     require_room,
 )
 from pu_models.backend.work import Structure
-from pu_models.problem import ConicProgram, Floats, Sparse
+from pu_models.problem import ConicProgram
 from pu_models.problem.ordering import fills_in
 
 _BYTES_PER_ENTRY = 250  # at the peak, over our copies of a matrix and those of Clarabel
+_SETUP = 0.015  # the work of writing a problem out, and of polishing its answer
 _NEWTON_STEPS = 6  # QPs for a smooth loss; its cones cost about as much
 _STATUSES = {
     "Solved": "optimal",
@@ -53,17 +55,16 @@ class ClarabelBackend(Backend):
 
         clock = Clock(options)
         require_room(problem, "clarabel", _BYTES_PER_ENTRY)
-        native = {name: value for name, value in options.extra.items() if name not in self.option_names}
+        native = self.native(options)
         program, settings = problem.conic(), _settings(options, native)
         require_accepted("clarabel", native, _set_up_with)
-        picks, sides, cones = _in_cones(program)
-        rows = sp.vstack([program.A, sp.eye_array(len(program.q))], format="csr")
-        matrices = sp.csc_matrix(sp.triu(program.P)), sp.csc_matrix(-picks @ rows)
-        solver = clarabel.DefaultSolver(matrices[0], program.q, matrices[1], -sides, cones, settings)
+        form, cones = _in_cones(program)
+        hessian, matrix = sp.csc_matrix(sp.triu(program.P)), sp.csc_matrix(form.matrix)
+        solver = clarabel.DefaultSolver(hessian, program.q, matrix, form.sides, cones, settings)
         solver.set_termination_callback(lambda _: clock.expired)
         found = clock.run(solver.solve)
 
-        word, y = str(found.status), (np.array(found.z) @ picks)[: problem.n_rows]
+        word, y = str(found.status), (np.array(found.z) @ form.picks)[: problem.n_rows]
         limited = word == "MaxIterations" and {"max_iterations", "max_iter"} & set(options.extra)
         status = "limit" if limited else _STATUSES.get(word, "inaccurate")
         ending = {"status": status, "iterations": found.iterations, "message": f"Clarabel: {word}."}
@@ -83,8 +84,13 @@ class ClarabelBackend(Backend):
         if not problem.in_memory or "nonlinear" in problem.needs:
             return None
         structure = Structure.of(problem)
-        solves = _NEWTON_STEPS if any(t.loss.smooth and not t.loss.polynomial for t in problem.terms) else 1
-        return 110 if solves * structure.compiled < structure.structured and not fills_in(problem) else 45
+        smooth = any(term.loss.smooth and not term.loss.polynomial for term in problem.terms)
+        work = _SETUP + (_NEWTON_STEPS if smooth else 1) * structure.compiled
+        if "smooth_loss" in problem.needs and problem.needs.keys().isdisjoint(
+            {"atom", "any_smooth", "proximal"}
+        ):
+            work += _NEWTON_STEPS * _SETUP  # Each Newton step is set up anew.
+        return 110 if work < structure.structured and not fills_in(problem) else 45
 
 
 def _settings(options: Options, native: dict[str, Any]) -> Any:
@@ -113,28 +119,19 @@ def _set_up_with(native: dict[str, Any]) -> None:
     clarabel.DefaultSolver(one, np.ones(1), one, np.ones(1), cones, _settings(Options(), native))
 
 
-def _in_cones(program: ConicProgram) -> tuple[Sparse, Floats, list[Any]]:
-    """``picks·[Ax, x] − sides`` lies in the cones: the equations, the inequalities, and then the others."""
+def _in_cones(program: ConicProgram) -> tuple[ConeForm, list[Any]]:
+    """The rows in Clarabel's form, and its cones for them."""
     import clarabel
 
-    lower, upper = np.append(program.lower, program.lb), np.append(program.upper, program.ub)
-    linear, cones = np.ones(len(lower), dtype=bool), []
     makers: dict[str, Callable[[slice], Any]] = {
         "second_order_cone": lambda rows: clarabel.SecondOrderConeT(rows.stop - rows.start),
         "exponential_cone": lambda rows: clarabel.ExponentialConeT(),
         "power_cone": lambda rows: clarabel.PowerConeT(program.exponents[rows.start]),
         "semidefinite_cone": lambda rows: clarabel.PSDTriangleConeT(isqrt(2 * (rows.stop - rows.start))),
     }
-    for kind, rows in program.cones:
-        linear[rows] = False
-        cones.append(makers[kind](rows))
-    equal = lower == upper
-    below, above = (linear & ~equal & np.isfinite(side) for side in (lower, upper))
-    identity = sp.eye_array(len(lower), format="csr")
-    picks = sp.vstack([identity[equal], identity[below], -identity[above], identity[~linear]], format="csr")
-    sides = np.concatenate([lower[equal], lower[below], -upper[above], lower[~linear]])
-    return (
-        picks,
-        sides,
-        [clarabel.ZeroConeT(equal.sum()), clarabel.NonnegativeConeT(below.sum() + above.sum()), *cones],
-    )
+    in_cones = np.zeros(len(program.lower), bool)
+    for _, rows in program.cones:
+        in_cones[rows] = True
+    form = ConeForm.of(program, np.flatnonzero(in_cones))
+    linear = [clarabel.ZeroConeT(form.equations), clarabel.NonnegativeConeT(form.inequalities)]
+    return form, linear + [makers[kind](rows) for kind, rows in program.cones]

@@ -91,4 +91,4 @@ class Structure:
     def compiled(self) -> float:
         """A compiled one that factorises everything as a sparse matrix, if that does not fill in."""
         entries = self.unknowns + self.elsewhere + self.in_tables
-        return 0.015 + _ITERATIONS * (2.5e-7 * entries + 10 * OPERATION * self.operations)
+        return _ITERATIONS * (2.5e-7 * entries + 10 * OPERATION * self.operations)

@@ -29,6 +29,11 @@ def in_box(problem: Problem, clock: Clock) -> Answer | None:
     wide = n > max(_SMALL, min(rank, _WHOLE)) and problem.in_memory
     if (rank >= n > _SMALL and _mostly_zeros(problem)) or not (wide or n <= _LARGEST):
         return None
+    height = sum(term.matrix.shape[0] for term in problem.terms)
+    if problem.quadratic.nnz <= n and np.count_nonzero(np.isinf(ub - lb) & (lb < x)) > max(
+        _SMALL, 5 * height
+    ):
+        return None  # Many variables are sure to be free, and a factorisation over the few rows is cheaper.
     hessians, hessian = PartialHessians(problem) if wide else None, None
     effort, largest = Effort(problem, rank, clock), min(_LARGEST, 2 * rank + _SMALL)
     before, crossed, steepest, y = np.inf, 0, np.abs(problem.linear).max(), np.zeros(problem.n_rows)

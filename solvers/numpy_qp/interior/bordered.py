@@ -69,16 +69,17 @@ class Border:
         pivots[program.m + n - (len(program.atoms.offset) if program.atoms else 0) :] = 1.0
         inner = np.flatnonzero(~outer)
         inside = sp.csr_array(whole + sp.diags_array(pivots))[inner][:, inner]
-        if not pivots[inner].all():
-            outer[inner[maximum_bipartite_matching(inside) < 0]] = True
-            inside, inner = inside[~outer[inner]][:, ~outer[inner]], np.flatnonzero(~outer)
-
         labels = connected_components(inside, directed=False)[1]
+        few = np.flatnonzero(np.bincount(labels)[labels] <= _BLOCK)  # Matching a mesh can take minutes.
+        if not pivots[inner[few]].all():
+            outer[inner[few[maximum_bipartite_matching(inside[few][:, few]) < 0]]] = True
+            labels, inner = labels[~outer[inner]], np.flatnonzero(~outer)
+
         sizes = np.bincount(labels)[labels]
         order = np.lexsort((labels, sizes))
         self.outer, self.inner, self.sizes = np.flatnonzero(outer), inner[order], sizes[order]
         self.small = int(np.searchsorted(self.sizes, _BLOCK, side="right"))
-        meetings = sums(labels, np.diff(whole[:, self.outer].indptr)[inner], len(labels))
+        meetings = sums(labels, np.diff(whole[:, self.outer].indptr)[inner], 0)
         self.products += float(meetings @ meetings)
 
 

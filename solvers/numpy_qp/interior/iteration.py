@@ -32,12 +32,12 @@ class Point(NamedTuple):
 def iterates(system: System) -> Iterator[tuple[Point, float, float]]:
     """Each point, its objective, and the share of the first point's residuals that it still has."""
     program = system.program
-    point, remaining = _start(system), 1.0
+    point, remaining, length = _start(system), 1.0, 0.0
     centre = np.ones(len(point.s))  # The products s∘z approach a multiple of it.
     for own in program.in_cones(centre):
         own[:, 1:] = 0.0
     while True:
-        newton = _Newton(system, point)
+        newton = _Newton(system, point, length**4 * float(point.s @ point.z) / max(centre.sum(), 1))
         yield point, newton.objective, remaining
 
         # One factorisation serves both directions.
@@ -68,7 +68,7 @@ def iterates(system: System) -> Iterator[tuple[Point, float, float]]:
 class _Newton:
     """The optimality conditions at a point: what it leaves of them, and their linearisation."""
 
-    def __init__(self, system: System, point: Point) -> None:
+    def __init__(self, system: System, point: Point, mu: float) -> None:
         self._system, self._point, program = system, point, system.program
         n, tied, values, y = program.n, program.tied, program.values(point.x), point.y
         self.objective, self._at = program.objective(values), None
@@ -83,10 +83,9 @@ class _Newton:
         self._dual -= program.gather(program.sign * point.z)[:n]
 
         # Along a ray of solutions the barrier would push the point ever farther, and cancel its digits.
-        # So the barrier includes ½‖x/reach‖², which vanishes with it.
+        # So it includes ½‖x/reach‖², which ``mu`` fades out after a short step: the point may have far to go.
         units = system.scale[:n]
         reach = _REACH * np.sqrt(np.mean((point.x / units) ** 2)) if n else 0.0
-        mu = float(point.s @ point.z) / max(len(point.s), 1)
         self._ridge = mu / (reach * units) ** 2 if reach else np.zeros(n)
         self._ridge[program.declared :] = 0.0
 
