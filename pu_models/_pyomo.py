@@ -403,8 +403,11 @@ def _widen_integers(owner: type, name: str) -> None:
     setattr(owner, name, wrapped)
 
 
-def route_ufuncs(ours: Callable[..., Any]) -> None:
-    """Let ``ours`` have the ufuncs on Pyomo's scalars and arrays that Python's operators do not cover."""
+def route_ufuncs(ours: Callable[..., Any], claims: Callable[..., bool]) -> None:
+    """Let ``ours`` have the ufuncs on Pyomo's scalars and arrays that Python's operators do not cover.
+
+    It also gets the calls that it ``claims``.
+    """
     theirs = NumericNDArray.__array_ufunc__
     arithmetic = {np.add, np.subtract, np.multiply, np.divide, np.power, np.matmul, np.negative, np.positive}
     comparisons = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
@@ -414,7 +417,7 @@ def route_ufuncs(ours: Callable[..., Any]) -> None:
     def wrapped(self: Any, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
         if any(isinstance(operand, TakesPrecedence) for operand in inputs):
             return NotImplemented
-        if ufunc in covered and method == "__call__":
+        if ufunc in covered and method == "__call__" and not claims(ufunc, *inputs):
             numbers = (1 * each if getattr(each, "dtype", None) == np.bool_ else each for each in inputs)
             return theirs(self, ufunc, method, *numbers, **keywords)
         return ours(ufunc, method, *inputs, **keywords)

@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from ..problem import Floats, Matrix, Node, PiecewiseQuadratic, Problem, Rows, Term, spread
 from ..problem.arrays import concatenate
 from ..problem.atoms import SumLargest
+from ..problem.statement import PARTIAL_RESULT
 from .bound import Pricing
 from .feasibility import projected, through_nodes, violations
 from .lagrangian import Lagrangian, Slopes
@@ -75,12 +76,13 @@ def infeasibility(constraints: Problem, x: Floats, y: Floats, slopes: Slopes = (
     if not -bound.gap > 4 * point.rounding @ through_nodes(point, np.maximum(np.abs(x), 1.0)):
         return None
     y, z = bound.point.y, np.where(np.abs(bound.point.z) > 1e3 * point.rounding, bound.point.z, 0.0)
-    largest = np.abs(y).max(initial=0) or 1.0
-    conflict = {constraints.row_name(int(row)): float(y[row] / largest) for row in np.flatnonzero(y)}
+    names = ((constraints.row_name(int(row)), y[row]) for row in np.flatnonzero(y))
+    conflict = {name: weight for name, weight in names if not name.startswith(PARTIAL_RESULT)}
+    largest = max(map(abs, conflict.values()), default=1.0)
     for column in np.flatnonzero(np.isfinite(np.where(z > 0, few.lb, few.ub)) & (z != 0)).tolist():
         side = "lb" if z[column] > 0 else "ub"
-        conflict[f"{constraints.variable_name(column)}.{side}"] = float(z[column] / largest)
-    return Proof(conflict)
+        conflict[f"{constraints.variable_name(column)}.{side}"] = z[column]
+    return Proof({name: float(weight / largest) for name, weight in conflict.items()})
 
 
 def recession(problem: Problem) -> Problem:

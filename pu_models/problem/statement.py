@@ -35,6 +35,10 @@ class Function(Protocol):
         """The function as a Pyomo expression, given one for each variable."""
 
 
+PARTIAL_RESULT = "a partial result"
+"""How the name of an auxiliary column begins, and that of the row which defines it."""
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
     """A group of constraints, ``lower ≤ matrix·x ≤ upper``. A missing side is ``±inf``.

@@ -86,7 +86,7 @@ def dualize(model: Any) -> pyo.ConcreteModel:
 
 
 class _Dual:
-    """Builds ``model``. ``_pulls`` lists the summands ``matrix⊤·vector`` of ``g``."""
+    """Builds ``model``. ``_pulls`` lists the summands ``matrix⊤·vector`` of ``q − g``."""
 
     def __init__(self, problem: Problem, layout: Layout) -> None:
         self._problem, self._layout = problem, layout
@@ -155,7 +155,7 @@ class _Dual:
             else:
                 continue  # A conjugate has the domain of its atom in it.
             self._add_infimum(group.lower, group.lower if group.cone else group.upper, y)
-            self._pulls.append((group.matrix.scaled(-1.0), y))
+            self._pulls.append((group.matrix, y))
 
     def _multipliers(
         self, constraint: Any, rows: Indices, lower: Floats, upper: Floats
@@ -203,7 +203,7 @@ class _Dual:
             v, inner = self._variables("v", len(coupled)), quadratic[coupled][:, coupled]
             self._value.append(-pm.quad_form(inner, v) / 2)
             self._pulls.append(
-                (Matrix((len(coupled), len(ridge)), (DataBlock(SparseData(inner), coupled),)), v)
+                (Matrix((len(coupled), len(ridge)), (DataBlock(SparseData(inner), coupled, -1.0),)), v)
             )
             ridge[coupled] = 0.0
         return ridge
@@ -235,10 +235,10 @@ class _Dual:
         shape = (len(each),) if term.loss.entrywise else (len(term.weights), term.width)
         if getattr(term.loss, "symmetric", False):
             u = pm.array(self._add(name, pm.variables((isqrt(term.width),) * 2, symmetric=True)))
-            self._pulls.append((term.matrix, pm.vector(u)))
+            self._pulls.append((term.matrix.scaled(-1.0), pm.vector(u)))
         elif u is None:
             u = self._variables(name, shape, low, high)
-            self._pulls.append((term.matrix, pm.vector(u)))
+            self._pulls.append((term.matrix.scaled(-1.0), pm.vector(u)))
         else:
             self._require(name, low, u, high)
             u = u if term.loss.entrywise else u.reshape(shape)
@@ -258,23 +258,24 @@ class _Dual:
         )
         summands = [each for matrix, v in self._pulls for each in _transposed(matrix, v, columns)]
         costs, lb, ub = problem.linear[columns], problem.lb[columns], problem.ub[columns]
-        g = reduce(add, summands + [shared(costs)] * bool(costs.any())) if summands else pm.vector(costs)
+        pull = reduce(add, summands) if summands else pm.vector(0 * costs)
+        excess = pull - shared(costs) if costs.any() else pull  # −g
         if alone is not None:
             (block,) = alone.matrix.blocks
             self._add_term(
-                alone, _scaled(_rows(g, np.searchsorted(columns, block.columns)), -1 / block.scale), name
+                alone, _scaled(_rows(excess, np.searchsorted(columns, block.columns)), 1 / block.scale), name
             )
         elif self._ridge[columns].any():
             if np.isfinite(lb).any() or np.isfinite(ub).any():
                 self._add_infimum(
                     lb, ub, z := self._variables(f"{name}_bounds", len(columns), *_signs(lb, ub))
                 )
-                g = g - z
-            self._value.append(-pm.sum_squares(g, shared(0.5 / self._ridge[columns])))
+                excess = excess + z
+            self._value.append(-pm.sum_squares(excess, shared(0.5 / self._ridge[columns])))
         else:
             low, high = _signs(lb, ub)
-            self._require(name, low, g, high)
-            self._add_infimum(lb, ub, g)
+            self._require(name, costs - high, pull, costs - low)
+            self._add_infimum(lb, ub, shared(costs) - pull if costs.any() else -pull)
 
 
 def _signs(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
@@ -319,15 +320,18 @@ def _transposed(matrix: Matrix, v: Any, columns: Indices) -> Iterator[Any]:
         if isinstance(block, DiagonalBlock) and len(places) == len(columns):
             yield _scaled(_rows(v, places), pick(block.scale, places))
         elif isinstance(block, DataBlock) and len(places) == len(columns):
-            product = _transposed_data(block.data, _scaled(v, block.scale))
+            inner, outer = (block.scale, 1.0) if np.ndim(block.scale) else (1.0, block.scale)
+            product = _scaled(_transposed_data(block.data, _scaled(v, inner)), outer)
             yield _rows(product if block.mixing is None else block.mixing.T @ product, places)
         else:
             yield sp.csr_array(block.to_sparse(matrix.shape[1]).T)[columns] @ v
 
 
 def _transposed_data(data: Data, v: Any) -> Any:
+    if isinstance(data, Ones):
+        return v.sum(axis=0) if v.ndim > 1 else pm.vector(v.sum())
     if not isinstance(data, KroneckerData):
-        return v.sum(axis=0, keepdims=True) if isinstance(data, Ones) else pm.matmul(vars(data)["array"].T, v)
+        return pm.matmul(vars(data)["array"].T, v)
     if data.rows is not None:
         v = DiagonalBlock(data.rows).to_sparse(data.factor.shape[0] * data.copies).T @ v
     return _transposed_data(data.factor, v.reshape(-1, data.copies)).ravel()

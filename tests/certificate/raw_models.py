@@ -1,6 +1,6 @@
 """Random convex models on raw columns, each beside its twin in CVXPY on well-conditioned ones.
 
-``python -m tests.certificate.raw_models COUNT [SOLVER]`` counts the wrong and the unsolved over a long run.
+``python -m tests.certificate.raw_models FIRST:END [SOLVER]`` counts the wrong and the unsolved among seeds.
 """
 
 import sys
@@ -14,6 +14,9 @@ import pyomo.environ as pyo
 import scipy.sparse as sp
 
 import pu_models as pm
+
+PAIRS = np.zeros((5, 5), dtype=int)  # It makes a symmetric matrix of 15 entries.
+PAIRS[np.triu_indices(5)] = PAIRS.T[np.triu_indices(5)] = range(15)
 
 # Of the residuals r or of the margins z: ours, and CVXPY's.
 LOSSES = {
@@ -46,6 +49,39 @@ LOSSES = {
     "norms of pairs": (
         lambda r, z: pm.norm(r.reshape(-1, 2), axis=1).sum(),
         lambda r, z: cp.sum(cp.norm(cp.reshape(r, (-1, 2), order="C"), axis=1)),
+    ),
+    "power": (lambda r, z: (abs(r) ** 1.5).sum(), lambda r, z: cp.sum(cp.abs(r) ** 1.5)),
+    "fourth power": (lambda r, z: (r**4).sum(), lambda r, z: cp.sum(r**4)),
+    "3-norm": (lambda r, z: pm.norm(r, 3), lambda r, z: cp.norm(r, 3)),
+    "roots": (
+        lambda r, z: (r / 2 - 20 * np.sqrt(1 + r / 20)).sum(),
+        lambda r, z: cp.sum(r / 2 - 20 * cp.sqrt(1 + r / 20)),
+    ),
+    "inverse": (
+        lambda r, z: (20 / (1 + r / 20) + r).sum(),
+        lambda r, z: cp.sum(20 * cp.inv_pos(1 + r / 20) + r),
+    ),
+    "geo_mean": (
+        lambda r, z: -pm.geo_mean(pm.concatenate([9 + r[:16], 9 - r[:16]])),
+        lambda r, z: -cp.geo_mean(cp.hstack([9 + r[:16], 9 - r[:16]])),
+    ),
+    "quad_over_lin": (
+        lambda r, z: pm.quad_over_lin(r[1:], 9 + r[0]) + r[0],
+        lambda r, z: cp.quad_over_lin(r[1:], 9 + r[0]) + r[0],
+    ),
+    "kl_div": (lambda r, z: pm.kl_div(20 + r, 20 - r).sum(), lambda r, z: cp.sum(cp.kl_div(20 + r, 20 - r))),
+    "dotsort": (lambda r, z: pm.dotsort(abs(r), [3, 2, 1]), lambda r, z: cp.dotsort(cp.abs(r), [3, 2, 1])),
+    "nuclear norm": (
+        lambda r, z: pm.norm(r[:16].reshape(4, 4), "nuc"),
+        lambda r, z: cp.normNuc(cp.reshape(r[:16], (4, 4), order="C")),
+    ),
+    "lambda_max": (
+        lambda r, z: pm.lambda_max(r[PAIRS]) - pm.lambda_min(r[PAIRS]),
+        lambda r, z: cp.lambda_max(r[PAIRS]) - cp.lambda_min(r[PAIRS]),
+    ),
+    "log_det": (
+        lambda r, z: np.trace(r[PAIRS]) - 20 * pm.log_det(np.eye(5) + r[PAIRS] / 20),
+        lambda r, z: cp.trace(r[PAIRS]) - 20 * cp.log_det(np.eye(5) + r[PAIRS] / 20),
     ),
 }
 PENALTIES = {
@@ -116,6 +152,11 @@ def case(seed):
         sides = Z[:3] @ truth + 0.1
         model.sides = pm.VectorConstraint(X[:3] @ w <= sides)
         rows.append(Z[:3] @ u - sides)
+    if rng.random() < 0.1:
+        names[1] += " and semidefinite"
+        floor = (np.linalg.eigvalsh(theirs[0].value[PAIRS])[0] - 0.1) * np.eye(5)
+        model.definite = pm.VectorConstraint(ours[0][PAIRS] >> floor)
+        rows.append(-cp.lambda_min(theirs[0][PAIRS] - floor))
     at_truth = twin.value
     problem = cp.Problem(cp.Minimize(twin), [row <= -1e-7 for row in rows])
     with warnings.catch_warnings(), np.errstate(all="ignore"):

@@ -142,3 +142,12 @@ AWKWARD = {
 def test_auto_certifies_an_awkward_optimum(kind):
     parts, optimum = AWKWARD[kind]
     assert pm.solve(declared(3, *parts)).objective == pytest.approx(optimum, rel=1e-5, abs=1e-9)
+
+
+def test_a_conflict_names_only_what_the_model_declares():
+    m = pyo.ConcreteModel()
+    m.x = pm.variables(300, bounds=(0, 1))
+    m.stock = pm.VectorConstraint(np.cumsum(pm.array(m.x))[-1:] >= 301)  # The sum gets auxiliary rows.
+    m.objective = pm.Objective(expr=pm.total(m.x))
+    expected = {"stock[0]": 1} | {f"x[{j}].ub": -1 for j in range(300)}
+    assert pm.solve(m, strict=False).conflict == pytest.approx(expected)

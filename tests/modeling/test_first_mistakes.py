@@ -110,3 +110,11 @@ def test_the_error_names_the_remedy(m, mistake, message):
 def test_no_variables_make_an_empty_vector(m):
     m.none = pm.variables(0)
     assert pm.vector(m.none).shape == (0,)
+
+
+@pytest.mark.parametrize("call", [lambda v: v // 2, lambda v: 2 % v, round, lambda v: v.prod()])
+def test_arithmetic_that_is_not_convex_is_refused_with_the_remedy(call):
+    m = pyo.ConcreteModel()
+    m.x = pm.variables(3)
+    with pytest.raises(pm.ModelError, match="does not work on expressions"):
+        call(pm.array(m.x))

@@ -74,11 +74,25 @@ def classifier(loss, weights=1):
 def test_the_dual_of_an_svm_is_the_textbooks_on_the_same_array():
     dual = pm.dualize(classifier(pm.pos, 3))
     assert pm.describe(dual, names={"X": X, "y": Y}).splitlines()[:3] == [
-        "maximise    sum(u) - sum(0.5*(X.T @ (-y*u))**2)",
-        "subject to  b[1]:  sum(-y*u, axis=0, keepdims=True) == 0",
+        "maximise    sum(u) - sum(0.5*(X.T @ (y*u))**2)",
+        "subject to  b[1]:  sum(y*u) == 0",
         "variables   0 <= u[30] <= 3",
     ]
     assert np.shares_memory(compiled(dual).terms[0].matrix.blocks[0].data.array, X)
+
+
+def test_costs_are_the_sides_of_the_dual_whose_multipliers_are_the_variables():
+    m = pyo.ConcreteModel()
+    m.w, m.b, m.xi = pm.variables(4), pyo.Var(), pm.variables(30, bounds=(0, None))
+    w, xi = pm.array(m.w), pm.array(m.xi)
+    m.margin = pm.VectorConstraint(Y * (X @ w + m.b) >= 1 - xi)
+    m.objective = pm.Objective(expr=w @ w / 2 + 0.1 * xi.sum())
+    dual = pm.dualize(m)
+    assert pm.describe(dual, names={"X": X, "y": Y}).splitlines()[1:3] == [
+        "subject to  b[1]:  sum(y*margin) == 0",
+        "            xi[30]:  margin <= 0.1",
+    ]
+    assert pm.solve(dual).dual(dual.xi) == pytest.approx(pm.solve(m).value(m.xi), abs=1e-5)
 
 
 @pytest.mark.parametrize(

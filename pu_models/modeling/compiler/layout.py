@@ -14,6 +14,7 @@ import pyomo.environ as pyo
 
 from ..._pyomo import made
 from ...problem import Floats, Indices, Node, Problem, Rows
+from ...problem.statement import PARTIAL_RESULT
 from ..components.array_param import ArrayParam
 from ..components.constraint import VectorConstraint
 from ..expressions.atoms import MAXIMUM
@@ -94,7 +95,7 @@ class Layout:
                 int(np.flatnonzero(self.used)[column] if len(self._unused_values) else column)
             )
         place = bisect_right(self._node_starts, column)
-        return self._node_names[place - 1] if place else "a partial result"
+        return self._node_names[place - 1] if place else PARTIAL_RESULT
 
     def row_name(self, row: int) -> str:
         """The name of a row's constraint."""

@@ -31,6 +31,7 @@ from ...problem import (
 from ...problem.atoms import AbsolutePower, Power, SumSquares
 from ...problem.convexity import square_root
 from ...problem.operators.merging import merged
+from ...problem.statement import PARTIAL_RESULT
 from ..expressions.arithmetic import RealPower
 from ..expressions.atoms import MAXIMUM, atom_of, require_symmetric
 from ..expressions.graph import Array, post_order
@@ -353,7 +354,7 @@ class Lowering:
         self.width += 0 if self._reserved else v.size
         own, rows = self.memo(_definition, first, v.size, width, v.blocks)
         self.hidden[first, "auxiliary"] = (
-            f"a partial result in {self.owner(node).name}",
+            f"{PARTIAL_RESULT} in {self.owner(node).name}",
             Affine(v.size, rows),
             0.0,
             0.0,

@@ -266,6 +266,14 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
     return functions.norm(x, ord, axis, keepdims=keepdims)
 
 
+def _spreads_an_atom(ufunc: Any, *operands: Any) -> bool:
+    """Whether an array of numbers meets a scalar with an atom, which Pyomo would repeat for each entry."""
+    arrays = [each for each in operands if type(each) is np.ndarray and each.ndim and each.dtype != object]
+    scalars = (each for each in operands if hasattr(each, "args") and not isinstance(each, np.ndarray))
+    linear = ufunc in (np.add, np.subtract, np.multiply)
+    return linear and bool(arrays) and any(expression(each).height for each in scalars)
+
+
 _MOVES = """
     flip fliplr flipud roll rot90 reshape ravel squeeze expand_dims tile repeat swapaxes moveaxis rollaxis
     take take_along_axis delete diagonal diag diagflat triu tril broadcast_to resize copy atleast_1d
@@ -362,4 +370,4 @@ NUMPY_FUNCTIONS.update(
         np.size: lambda v, axis=None: getattr(v, "size", 1) if axis is None else v.shape[axis],
     }
 )
-route_ufuncs(dispatch_ufunc)
+route_ufuncs(dispatch_ufunc, _spreads_an_atom)

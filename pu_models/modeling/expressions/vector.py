@@ -145,7 +145,10 @@ class Operators(ArrayLike):
     var, std, cumsum, trace, dot = map(_method, (np.var, np.std, np.cumsum, np.trace, np.dot))
     ravel, squeeze, swapaxes, diagonal = map(_method, (np.ravel, np.squeeze, np.swapaxes, np.diagonal))
     take, repeat, clip, copy = map(_method, (np.take, np.repeat, np.clip, np.copy))
-    flatten = ravel
+    prod, round, cumprod = map(_method, (np.prod, np.round, np.cumprod))  # for their errors
+    __floordiv__ = __rfloordiv__ = _method(np.floor_divide)
+    __mod__ = __rmod__ = __divmod__ = __rdivmod__ = _method(np.remainder)
+    __round__, flatten, mT = round, ravel, property(_method(np.matrix_transpose))
 
 
 class Vector(Operators):

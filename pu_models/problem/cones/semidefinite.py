@@ -9,7 +9,7 @@ from math import isqrt
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import Floats, Sparse
+from ..arrays import Floats, Indices, Sparse
 from ..spectra import Linearised, projected, spectral_map
 from .cone import Cone
 
@@ -64,7 +64,12 @@ class SemidefiniteCone(Cone):
     def unpack(cls, v: Floats) -> Floats:
         """The matrices of an array of shape (count, width)."""
         order = isqrt(2 * v.shape[1])
-        i, j = np.tril_indices(order)
-        matrices = np.empty((len(v), order, order))
-        matrices[:, i, j] = matrices[:, j, i] = v * np.where(i == j, 1.0, 0.5**0.5)
-        return matrices
+        places, factors = _unpacking(order)
+        return np.asarray(v[:, places] * factors)
+
+
+@lru_cache(16)
+def _unpacking(order: int) -> tuple[Indices, Floats]:
+    """For each entry of a matrix, its place in the point and its factor."""
+    low, high = np.sort(np.indices((order, order)), axis=0)
+    return high * (high + 1) // 2 + low, np.where(low == high, 1.0, 0.5**0.5)

@@ -86,3 +86,12 @@ def test_names_stay_text_in_latex():
     latex = pm.describe(m, "latex")
     assert not re.search(r"\\input|(?<!\\)%|a&b|[^ -~\n]", latex)
     assert len(re.findall(r"(?<!\\){", latex)) == len(re.findall(r"(?<!\\)}", latex))
+
+
+def test_an_array_times_a_scalar_shows_its_atom_once():
+    m, y = pyo.ConcreteModel(), np.array([1.0, 0, 2])
+    m.w = pm.variables(3)
+    w = pm.array(m.w)
+    m.objective = pm.Objective(expr=(y * (pm.norm(w) / 2) + w).sum() + (pm.norm(w, 1) - y).max())
+    shown = pm.describe(m, names={"y": y}).splitlines()[0]
+    assert shown == "minimise    sum(y*(norm(w)/2) + w) + max(norm(w, 1) - y)"
