@@ -11,7 +11,7 @@ program:
    \begin{aligned}
    \min_{M \succeq 0}\ & \operatorname{mean}(\max(0, 1 + d_M(\text{near})
    - d_M(\text{far}))) \\
-   & + \lambda\operatorname{tr} M
+   & + \lambda\operatorname{tr}(M)
    \end{aligned}
 
 Here :math:`d_M(v) = v^\top M v`. The trace keeps the rank low, so that two

@@ -22,7 +22,7 @@ from .parts import Interval, Part
 from .units import is_large, movable, row_sums
 
 EXPIRED: ContextVar[Callable[[], bool]] = ContextVar("expired", default=bool)
-"""Whether the solve's time is up. A repair then takes only a few steps, and none on a large array."""
+"""Whether the solve's time is up. A repair then takes only a few steps, and none on a large problem."""
 
 
 class _Round(NamedTuple):
@@ -46,6 +46,7 @@ _ROUNDS = (
 _PATIENCE = 25  # points that need not halve the price
 _NARROW = 16  # entries of a group, up to which the preconditioner has their coupling
 _DENSE = 1e10  # operations, up to which it has a wider group's Hessian
+_QUICK = 2000  # variables, up to which the first round's factors take no time to speak of
 _TRIALS = 4  # in a line search
 _SPREAD = 100  # times the share of their terms that is to be mended: what a repair may do to other variables
 _SHARES = (0.9, 0.5, 0.1, 0.0)  # of the slopes, to try where no repair is found
@@ -54,10 +55,8 @@ _SHARES = (0.9, 0.5, 0.1, 0.0)  # of the slopes, to try where no repair is found
 def best_bound(point: Lagrangian, pricing: Pricing, target: float) -> Bound:
     """The first bound whose gap is within ``target``, or else the best that is found."""
     best = start = pricing(point)
-    expired, large = (
-        EXPIRED.get(),
-        any(is_large(b) for part in point.problem.parts for b in part.matrix.blocks),
-    )
+    expired, blocks = EXPIRED.get(), (b for part in point.problem.parts for b in part.matrix.blocks)
+    large = len(point.x) > _QUICK or any(map(is_large, blocks))
     budget, moving = target - min(point.gap, 0.0), np.zeros(len(point.x), dtype=bool)
 
     def rank(bound: Bound) -> tuple[bool, float]:

@@ -49,6 +49,8 @@ class Refinement(Loop):
         if posed is not problem and not self.clock.expired and _needs_the_sides(problem, posed, first, tol):
             first = self.rest(posed := without_far_sides(problem), options)
         verdict = None if first.x is None else first.verdict(problem, tol)
+        if self.rest.auxiliary is None and verdict and verdict.residual <= tol:
+            return first  # Evidence needs no bound: whoever asked for it tests it.
         if _is_done(verdict) or first.status == Status.LIMIT or first.error is not None:
             return first
         if verdict and verdict.primal <= tol and first.usable and not first.has_duals:
