@@ -9,7 +9,7 @@ import pu_models as pm
 from tests import twins
 
 from ..harness import best_of, hardware, table, table_row, verdict
-from . import specialists, tuned, unseen
+from . import picture, specialists, tuned, unseen
 
 EACH, MEAN, SPECIALIST, AUTO = 1.3, 0.15, 3, 2  # the targets, as ratios of times
 HEADER = ("model", "ours", "our objective", "theirs", "their objective", "ratio", "")
@@ -38,7 +38,7 @@ def _seconds_on(solver, run):
 
 def beside_cvxpy(models, repeats, backends):
     print(table(HEADER + ("auto over the best backend",) * backends))
-    ratios = []
+    times = {}
     for model in models:
         ours, theirs = _runs(model)
         mine, peer = best_of(partial(ours, "auto"), repeats), best_of(theirs, repeats)
@@ -46,10 +46,11 @@ def beside_cvxpy(models, repeats, backends):
         if backends:
             over = mine.seconds / min(_seconds_on(solver, ours) for solver in ("numpy", "clarabel"))
             row.append(f"{over:.2f}, {verdict(over <= AUTO)}")
-        ratios.append(mine.seconds / peer.seconds)
+        times[model.__name__] = (mine.seconds, peer.seconds)
         print(table_row(row), flush=True)
-    mean = np.exp(np.mean(np.log(ratios)))
+    mean = np.exp(np.mean([np.log(mine / peer) for mine, peer in times.values()]))
     print(f"\nGeometric mean {mean:.3g}, for a target of {MEAN}: {verdict(mean <= MEAN)}\n")
+    return times
 
 
 def beside_specialists(models, repeats, _):
@@ -78,10 +79,13 @@ def main() -> None:
     parser.add_argument("--model", default="", help="only the models with this in their name")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--backends", action="store_true", help="also time numpy and clarabel by name")
-    asked = parser.parse_args()
+    parser.add_argument("--plot", metavar="PNG", help="draw our times beside CVXPY's")
+    asked, times = parser.parse_args(), {}
     for name, (compare, module) in SETS.items():
         if asked.set in (None, name) and (models := [m for m in module.MODELS if asked.model in m.__name__]):
-            compare(models, asked.repeats, asked.backends)
+            times |= compare(models, asked.repeats, asked.backends) or {}
+    if asked.plot:
+        picture.draw(times, asked.plot)
     print(f"\n{hardware('cvxpy', 'clarabel', 'scikit-learn', 'skglm')}")
 
 
