@@ -13,12 +13,15 @@ from ...problem.inputs import as_floats, as_matrix, is_dask, require_finite
 from ...problem.operators.data import slabs
 from .nodes import Operator
 
+_SAMPLE = 16  # rows, which show the sizes of the columns
+
 
 class Referenced(Operator):
     """The matrix ``source``, or its transpose. ``data`` shares its memory if it is float64, dense or CSR.
 
     One product with a fixed vector is its fingerprint and its check for NaN. It is taken of the user's own
-    object, so that an edit is seen even where ``data`` is a converted copy.
+    object, so that an edit is seen even where ``data`` is a converted copy. The vector is small on large
+    columns, so that one of Unix times does not round the others away.
     """
 
     def __init__(self, name: str, values: Any, *, transposed: bool = False) -> None:
@@ -32,9 +35,12 @@ class Referenced(Operator):
         array = values if sp.issparse(values) else as_floats(name, values)
         array = as_matrix(name, array.T if transposed else array, allow_empty=True)
         super().__init__(SparseData(array) if sp.issparse(array) else DenseData(array))
-        self._fingerprint = _product(values)
-        if not np.isfinite(self._fingerprint).all():
-            require_finite(name, array.T if transposed else array)
+        array = array.T if transposed else array
+        with np.errstate(all="ignore"):
+            self._probe = _random(array.shape[1]) / (1 + abs(array[:_SAMPLE]).sum(axis=0))
+        self._fingerprint = _product(values, self._probe)
+        if not (np.isfinite(self._fingerprint).all() and self._probe.all()):
+            require_finite(name, array)
             raise ModelError(f"{name} has entries too large to compute with. Rescale it.")
 
     def reads_as(self, other: Any) -> bool:
@@ -48,10 +54,12 @@ class Referenced(Operator):
 
     def require_unchanged(self) -> None:
         """Raise if the user's matrix no longer holds what it held when the model was built."""
-        if self._fingerprint is None or np.array_equal(product := _product(self.source), self._fingerprint):
+        if self._fingerprint is None:
+            return
+        if np.array_equal(product := _product(self.source, self._probe), self._fingerprint):
             return
         # Another machine, or another number of threads, may round the same product differently.
-        probe, data = _probe(self.shape[not self.transposed]), self.data
+        probe, data = self._probe, self.data
         rounding = 1e-14 * (data.rmatvec if self.transposed else data.matvec)(probe, np.abs)
         if product.shape != rounding.shape or not (np.abs(product - self._fingerprint) <= rounding).all():
             raise ModelError(
@@ -67,10 +75,11 @@ class Referenced(Operator):
         return self
 
 
-def _product(matrix: Any) -> Floats:
+def _product(matrix: Any, probe: Floats) -> Floats:
     if not (sp.issparse(matrix) or type(matrix) is np.ndarray):
         matrix = as_floats("the matrix", matrix)
-    probe = _probe(matrix.shape[1])
+    if matrix.shape[1:] != probe.shape:
+        return np.full(1, np.nan)
     with np.errstate(all="ignore"):
         if sp.issparse(matrix) or matrix.dtype == np.float64 or not len(matrix):
             return np.asarray(matrix @ probe, dtype=np.float64)
@@ -78,5 +87,5 @@ def _product(matrix: Any) -> Floats:
 
 
 @lru_cache(maxsize=8)
-def _probe(size: int) -> Floats:
+def _random(size: int) -> Floats:
     return np.random.default_rng(0).uniform(1, 2, size)

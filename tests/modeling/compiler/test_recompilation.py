@@ -148,3 +148,16 @@ def test_a_matrix_that_is_edited_in_place_is_noticed(layout, use):
     getattr(K, "iloc", K)[0, 0] = 5
     with pytest.raises(pm.ModelError, match="was changed"):
         compiled(m)
+
+
+@pytest.mark.parametrize("unit", [10**3, 10**9])
+def test_a_small_edit_is_seen_beside_a_column_of_unix_times(unit):
+    frame = pd.DataFrame(
+        {"time": (1_700_000_000 + np.arange(30)) * unit, "rate": np.cos(np.arange(30)) / 100}
+    )
+    m = pyo.ConcreteModel()
+    m.w = pm.variables(2)
+    m.objective = pm.Objective(expr=pm.sum_squares(frame @ pm.array(m.w) - 1))
+    frame.iloc[3, 1] += 1e-4
+    with pytest.raises(pm.ModelError, match="was changed"):
+        pm.solve(m)
