@@ -131,5 +131,5 @@ def _row_lengths(matrix: Matrix) -> PerRow:
             spread_over = 1 if block.mixing is None else block.mixing.nnz / max(block.data.shape[1], 1)
             lengths = lengths + np.diff(block.data.array.indptr) * spread_over
         else:
-            lengths = lengths + len(block.columns) / getattr(block.data, "copies", 1)
+            lengths = lengths + len(block.columns)
     return lengths

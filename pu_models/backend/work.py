@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..problem import DataBlock, Ones, Problem, SparseData, Term
+from ..problem import DataBlock, Node, Ones, Problem, SparseData, Term
 from ..problem.atoms import DotSort, Spectral
 from .refusals import stored_entries
 
@@ -30,6 +30,8 @@ class Structure:
         Those of the tables' Gram matrices on their short sides, and of their factorisations.
     curved
         Whether the problem is more than a QP then.
+    nested
+        The atoms of a spectrum or of sorted entries that stand in constraints or in other atoms.
     """
 
     unknowns: float = 0.0
@@ -37,6 +39,7 @@ class Structure:
     elsewhere: float = 0.0
     operations: float = 0.0
     curved: bool = False
+    nested: int = 0
 
     @classmethod
     def of(cls, problem: Problem) -> Structure:
@@ -49,9 +52,12 @@ class Structure:
             width = min(sum(data.shape[1] for data in arrays), n)
             dense = entries > height * width / 5 or not all(isinstance(data, SparseData) for data in arrays)
             scored = isinstance(part, Term) or not all(isinstance(block, DataBlock) for block in blocks)
-            found._add(entries, height, width, (dense or scored) and entries > 5 * max(height, width), dense)
+            stored = entries / max((getattr(data, "copies", 1) for data in arrays), default=1)  # of X ⊗ I
+            table = (dense or scored) and stored > 5 * max(height, width)
+            found._add(entries if table else stored, height, width, table, dense)
             if isinstance(part, Term):
                 found.unknowns += height * (1 + 2 * len(part.loss.kinks))
+                found.nested += isinstance(part, Node) and isinstance(part.loss, Spectral | DotSort)
                 found.curved |= not (part.loss.kinks or part.loss.polynomial)
                 found.in_tables += 3 * height * part.width * isinstance(part.loss, Spectral | DotSort)
             else:
@@ -80,7 +86,7 @@ class Structure:
         )
         calls = (4e-4 if dense else 1.5e-3) * (2.5 if self.curved else 1)
         sparse = (1e-6 if self.curved else 5e-7) * (self.unknowns + self.elsewhere)
-        return _ITERATIONS * (calls + sparse) + self.on_tables
+        return _ITERATIONS * (calls * (1 + 3 * self.nested) + sparse) + self.on_tables
 
     @property
     def on_tables(self) -> float:
