@@ -63,6 +63,9 @@ class Units:
         if problem.function is not None:
             probe = np.clip(self._x + _signs(len(steps)) * steps, problem.lb, problem.ub)
             amount += abs(problem.function.value(probe) - problem.function.value(self._x))
+        # Atoms that are flat there, as a hinge can be, count with the first longer steps that they feel.
+        farther = (sum(_amount(term, 4.0**k * steps) for term in problem.terms) for k in range(1, 32))
+        amount = amount or next(filter(None, farther), 0.0)
         return max(amount / 100, 1e-300) if amount < 100 else 1.0
 
 

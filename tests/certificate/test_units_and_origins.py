@@ -170,3 +170,15 @@ def test_a_tiny_slope_over_a_huge_range_fails(bound):
     model.x.set_values({0: 1, 1: 0})
     model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
     assert not pm.certify(model).ok
+
+
+@pytest.mark.parametrize("solver", ["numpy", "clarabel"])
+@pytest.mark.parametrize("limit", [5, 1e6])
+def test_a_penalty_that_no_feasible_point_pays_is_zero(solver, limit):
+    m = pyo.ConcreteModel()
+    m.x = pm.variables(3)
+    x = pm.array(m.x)
+    m.ball = pyo.Constraint(expr=pm.norm(x - 1) <= 1)
+    m.objective = pm.Objective(expr=pm.pos(x - limit).sum())
+    result = pm.solve(m, solver)
+    assert (result.status, result.objective) == ("optimal", 0)
