@@ -268,11 +268,11 @@ class Linearisation:
 
     def difference(self, above: Problem, below: Problem, step: float) -> Change:
         """The change for a unit of a parameter, from the problems a ``step`` above and below."""
-        (z, arguments, values), (other, others, other_values) = self._numbers(above), self._numbers(below)
+        (z, arguments, values), (other, others, other_values) = self.numbers(above), self.numbers(below)
         shifts = [(up - down) / (2 * step) for up, down in zip(arguments, others, strict=True)]
         return Change((z - other) / (2 * step), shifts, (values - other_values) / (2 * step))
 
-    def _numbers(self, problem: Problem) -> Change:
+    def numbers(self, problem: Problem) -> Change:
         """Another problem's gradient, arguments and values of nodes, at this point and on this face."""
         x, own = self.x, self.problem
         shapes = [

@@ -29,6 +29,7 @@ from .choice import auxiliary
 
 _FEW = 200  # solves, up to which the dearer mode is tried where the cheaper one cannot tell
 _STEP = 1e-5  # of a number's size, in a central difference of what is smooth
+_TINY = 1e-9  # a step that keeps too few digits beside a number near 1
 _SAME = 1e-5  # of the largest of its kind: a difference that counts as none
 _ACCURATE = 1e-10  # the tolerance of a further solve, which tells a kink that is near from one that is met
 
@@ -66,7 +67,7 @@ def derivative(solution: Solution, slopes: Slopes, tol: float, of: Any, wrt: Any
 
 def _sharpened(verdict: Verdict) -> Verdict:
     problem, options = verdict.problem, Options(tol=_ACCURATE, start=Start(verdict.x, verdict.y))
-    if verdict.residual <= _ACCURATE / 100 or not problem.convex:
+    if not problem.convex:
         return verdict
     found = auxiliary(Clock(options))(problem, options)
     return (
@@ -85,6 +86,7 @@ class _Derivative:
     def table(self, entries: int) -> Floats:
         """A row for each entry of the expression, and a column for each of the Param."""
         rows = np.size(self._solution.value(self._of))
+        self._require_smooth()
         modes = [self._forward, self._reverse][:: 1 if entries <= rows + 1 else -1]
         try:
             return modes[0](rows, entries)
@@ -96,21 +98,50 @@ class _Derivative:
 
     def _forward(self, rows: int, entries: int) -> Floats:
         system, values, table = self._system, _read(self._wrt), np.zeros((rows, entries))
+        sizes = _sizes(values)
         drawn, idle = (self._along(move.x) for move in system.ambiguity)
         _require_same(idle, 0.0, drawn, "the solution is not unique")
-        for k, value in enumerate(values.flat):
-            step = _STEP * (abs(value) or np.abs(values[np.isfinite(values)]).max(initial=0) or 1.0)
-            if np.isfinite(value):
-                (above, up), (below, down) = (self._compiled_at(values, k, value + s) for s in (step, -step))
-                system.require_regular(move := system.moved_by(system.difference(above, below, step)))
-                table[:, k] = self._along(move.x) + self._quotient(up, down, step)
+        for k in np.flatnonzero(np.isfinite(values)):
+            unit, step = (np.arange(entries) == k).reshape(values.shape), _STEP * sizes.flat[k]
+            if step < _TINY:  # It may be lost in a sum. A wider one is as good where the model is straight.
+                with suppress(NoDerivative):
+                    step = step if self._bend(_STEP * unit).any() else _STEP
+            (above, up), (below, down) = (self._compiled_by(side * step * unit) for side in (1, -1))
+            system.require_regular(move := system.moved_by(system.difference(above, below, step)))
+            table[:, k] = self._along(move.x) + self._quotient(up, down, step)
         return table
 
-    def _compiled_at(self, values: Floats, place: int, value: float) -> tuple[Problem, Solution]:
-        changed, layout = values.copy(), self._solution.layout
-        changed.flat[place] = value
+    def _require_smooth(self) -> None:
+        """Raise on a kink in the Param itself, as of ``abs(p)`` at 0: a bend that no shorter step lessens."""
+        sizes = _sizes(_read(self._wrt))
+        change = _STEP * sizes * np.random.default_rng(0).uniform(1, 2, sizes.shape)
         try:
-            _write(self._wrt, changed)
+            wide = self._bend(change)
+            narrow = self._bend(change / 37) * 37 if wide.any() else wide
+        except NoDerivative:  # The model ends here, as at a weight of zero, and has but one side.
+            return
+        if np.any(np.abs(wide - narrow) < 0.01 * np.abs(wide)):
+            raise NoDerivative("a function of the Param is on a kink")
+
+    def _bend(self, change: Floats) -> Floats:
+        """The second differences of the model's numbers and of the expression, or 0 where they are slight."""
+        sides = [
+            self._compiled_by(change),
+            (self._system.problem, self._solution),
+            self._compiled_by(-change),
+        ]
+        above, here, below = (
+            np.concatenate([z, *arguments, values, np.ravel(solution.value(self._of))])
+            for problem, solution in sides
+            for z, arguments, values in [self._system.numbers(problem)]
+        )
+        bend = above - 2 * here + below
+        return np.where(np.abs(bend) > 1e-3 * np.abs(above - below) + 1e-14 * np.abs(here), bend, 0.0)
+
+    def _compiled_by(self, change: Floats) -> tuple[Problem, Solution]:
+        values, layout = _read(self._wrt), self._solution.layout
+        try:
+            _write(self._wrt, values + change)
             problem, layout = compile_model(layout.model, layout, auxiliary=layout.auxiliary)
         except ValueError as error:
             raise NoDerivative(f"the model is not defined on both sides ({error})") from None
@@ -182,6 +213,12 @@ class _Derivative:
 def _require_same(one: Floats, other: Floats | float, scale: Floats, cause: str) -> None:
     if not np.abs(one - other).max(initial=0) <= _SAME * np.abs(scale).max(initial=0):
         raise NoDerivative(cause)
+
+
+def _sizes(values: Floats) -> Floats:
+    """That of each entry or, for a zero, of the largest."""
+    sizes = np.where(np.isfinite(values), np.abs(values), 0.0)
+    return np.where(sizes > 0, sizes, sizes.max(initial=0) or 1.0)
 
 
 def _entries(wrt: Any, layout: Layout) -> int:

@@ -105,6 +105,7 @@ WITHOUT = {
     "two sides that cross": lambda: small(
         lambda x, t: pm.sum_squares(x - 5), lambda x, t: x[0] <= 1, lambda x, t: x[0] <= t, at=1.0
     ),
+    "a kink in the Param itself": lambda: small(lambda x, t: pm.sum_squares(x - abs(t - 1)), at=1.0),
     "the end of Huber's parabola": lambda: small(
         lambda x, t: pm.huber(x).sum() + pm.sum_squares(x - t) / 2, at=2.0
     ),
@@ -145,6 +146,11 @@ def test_a_param_in_an_atom_a_bound_the_expression_and_a_maximised_model():
     model.x[0].setub(3 * model.t)
     assert pm.solve(model).derivative(model.x, model.t) == pytest.approx([3, 0])
     assert pm.solve(model).derivative(model.objective.expr, model.t) == pytest.approx(18)
+
+
+def test_a_tiny_param_is_not_lost_in_a_sum():
+    model = small(lambda x, t: pm.sum_squares(x - 1 - t), at=1e-12)
+    assert pm.solve(model).derivative(model.x, model.t) == pytest.approx([1, 1])
 
 
 def test_a_local_optimum_of_a_general_model():
