@@ -11,6 +11,7 @@ from python_calamine import CalamineWorkbook
 from . import limits
 from .columns.cells import column
 from .columns.numbers import NUMBER
+from .columns.reasons import PHRASE
 from .columns.style import Style
 from .messages import InputError, NoRows, Notes, quoted
 from .reading.opening import open_table
@@ -18,7 +19,7 @@ from .table import Request, Table
 from .writing import SEPARATORS, SHEET
 
 # For each kind of table, the columns by which it is known, and a pattern for the others that we write.
-_SCORES = r"lift|probability|predicted|row|reason_\d+"
+_SCORES = r"lift|probability|predicted|row"
 _RESULTS = {
     "rank": ({"rank", "score"}, _SCORES),
     "predict": ({"score"}, _SCORES),
@@ -120,7 +121,9 @@ def _loss(path: Path, kind: str, source: Table) -> str:
     except InputError as error:  # Only select may find nothing.
         return "" if isinstance(error, NoRows) and kind == "select" else foreign
     first, *others = table.columns
-    if not required <= set(table.columns) or (kind == "predict" and not {"lift", "predicted"} & set(others)):
+    if not required <= set(table.columns) or (
+        "score" in required and not {"lift", "predicted"} & set(others)
+    ):
         return foreign
     if table.form == "workbook":  # It may have comments and colours too.
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
@@ -130,11 +133,11 @@ def _loss(path: Path, kind: str, source: Table) -> str:
     if notes.remarks or notes.warnings:
         return "has had rows added"
     for name in others:
-        if name in required or re.fullmatch(optional, name):
+        if optional and re.fullmatch(r"reason_\d+", name):
+            is_added = any(cell and not PHRASE.search(cell) for _, cell in _cells(table, name))
+        elif name in required or re.fullmatch(optional, name):
             blocks = (column(block, name) for part in table.parts for _, block in part.blocks([name]))
-            is_added = "reason" not in name and any(
-                NUMBER.read(each, Style()).unreadable.any() for each in blocks
-            )
+            is_added = any(NUMBER.read(each, Style()).unreadable.any() for each in blocks)
         elif own := source.index.matches(name) or source.index.matches(name.removesuffix(" (2)")):
             cells = {pair for pair in _cells(table, name, first) if pair[1] and table.form != "workbook"}
             cells.difference_update(_cells(source, own[0], next(iter(source.index.matches(first)), None)))

@@ -129,6 +129,8 @@ def test_a_verdict_finds_its_row_whatever_a_spreadsheet_made_of_the_id(prepared,
     [
         ({"verdict": ""}, "has no verdict"),
         ({"chance": [0.1, "", 0.1, 0.1]}, "has no chance"),
+        ({"verdict": ["x", "", "x", ""]}, "rejects none"),
+        ({"verdict": "yes"}, "rejects none"),
         ({"row": [9, 9, 1, 2]}, "both confirmed and rejected"),
         ({"row": [9, 3, 1, 501]}, "no one row"),
     ],
@@ -136,6 +138,16 @@ def test_a_verdict_finds_its_row_whatever_a_spreadsheet_made_of_the_id(prepared,
 def test_a_sheet_that_cannot_be_right_is_refused(rank, saved, change, message):
     run = rank(TABLE, "--reviewed", saved(SHEET.assign(**change).to_csv(index=False), "sheet.csv"))
     assert (run.status, message in run.err) == (2, True)
+
+
+def test_rows_may_leave_the_table_but_not_for_their_verdicts(prepared, saved):
+    table = OBVIOUS.rename(columns={"mark": "bought"})
+    drawn = table[table.bought == 0][:100]
+    sheet = drawn[["client"]].assign(chance=0.25, verdict=TRUTH[drawn.index])
+    flags = ["--id", "client", "--reviewed", str(saved(sheet.to_csv(index=False), "sheet.csv"))]
+    assert prepared(table.drop(drawn.index[:10]).to_csv(index=False), *flags).training.labels.reviewed == 90
+    with pytest.raises(InputError, match="still has the checked rows"):
+        prepared(table.drop(drawn.index[sheet.verdict][:10]).to_csv(index=False), *flags)
 
 
 def test_a_ranked_list_takes_verdicts_and_its_confirmed_rows_may_be_marked_since(prepared, saved):

@@ -1,5 +1,7 @@
 """Why a row is high, in the user's own columns. No free text and no rare value is quoted."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,6 +11,7 @@ from .encoders import Category, Date, Encoder, Flag, Number, Words
 from .preparation import Preparation
 
 RARE = "a rare value"
+PHRASE = re.compile(r" = | (is blank|has \S+|has a rare value|lacks words that count against)$")  # any reason
 _LEAST = 0.02  # of a row's largest contribution; a smaller one is no reason
 _MIDDLE = (-0.25, 0.25)  # spreads from the median: the middle fifth of a normal law
 

@@ -48,7 +48,7 @@ def with_reviews(
     workers: Workers,
 ) -> Labels:
     """The labels, with the verdicts in some files and in some of the table's own columns."""
-    rounds = [_from_file(path, table, id_name, workers) for path in files]
+    rounds = [_from_file(path, table, id_name, labels, workers) for path in files]
     rounds += [_from_column(name, table, labels, workers) for name in columns]
     # Each sheet alone stands for all the rows that are left, so it gets a say by its size.
     sizes = np.array([np.isfinite(each.chances).sum() for each in rounds])
@@ -98,13 +98,14 @@ def _verdicts_in(name: str, labels: Labels, part: Part) -> list[Floats]:
     return found
 
 
-def _from_file(path: Path, table: Table, id_name: str | None, workers: Workers) -> Review:
+def _from_file(path: Path, table: Table, id_name: str | None, labels: Labels, workers: Workers) -> Review:
     sheet = open_table(path, Request(["verdict"]), Notes())
     cells = pa.concat_tables(block for part in sheet.parts for _, block in part.blocks(sheet.columns))
     verdicts = read_verdicts(column(cells, sheet.find_single("verdict", "--reviewed")), str(path))
     if np.isnan(verdicts).all():
         raise InputError(f"{path} has no verdict. Enter yes or no for the checked rows, and save it.")
-    cells, verdicts = cells.filter(~np.isnan(verdicts)), verdicts[~np.isnan(verdicts)]
+    given = np.flatnonzero(~np.isnan(verdicts))
+    cells, verdicts = cells.take(given), verdicts[given]
     chances = _numbers(sheet, cells, "chance")
     # The column may be the table's own, shown in a ranked list.
     if (
@@ -119,14 +120,23 @@ def _from_file(path: Path, table: Table, id_name: str | None, workers: Workers) 
             "chance between 0 and 1. Leave that column as it was written, and put further rows in a file "
             "of their own."
         )
+    # A verdict stands for 1/chance rows, so a whole sheet stands for all. A list is read from its top.
+    is_whole = given[-1] < len(given) and not np.sum(1 / chances) < 0.8 * (labels.unmarked - len(given))
+    if verdicts.all() and not is_whole:
+        raise InputError(
+            f"{path} confirms {counted(len(given), 'row')} and rejects none, so nearly every row would count "
+            "as positive. Put no for the rows that were checked and are not, and keep them in the file."
+        )
     rows = _places(sheet, cells, table, id_name, workers)
     if (lost := rows < 0).any():
         first = quoted(as_text(cells.column(0))[int(lost.argmax())].as_py())
         text = f"For {counted(int(lost.sum()), 'verdict')} in {path}, such as {first}, no one row of "
         text += f"{table.name} fits."
-        if lost.mean() > 0.2:
+        # Rows that left the table because of their verdicts would take those out of the count.
+        excess = abs(np.sum(verdicts[lost] - verdicts.mean()))
+        if lost.mean() > 0.2 or excess > 0.5 + 2.5 * verdicts.std() * np.sqrt(lost.sum()):
             raise InputError(
-                f"{text} Give the table that it came from, or name a column of unique ids with --id."
+                f"{text} Give a table that still has the checked rows, and a column of unique ids to --id."
             )
         workers.notes.warnings.append(f"{text} They were left out.")
     return Review(rows[~lost], verdicts[~lost], chances[~lost])
