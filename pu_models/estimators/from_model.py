@@ -21,6 +21,7 @@ from .checks import check_table, check_target, check_weights
 from .rows import Table
 
 OWN = ("build", "scores", "solver")
+INTERCEPTS = {"b0", "b_0", "w0", "w_0", "beta0", "beta_0", "bias", "intercept", "offset"}
 EXAMPLE = """
     def build(X, y, lam=0.1):
         m = pyo.ConcreteModel()
@@ -132,7 +133,12 @@ class ModelEstimator(BaseEstimator):
             raise pm.ModelError(
                 f"build cannot be called ({error}). It must be like this:\n{EXAMPLE}"
             ) from None
-        model = self.build(X, y, **keywords)
+        try:
+            model = self.build(X, y, **keywords)
+        except ValueError as error:
+            if y.ndim == 2 and hasattr(self, "classes_"):
+                error.add_note("y has a column for each class. Put a model of two in OneVsRestClassifier.")
+            raise
         is_model = isinstance(model, pyo.ConcreteModel)
         if not is_model or next(model.component_objects(pyo.Objective, active=True), None) is None:
             found = "a model with no objective" if is_model else f"a value of type {type(model).__name__}"
@@ -145,6 +151,11 @@ class ModelEstimator(BaseEstimator):
                 "a column for each of y's, or pass scores= that does."
             )
         if self.scores is None:
+            if "b" not in self.values_ and (names := INTERCEPTS.intersection(self.values_)):
+                raise pm.ModelError(
+                    f"The scores X @ w would leave out the Var {min(names)!r}. Call an intercept b, or pass "
+                    "scores= to say what they are."
+                )
             self._keep_weights(np.transpose(self.values_["w"]), self.values_.get("b", 0.0))
         return self
 
@@ -154,9 +165,10 @@ class ModelEstimator(BaseEstimator):
 
     def _scores(self, X: Table) -> Floats:
         scores, arguments = self.scores or _linear, {}
+        known = self._keywords | self.values_ if self.scores else self.values_
         for name, argument in _arguments(scores, 1).items():
-            if name in self.values_:
-                arguments[name] = self.values_[name]
+            if name in known:
+                arguments[name] = known[name]
             elif argument.default is argument.empty:
                 raise pm.ModelError(
                     f"The scores need a Var named {name!r}, but the model has {list(self.values_)}. Pass a "
@@ -183,7 +195,7 @@ class ModelRegressor(Regressor, ModelEstimator):
         ``build(X, y, **params)`` returns a Pyomo model. ``X`` is an array of floats or a sparse array, and
         ``y`` has a column for each target if there are several. It may also take ``sample_weight``.
     scores : callable, optional
-        A NumPy function of ``X`` and of arguments that are named after Vars, as in ``lambda X, u: X @ u``.
+        A NumPy function of ``X`` and of any Vars and keywords of `build`, by name: ``lambda X, u: X @ u``.
         By default ``X @ w + b``, or ``X @ w`` where there is no ``b``. A lambda cannot be pickled.
     solver : str
         The backend's name.

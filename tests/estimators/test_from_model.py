@@ -120,6 +120,21 @@ def test_scores_name_their_vars_and_there_may_be_several_targets():
             model.set_params(scores=scores).fit(X, y)
 
 
+def test_the_scores_get_the_builders_keywords_and_leave_out_no_intercept():
+    def scaled(X, y, factor=1.0):
+        m = pyo.ConcreteModel()
+        m.w, m.bias = pm.variables(X.shape[1]), pyo.Var()
+        m.objective = pm.Objective(expr=pm.sum_squares(factor * X @ pm.array(m.w) + m.bias - y))
+        return m
+
+    model = ModelRegressor(scaled, lambda X, w, bias, factor=1.0: factor * X @ w + bias, factor=5)
+    np.testing.assert_allclose(model.fit(X, Y).predict(X), Ridge(0).fit(X, Y).predict(X), atol=1e-5)
+    with pytest.raises(pm.ModelError, match="leave out the Var 'bias'"):
+        ModelRegressor(scaled).fit(X, Y)
+    with pytest.raises(pm.ModelError, match="OneVsRestClassifier"):
+        ModelClassifier(lasso).fit(*three_classes())
+
+
 def test_the_parameters_are_the_keywords_of_the_present_builder():
     model = clone(ModelRegressor(lasso))
     assert model.get_params() == {"build": lasso, "scores": None, "solver": "auto", "lam": 0.1}
