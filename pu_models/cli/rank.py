@@ -73,8 +73,8 @@ def run(arguments: Namespace) -> None:
                 if arguments.review_sheet:
                     drawn, chances = findings.model.review_sample(arguments.review_size)
                     chances = chances / training.weights[drawn]  # They are from a sample of the table.
-                    rows, label = training.rows[drawn], training.labels.column
-                    sheet = review_sheet(source.table, source.id, label, rows, chances, workers)
+                    rows, labels = training.rows[drawn], training.labels
+                    sheet = review_sheet(source.table, source.id, labels, rows, chances, workers)
                     write_result([sheet], paths["--review-sheet"], arguments.verbatim, console.notes)
                 blocks = scorer.for_output(ranking, arguments.top)
                 if arguments.output:
@@ -123,6 +123,7 @@ def _fit(training: Training, arguments: Namespace, console: Console) -> Findings
             groups=training.groups,
             reviewed=training.verdicts,
             review_chances=training.chances,
+            marked_since=training.labels.review.others_marked,
         )
     if arguments.prior == "auto":
         model.level_ = model.level_ or "marks"

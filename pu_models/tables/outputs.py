@@ -132,7 +132,7 @@ def _loss(path: Path, kind: str, source: Table) -> str:
                 return "is not as it was written"
     if notes.remarks or notes.warnings:
         return "has had rows added"
-    for name in others:
+    for name in (each for each in others if each != "marked_then"):
         if optional and re.fullmatch(r"reason_\d+", name):
             is_added = any(cell and not PHRASE.search(cell) for _, cell in _cells(table, name))
         elif name in required or re.fullmatch(optional, name):

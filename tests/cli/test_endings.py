@@ -75,7 +75,7 @@ def test_a_note_over_a_reason_and_a_league_table_are_not_replaced(command, fitte
     words = ["predict", fitted / "model.pum", fitted / "clean.csv", "--reasons", 3]
     path = saved(clean := command(*words).out, "out.csv")
     assert command(*words, "-o", path).status == 0
-    path.write_text(clean + "99999,1,0.5,0,0,called twice,,\n", "utf-8")
+    path.write_text(clean + "99999,1,0.5,called twice,,\n", "utf-8")
     assert "something in 'reason_1'" in command(*words, "-o", path).err
     path.write_text("team,rank,score\nAjax,1,30\nPSV,2,20\n")
     assert "not a result" in command("rank", fitted / "clean.csv", "--label", "bought", "-o", path).err

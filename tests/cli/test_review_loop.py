@@ -1,6 +1,7 @@
 """What `rank` says of the count, and the flags for reviews, groups and reasons."""
 
 import re
+from contextlib import nullcontext
 
 import numpy as np
 import openpyxl
@@ -42,7 +43,7 @@ def test_marks_alone_give_no_count_and_a_review_of_the_top_does(rank, tmp_path, 
     assert list(first.rows[0])[-2:] == ["reason_1", "reason_2"]
     for row in first.rows[:20]:
         cells = TABLE.iloc[int(row["row"]) - 1]
-        assert row["reason_1"] in (f"spend = {cells.spend}", "plan = Gold", "note has upgrades")
+        assert row["reason_1"] in (f"spend = {cells.spend} (high)", "plan = Gold", "note has upgrades")
     assert (first.rows[-1]["reason_1"], "555-" in first.out) == ("", False)
     page = " ".join(Page(tmp_path / "r.html").texts)
     for said in (first.err, page, " ".join(first.rows[0])):
@@ -74,7 +75,16 @@ def test_sheets_count_what_obvious_marks_hide_and_rounds_add_up(rank, tmp_path):
     assert f"--reviewed {first}" in rank(table, *flags, "--review-sheet", first, "--review-size", 120).err
     book = openpyxl.load_workbook(first)
     header, *rows = book.active.rows
-    assert [cell.value for cell in header] == ["client", "spend", "plan", "note", "row", "chance", "verdict"]
+    assert [cell.value for cell in header] == [
+        "client",
+        "spend",
+        "plan",
+        "note",
+        "row",
+        "marked_then",
+        "chance",
+        "verdict",
+    ]
     checked = [int(row[0].value) for row in rows[:110]]  # The last ten stay blank.
     for row, place in zip(rows, checked, strict=False):
         row[-1].value = "Yes" if TRUTH[place] else "no"
@@ -98,6 +108,31 @@ def test_sheets_count_what_obvious_marks_hide_and_rounds_add_up(rank, tmp_path):
         sheet.assign(verdict=TRUTH[sheet.client]).to_csv(second, sep=";", decimal=",", index=False)
         checked += list(sheet.client)
     assert widths[1] < 0.75 * widths[0]
+
+
+def test_rows_that_were_marked_after_the_draw_are_not_counted_as_hidden(rank, tmp_path):
+    table, path = OBVIOUS.drop(columns=["plan", "note"]), tmp_path / "sheet.csv"
+    rank(table, "--id", "client", "--review-sheet", path, "--review-size", 150)
+    sheet = pd.read_csv(path)
+    sheet.assign(verdict=TRUTH[sheet.client]).to_csv(path, index=False)
+    hidden = table.index[TRUTH & (table.mark == 0) & ~table.index.isin(sheet.client)]
+    table.loc[hidden[10:], "mark"] = 1
+    about, low, high = count_in(rank(table, "--id", "client", "--reviewed", path))
+    assert low <= 10 <= high
+    assert about < 25
+
+
+@pytest.mark.parametrize(
+    ("ranks", "is_read"), [(range(10, 0, -1), True), ([1, 2, 3, 4, 6], True), ([1, 4, 5, 9], False)]
+)
+def test_a_list_may_reject_no_row_only_if_its_top_was_all_confirmed(prepared, saved, ranks, is_read):
+    rows = TABLE.index[TABLE.mark == 0][: len(ranks)] + 1
+    listed = pd.DataFrame({"row": rows, "rank": ranks, "verdict": "yes"}).to_csv(index=False)
+    table = TABLE.rename(columns={"mark": "bought"}).to_csv(index=False)
+    with nullcontext() if is_read else pytest.raises(InputError, match="rejects none"):
+        assert prepared(table, "--reviewed", str(saved(listed, "l.csv"))).training.labels.confirmed == len(
+            ranks
+        )
 
 
 SHEET = pd.DataFrame({"row": [9, 3, 400, 77], "chance": 0.1, "verdict": ["yes", "no", "", "no"]})

@@ -77,7 +77,7 @@ def _top_rows(
     cells = fetch(source.table, preparation.sources, rows, workers)
     features = preparation.apply(cells, rows, Doubts())
     parts = findings.ranker.contributions(features)
-    why = reasons.reasons(preparation, cells, features, parts, _REASONS, sides=True)
+    why = reasons.reasons(preparation, cells, features, parts, _REASONS)
     columns = [reasons.shown(preparation, each, column(cells, each.name)).to_pylist() for each in shown]
     return [
         {

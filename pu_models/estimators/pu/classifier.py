@@ -185,6 +185,7 @@ class PUClassifier(ClassifierMixin, Estimator):
         groups: Any = None,
         reviewed: Any = None,
         review_chances: Any = None,
+        marked_since: float = 0,
     ) -> Self:
         """Fit to rows `X`, of which `y` marks the labelled positives.
 
@@ -200,8 +201,11 @@ class PUClassifier(ClassifierMixin, Estimator):
         review_chances : array-like, optional
             For each row from `review_sample` its chance, else NaN. The count then holds however the marks
             were chosen, and such a row may since have been marked in `y`.
+        marked_since : int
+            How many rows that have no verdict have been marked in `y` since those were drawn.
         """
         self._check_parameters()
+        check_number("marked_since", marked_since, zero=True)
         X = training_rows(self, X)
         self.classes_, which, labelled = pu_labels(y, X.shape[0], self.pos_label)
         self.pos_label_ = self.classes_.tolist()[which]
@@ -216,7 +220,7 @@ class PUClassifier(ClassifierMixin, Estimator):
             spans = dict.fromkeys(preparation.summaries, slice(0)) | preparation.spans
             solver = replace(solver, names=tuple(preparation.features), spans=spans)
         sides = split_sides(labelled, weights, self._row_limit(), random)
-        totals = Totals.of(labelled, weights, review[0] if review else None)
+        totals = Totals.of(labelled, weights, review[0] if review else None, marked_since)
         final = FinalFit(X, sides, owners, solver, workers, self.pos_label_, self._recipe())
         if self._tunes() or review:
             sample = draw_sample(X, sides, weights, random, owners, review)

@@ -86,13 +86,17 @@ class Totals:
 
     marked: float
     unmarked: float
+    marked_since: float  # with no verdict, after the random review was drawn
     confirmed: float = 0.0
     rejected: float = 0.0
 
     @classmethod
-    def of(cls, labelled: Mask, weights: Floats, verdicts: Floats | None) -> "Totals":
+    def of(
+        cls, labelled: Mask, weights: Floats, verdicts: Floats | None, marked_since: float = 0
+    ) -> "Totals":
         kinds = [labelled, ~labelled] + ([] if verdicts is None else [verdicts == 1, verdicts == 0])
-        return cls(*(float(weights.sum(where=kind)) for kind in kinds))
+        marked, unmarked, *judged = (float(weights.sum(where=kind)) for kind in kinds)
+        return cls(marked, unmarked, marked_since, *judged)
 
     def hidden(self, prior: float) -> int:
         """The positives that are neither marked nor confirmed."""
@@ -105,8 +109,8 @@ class Totals:
     def estimate(self, hidden: float, low: float, high: float) -> PriorEstimate:
         """The prior, from a count of the positives among the rows that are left."""
         low, value, high = (
-            float(np.clip(self.confirmed + min(count, self.left), 0.5, self.unmarked - 0.5) / self.unmarked)
-            for count in (min(low, hidden), hidden, max(high, hidden))
+            float(np.clip(self.confirmed + count, 0.5, self.unmarked - 0.5) / self.unmarked)
+            for count in np.clip([min(low, hidden), hidden, max(high, hidden)], 0, self.left)
         )
         return PriorEstimate(value, (low, high))
 
@@ -153,7 +157,12 @@ class Survey:
         size = (mean := left @ self.curve) * (1 - mean) / variance
         low = betaincinv(size * share + 1e-9, size * (1 - share) + 1, 0.025)
         high = betaincinv(size * share + 1, size * (1 - share) + 1e-9, 0.975)
-        return self.totals.estimate(total * share, total * low, total * high)
+
+        # The verdicts also stand for the rows that were marked since. Each of those took a whole positive
+        # away, and only its value on the curve from the sum.
+        since = self.totals.marked_since
+        theirs = (total + since) * self.weights @ self.curve[drawn] - total * mean
+        return self.totals.estimate(*total * np.array([share, low, high]) - since + np.clip(theirs, 0, since))
 
     def marks_are_biased(self) -> bool:
         """Whether the confirmed rows rank lower than random marks allow: half way among the marked ones."""

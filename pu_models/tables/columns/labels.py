@@ -63,6 +63,7 @@ class Review(NamedTuple):
     verdicts: Floats = np.zeros(0)
     chances: Floats = np.zeros(0)  # NaN for a row that was not drawn at random
     marked: int = 0  # how many of them have been marked since
+    others_marked: float = 0.0  # how many rows with no verdict have been, since the sheets were drawn
 
 
 @dataclass(frozen=True)

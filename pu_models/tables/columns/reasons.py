@@ -30,16 +30,11 @@ def shown(preparation: Preparation, encoder: Number | Category, cells: pa.Array)
 
 
 def reasons(
-    preparation: Preparation,
-    block: pa.Table,
-    features: Floats,
-    parts: Floats,
-    count: int,
-    sides: bool = False,
+    preparation: Preparation, block: pa.Table, features: Floats, parts: Floats, count: int
 ) -> pa.Table:
     """``reason_1`` and so on: the columns whose features' ``parts`` raise each row's score most.
 
-    With ``sides``, a number or a date is followed by where it lies in its column, as in ``age = 71 (high)``.
+    A number or a date is followed by where it lies in its column, as in ``age = 71 (high)``.
     """
     sums = preparation.by_column(parts)
     order = np.argsort(-sums, axis=1, kind="stable")[:, :count]
@@ -51,15 +46,13 @@ def reasons(
         rows, ranks = np.nonzero(raises & (order == place))
         if len(rows):
             cells, gains = column(block, encoder.name).take(rows), features[rows, span] * parts[rows, span]
-            phrases.append(_phrases(preparation, encoder, cells, gains, sides))
+            phrases.append(_phrases(preparation, encoder, cells, gains))
             places[rows, ranks], so_far = so_far + np.arange(len(rows)), so_far + len(rows)
     texts = pa.concat_arrays(phrases)
     return pa.table({f"reason_{rank}": texts.take(each) for rank, each in enumerate(places.T, 1)})
 
 
-def _phrases(
-    preparation: Preparation, encoder: Encoder, cells: pa.Array, gains: Floats, sides: bool
-) -> pa.Array:
+def _phrases(preparation: Preparation, encoder: Encoder, cells: pa.Array, gains: Floats) -> pa.Array:
     name = encoder.name
     if isinstance(encoder, Words):
         choices = pa.array([*encoder.features, f"{name} lacks words that count against"])
@@ -68,7 +61,7 @@ def _phrases(
     said = pc.if_else(
         pc.equal(text, RARE), f"{name} has {RARE}", pc.binary_join_element_wise(name, text, " = ")
     )
-    if sides and isinstance(encoder, Number) and encoder.spread and not isinstance(encoder, Flag):
+    if isinstance(encoder, Number) and encoder.spread and not isinstance(encoder, Flag):
         words = ["early", "mid-range", "late"] if isinstance(encoder, Date) else ["low", "mid-range", "high"]
         places = np.digitize(
             (preparation.read(encoder, cells).values - encoder.center) / encoder.spread, _MIDDLE

@@ -1,5 +1,6 @@
 """The review sheet on its way out, and verdicts on their way back to the table's rows."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,21 +22,24 @@ from ..table import Part, Request, Table
 from .sampling import fetch
 from .workers import Workers
 
-_OURS = ["row", "chance", "verdict"]
+_OURS = ["row", "marked_then", "chance", "verdict"]
 _COMPARED_COLUMNS = 50
+_WHOLE = 0.8  # of the rows that were read have a verdict; the others were unclear
 
 
 def review_sheet(
-    table: Table, id_name: str | None, label: str, rows: Indices, chances: Floats, workers: Workers
+    table: Table, id_name: str | None, labels: Labels, rows: Indices, chances: Floats, workers: Workers
 ) -> pa.Table:
     """The rows in a random order, so that those before any stopping point are a random sample too."""
     order = np.random.default_rng(0).permutation(len(rows))
-    own = [each.name for each in table.schema if is_plain(each.type) and each.name not in (id_name, label)]
-    own = [*filter(None, [id_name]), *own]
+    plain = [each.name for each in table.schema if is_plain(each.type) and each.name != labels.column]
+    own = list(dict.fromkeys([*filter(None, [id_name]), *plain]))
     cells = fetch(table, own, rows[order], workers)
     columns = dict(zip(beside(_OURS, own), (printable(column(cells, name)) for name in own), strict=True))
     first = list(columns)[:1] if id_name else ["row"]
-    columns |= {"row": rows[order] + 1, "chance": [float(f"{each:.5g}") for each in chances[order]]}
+    columns["row"] = rows[order] + 1
+    columns["marked_then"] = [f"{sum(labels.mark_counts.values())} of {table.rows}"] * len(rows)
+    columns["chance"] = [float(f"{each:.5g}") for each in chances[order]]
     return pa.table(dict.fromkeys(first) | columns | {"verdict": pa.nulls(len(rows), pa.string())})
 
 
@@ -52,7 +56,8 @@ def with_reviews(
     rounds += [_from_column(name, table, labels, workers) for name in columns]
     # Each sheet alone stands for all the rows that are left, so it gets a say by its size.
     sizes = np.array([np.isfinite(each.chances).sum() for each in rounds])
-    says = np.repeat(sizes / max(sizes.sum(), 1), [len(each.rows) for each in rounds])
+    shares = sizes / max(sizes.sum(), 1)
+    says = np.repeat(shares, [len(each.rows) for each in rounds])
     rows, verdicts, chances = (np.concatenate([each[part] for each in rounds]) for part in range(3))
     order = np.lexsort((chances, rows))  # Of a row's repeats, one with a chance comes first.
     rows, verdicts, chances = rows[order], verdicts[order], 1 / (1 + says * (1 / chances - 1))[order]
@@ -69,7 +74,8 @@ def with_reviews(
             f"{', '.join(map(quoted, map(str, [*files, *columns])))}. Correct one, and leave unchecked rows "
             "blank."
         )
-    return replace(labels, review=Review(rows, verdicts, chances, int(marked.sum())))
+    others = shares @ np.maximum([each.others_marked - marked.sum() for each in rounds], 0)
+    return replace(labels, review=Review(rows, verdicts, chances, int(marked.sum()), float(others)))
 
 
 def _from_column(name: str, table: Table, labels: Labels, workers: Workers) -> Review:
@@ -106,7 +112,7 @@ def _from_file(path: Path, table: Table, id_name: str | None, labels: Labels, wo
         raise InputError(f"{path} has no verdict. Enter yes or no for the checked rows, and save it.")
     given = np.flatnonzero(~np.isnan(verdicts))
     cells, verdicts = cells.take(given), verdicts[given]
-    chances = _numbers(sheet, cells, "chance")
+    chances, ranks = _numbers(sheet, cells, "chance"), _numbers(sheet, cells, "rank")
     # The column may be the table's own, shown in a ranked list.
     if (
         sheet.index.matches("score")
@@ -121,7 +127,10 @@ def _from_file(path: Path, table: Table, id_name: str | None, labels: Labels, wo
             "of their own."
         )
     # A verdict stands for 1/chance rows, so a whole sheet stands for all. A list is read from its top.
-    is_whole = given[-1] < len(given) and not np.sum(1 / chances) < 0.8 * (labels.unmarked - len(given))
+    if np.isnan(chances).all():
+        is_whole = len(given) >= _WHOLE * np.where(ranks > 0, ranks, given + 1).max()
+    else:
+        is_whole = np.sum(1 / chances) >= _WHOLE * (labels.unmarked - len(given))
     if verdicts.all() and not is_whole:
         raise InputError(
             f"{path} confirms {counted(len(given), 'row')} and rejects none, so nearly every row would count "
@@ -139,7 +148,10 @@ def _from_file(path: Path, table: Table, id_name: str | None, labels: Labels, wo
                 f"{text} Give a table that still has the checked rows, and a column of unique ids to --id."
             )
         workers.notes.warnings.append(f"{text} They were left out.")
-    return Review(rows[~lost], verdicts[~lost], chances[~lost])
+    # Marks that have come with new rows were never hidden from the sheet.
+    then = re.findall(r"\d+", str(cells["marked_then"][0])) if "marked_then" in sheet.columns else []
+    since = labels.marked - int(then[0]) - max(table.rows - int(then[1]), 0) if len(then) == 2 else 0
+    return Review(rows[~lost], verdicts[~lost], chances[~lost], others_marked=since)
 
 
 def _numbers(sheet: Table, cells: pa.Table, name: str) -> Floats:
