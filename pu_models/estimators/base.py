@@ -77,6 +77,11 @@ class Classifier(ClassifierMixin):
         """The share of the rows that are predicted right."""
         return float(super().score(X, y, sample_weight))
 
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class with the highest score."""
+        scores = self.decision_function(X)
+        return np.asarray(self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)])
+
 
 class Regressor(RegressorMixin):
     @by_index
@@ -126,14 +131,11 @@ class ScoreModel(Estimator):
     def _scores(self, X: Any) -> Table:
         """A column for each score."""
         check_is_fitted(self)
-        return self._checked_scores(check_table(self, X, reset=False, lazy=True))
-
-    def _checked_scores(self, X: Table) -> Table:
-        intercepts = np.atleast_1d(self.intercept_)
+        X = check_table(self, X, reset=False, lazy=True)
         if self.kernel_ == "linear":
-            return Basis().scores(X, np.atleast_2d(self.coef_), intercepts)
+            return Basis().scores(X, np.atleast_2d(self.coef_), self.intercept_)
         basis = Basis(self.centers_, self.gamma_, self.column_scale_, self.column_tails_)
-        return basis.scores(X, np.atleast_2d(self.dual_coef_), intercepts)
+        return basis.scores(X, np.atleast_2d(self.dual_coef_), self.intercept_)
 
 
 class OneAgainstRest(Classifier, ScoreModel):
@@ -172,11 +174,6 @@ class OneAgainstRest(Classifier, ScoreModel):
         scores: Floats = np.asarray(self._scores(X))
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The class with the highest score."""
-        scores = self.decision_function(X)
-        return classes_by_score(self.classes_, scores)
-
 
 def class_codes(y: Any, count: int) -> tuple[NDArray[Any], Indices]:
     """The classes, and each row's position among them."""
@@ -184,7 +181,3 @@ def class_codes(y: Any, count: int) -> tuple[NDArray[Any], Indices]:
     if len(classes) < 2:
         raise pm.ModelError(f"y has one class, {classes.tolist()[0]!r}. Pass rows of two or more.")
     return classes, codes
-
-
-def classes_by_score(classes: NDArray[Any], scores: Floats) -> NDArray[Any]:
-    return np.asarray(classes[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)])

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import pyomo.environ as pyo
 import scipy.sparse as sp
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted
@@ -16,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 import pu_models as pm
 
 from ..problem.arrays import Floats
-from .base import Classifier, Regressor, all_or_nothing, class_codes, classes_by_score
+from .base import Classifier, Regressor, all_or_nothing, class_codes
 from .checks import check_table, check_target, check_weights
 from .rows import Table
 
@@ -264,8 +263,3 @@ class ModelClassifier(Classifier, ModelEstimator):
     def decision_function(self, X: Any) -> Floats:
         """The score of ``classes_[1]`` for each row or, with more than two classes, a column for each."""
         return self._new_scores(X)
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The class with the highest score."""
-        scores = self.decision_function(X)
-        return classes_by_score(self.classes_, scores)

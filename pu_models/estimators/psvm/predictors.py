@@ -1,5 +1,6 @@
 """The potential support vector machine, as a classifier and as a regressor."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -19,31 +20,19 @@ from .dual import Columns
 DEFAULT_EPSILON = 0.02  # times the value that selects nothing
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PotentialSVM(ScoreModel):
     """The parameters and the table that the classifier and the regressor share."""
 
-    def __init__(
-        self,
-        *,
-        C: float | None = None,
-        epsilon: float | None = None,
-        kernel: str = "rbf",
-        gamma: float | str = "auto",
-        n_centers: int = 2000,
-        solver: str = "auto",
-        constraints: Constraints | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | Progress = False,
-    ) -> None:
-        self.C = C
-        self.epsilon = epsilon
-        self.kernel = kernel
-        self.gamma = gamma
-        self.n_centers = n_centers
-        self.solver = solver
-        self.constraints = constraints
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    C: float | None = None
+    epsilon: float | None = None
+    kernel: str = "rbf"
+    gamma: float | str = "auto"
+    n_centers: int = 2000
+    solver: str = "auto"
+    constraints: Constraints | None = None
+    n_jobs: int | None = None
+    verbose: bool | Progress = False
 
     def _columns(self, X: Table) -> Columns:
         check_number("C", self.C, None)

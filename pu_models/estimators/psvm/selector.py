@@ -112,6 +112,7 @@ class _Path:
         return np.isin(np.arange(len(order)), order[:count])
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PSVMSelector(SelectorMixin, Estimator):
     """Selects the columns to which the potential support vector machine gives weight.
 
@@ -147,24 +148,13 @@ class PSVMSelector(SelectorMixin, Estimator):
     [3, 70]
     """
 
-    def __init__(
-        self,
-        *,
-        epsilon: float | None = None,
-        n_features_to_select: int | None = None,
-        C: float | None = None,
-        target: str = "auto",
-        solver: str = "auto",
-        constraints: Constraints | None = None,
-        verbose: bool | Progress = False,
-    ) -> None:
-        self.epsilon = epsilon
-        self.n_features_to_select = n_features_to_select
-        self.C = C
-        self.target = target
-        self.solver = solver
-        self.constraints = constraints
-        self.verbose = verbose
+    epsilon: float | None = None
+    n_features_to_select: int | None = None
+    C: float | None = None
+    target: str = "auto"
+    solver: str = "auto"
+    constraints: Constraints | None = None
+    verbose: bool | Progress = False
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -47,6 +47,7 @@ TUNED_SAMPLES = 100_000
 MEAN_ROWS = 20_000
 
 
+@dataclass(eq=False, repr=False)
 class PUClassifier(ClassifierMixin, Estimator):
     """A classifier that learns from some labelled positives and many unlabelled rows.
 
@@ -138,42 +139,23 @@ class PUClassifier(ClassifierMixin, Estimator):
     (0.3, [True, False])
     """
 
-    def __init__(
-        self,
-        loss: Any = "auto",
-        *,
-        prior: float | str = "auto",
-        lam: float | str = "auto",
-        nonnegative: bool = False,
-        kernel: str = "auto",
-        gamma: float | str = "auto",
-        n_centers: int = 500,
-        max_samples: int | str | None = "auto",
-        pos_label: Any = None,
-        keep: Sequence[str] | None = None,
-        accept: Sequence[str] | None = None,
-        solver: str = "auto",
-        constraints: Constraints | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool | Progress = False,
-    ) -> None:
-        self.loss = loss
-        self.prior = prior
-        self.lam = lam
-        self.nonnegative = nonnegative
-        self.kernel = kernel
-        self.gamma = gamma
-        self.n_centers = n_centers
-        self.max_samples = max_samples
-        self.pos_label = pos_label
-        self.keep = keep
-        self.accept = accept
-        self.solver = solver
-        self.constraints = constraints
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    loss: Any = "auto"
+    _: KW_ONLY
+    prior: float | str = "auto"
+    lam: float | str = "auto"
+    nonnegative: bool = False
+    kernel: str = "auto"
+    gamma: float | str = "auto"
+    n_centers: int = 500
+    max_samples: int | str | None = "auto"
+    pos_label: Any = None
+    keep: Sequence[str] | None = None
+    accept: Sequence[str] | None = None
+    solver: str = "auto"
+    constraints: Constraints | None = None
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool | Progress = False
 
     @all_or_nothing
     def fit(

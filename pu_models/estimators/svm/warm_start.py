@@ -1,5 +1,6 @@
 """The linear classifier that shrinks toward known weights."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from ..workers import Progress
 from .known_weights import KnownWeights
 
 
+@dataclass(eq=False, repr=False)
 class WarmStartSVC(OneAgainstRest):
     """A linear support vector classifier that shrinks toward the weights of a related task, not toward zero.
 
@@ -47,26 +49,15 @@ class WarmStartSVC(OneAgainstRest):
     array([[2., 1.]])
     """
 
-    def __init__(
-        self,
-        w0: Any = None,
-        *,
-        lam: float = 1.0,
-        loss: str = "squared_hinge",
-        scale: Any = 1.0,
-        solver: str = "auto",
-        constraints: Constraints | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | Progress = False,
-    ) -> None:
-        self.w0 = w0
-        self.lam = lam
-        self.loss = loss
-        self.scale = scale
-        self.solver = solver
-        self.constraints = constraints
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    w0: Any = None
+    _: KW_ONLY
+    lam: float = 1.0
+    loss: str = "squared_hinge"
+    scale: Any = 1.0
+    solver: str = "auto"
+    constraints: Constraints | None = None
+    n_jobs: int | None = None
+    verbose: bool | Progress = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Fit to rows `X` with classes `y`. A whole `sample_weight` equals repeating the row."""

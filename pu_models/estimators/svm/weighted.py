@@ -1,6 +1,7 @@
 """The weighted hinge and ramp classifier."""
 
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from ..workers import Progress
 WEIGHTED_MODELS = {"hinge": pm.weighted_hinge, "ramp": pm.weighted_ramp}
 
 
+@dataclass(eq=False, repr=False)
 class WeightedSVC(OneAgainstRest):
     """A support vector classifier with a weight for each row, and the hinge or the ramp loss.
 
@@ -52,30 +54,17 @@ class WeightedSVC(OneAgainstRest):
     ['low', 'high']
     """
 
-    def __init__(
-        self,
-        loss: str = "hinge",
-        *,
-        lam: float | str = "auto",
-        kernel: str = "rbf",
-        gamma: float | str = "auto",
-        n_centers: int = 500,
-        class_weight: dict[Any, float] | str | None = None,
-        solver: str = "auto",
-        constraints: Constraints | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | Progress = False,
-    ) -> None:
-        self.loss = loss
-        self.lam = lam
-        self.kernel = kernel
-        self.gamma = gamma
-        self.n_centers = n_centers
-        self.class_weight = class_weight
-        self.solver = solver
-        self.constraints = constraints
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    loss: str = "hinge"
+    _: KW_ONLY
+    lam: float | str = "auto"
+    kernel: str = "rbf"
+    gamma: float | str = "auto"
+    n_centers: int = 500
+    class_weight: dict[Any, float] | str | None = None
+    solver: str = "auto"
+    constraints: Constraints | None = None
+    n_jobs: int | None = None
+    verbose: bool | Progress = False
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
