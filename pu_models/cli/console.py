@@ -10,7 +10,8 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
-from pu_models.tables.messages import Notes, listed
+from pu_models.tables.messages import Notes, counted, listed
+from pu_models.tables.table import Table
 
 from .streams import tell
 
@@ -84,6 +85,12 @@ class Console:
         for line in lines:
             tell(line)
 
+    def introduce(self, table: Table, answer: str, summaries: Mapping[str, str]) -> None:
+        """Print the table's size, a line on its label or target, and what was done with the other columns."""
+        size = f"{table.name}: {counted(table.rows, 'row')}, {counted(len(table.columns), 'column')}"
+        self.say(size, f"  {answer}", *_column_lines(summaries))
+        self.flush()
+
     def flush(self) -> None:
         """Print the remarks and warnings that have gathered."""
         pending = [warning for warning in dict.fromkeys(self.notes.warnings) if warning not in self.warned]
@@ -119,7 +126,7 @@ def by_treatment(summaries: Mapping[str, str]) -> dict[str, list[str]]:
     return groups
 
 
-def column_lines(summaries: Mapping[str, str]) -> list[str]:
+def _column_lines(summaries: Mapping[str, str]) -> list[str]:
     """What was done with each column, in a line for each treatment."""
     groups = by_treatment(summaries)
     largest = max(groups, key=lambda summary: len(groups[summary]))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -49,17 +48,16 @@ def register(commands: Any) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
     solvers = arguments.solvers or [name for name in plugins() if why_unavailable(name) is None]
     rows, certified = [], True
     compare(models.quadratic_program([[1]], [1]), solvers)  # so that no row's time includes loading a library
-    for case in (*_pu_cases(), *_classifier_cases(), *_psvm_cases()):
-        if sys.stderr.isatty():
-            print(f"\r\x1b[KSolving {case.name}", end="", file=sys.stderr, flush=True)
+    cases = [*_pu_cases(), *_classifier_cases(), *_psvm_cases()]
+    for case in tqdm(cases, "Solving", leave=False, disable=None):
         for result in compare(case.model, solvers, time_limit=60).values():
             rows.append(_row(case, result))
             certified &= result.certificate.ok
-    if sys.stderr.isatty():
-        print("\r\x1b[K", end="", file=sys.stderr, flush=True)
     header = ("model", "solver", "status", "objective", "bound", "gap", "time", "quality")
     print(format_table(header, rows, right=("objective", "bound", "gap", "time")), _LEGEND, sep="\n")
     return 0 if certified else 1

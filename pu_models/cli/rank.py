@@ -13,14 +13,14 @@ from pu_models.backend.registry import why_unavailable
 from pu_models.estimators import PriorWarning, PUClassifier, save
 from pu_models.tables.atomic import atomic_write
 from pu_models.tables.columns.preparation import Prepared
-from pu_models.tables.messages import InputError, counted, quoted
+from pu_models.tables.messages import InputError, quoted
 from pu_models.tables.outputs import check_outputs, check_replaced
 from pu_models.tables.passes.ordering import Ranking
 from pu_models.tables.passes.reviews import review_sheet
 from pu_models.tables.passes.workers import workers_for
 from pu_models.tables.writing import write_result
 
-from .console import Console, column_lines, in_flags
+from .console import Console, in_flags
 from .findings import Findings
 from .scoring import Scorer, scores_of
 from .source import Source
@@ -40,19 +40,17 @@ def run(arguments: Namespace) -> None:
         check_replaced(outputs, "rank", source.table, arguments.overwrite)
         with workers_for(source.table, arguments.scheduler, console.notes) as workers:
             training = prepare(source, arguments, workers)
-            _introduce(source, training, console)
+            labels = training.labels
+            console.introduce(
+                source.table, f"label {quoted(labels.column)}: {labels.summary}", training.summaries
+            )
             findings = _fit(training, arguments, console)
 
             sampled = np.flatnonzero(training.listed)[:: training.listed.sum() // _SORTING_ROWS + 1]
             scores = scores_of(findings.ranker, training.features[sampled])
             ranking = Ranking(Path(scratch), findings.listed, scores, training.rows[sampled])
             scorer = Scorer(
-                findings.ranker,
-                training.preparation,
-                source.id,
-                source.shown,
-                arguments.reasons,
-                training.labels,
+                findings.ranker, training.preparation, source.id, source.shown, arguments.reasons, labels
             )
             ranking.fill(scorer.blocks(source.table, workers))
             console.flush()
@@ -67,14 +65,13 @@ def run(arguments: Namespace) -> None:
                 if arguments.report:
                     from .report.page import write_report
 
-                    write_report(
-                        paths["--report"], source, training, findings, ranking, workers, console.warned
-                    )
+                    write_report(paths["--report"], source, findings, ranking, workers, console.warned)
                 if arguments.review_sheet:
                     drawn, chances = findings.model.review_sample(arguments.review_size)
                     chances = chances / training.weights[drawn]  # They are from a sample of the table.
-                    rows, labels = training.rows[drawn], training.labels
-                    sheet = review_sheet(source.table, source.id, labels, rows, chances, workers)
+                    sheet = review_sheet(
+                        source.table, source.id, labels, training.rows[drawn], chances, workers
+                    )
                     write_result([sheet], paths["--review-sheet"], arguments.verbatim, console.notes)
                 blocks = scorer.for_output(ranking, arguments.top)
                 if arguments.output:
@@ -94,16 +91,6 @@ def _check_solver(solver: str) -> None:
             pm.solve(pm.pu_logistic([[1.0]], [[0.0]], prior=0.5, lam=1), solver, strict=False)
         except pm.BackendError as error:
             raise InputError(in_flags(str(error))) from error
-
-
-def _introduce(source: Source, training: Training, console: Console) -> None:
-    table, labels = source.table, training.labels
-    console.say(
-        f"{table.name}: {counted(table.rows, 'row')}, {counted(len(table.columns), 'column')}",
-        f"  label {quoted(labels.column)}: {labels.summary}",
-        *column_lines(training.summaries),
-    )
-    console.flush()
 
 
 def _fit(training: Training, arguments: Namespace, console: Console) -> Findings:

@@ -13,7 +13,6 @@ from pu_models.tables.columns.doubts import Doubts
 from pu_models.tables.columns.leaks import Marks
 from pu_models.tables.columns.learning import learn, without_leaks
 from pu_models.tables.columns.numbers import NUMBER
-from pu_models.tables.columns.preparation import Preparation
 from pu_models.tables.columns.target import read_target
 from pu_models.tables.messages import InputError, counted, quoted
 from pu_models.tables.outputs import check_outputs, check_replaced
@@ -21,7 +20,7 @@ from pu_models.tables.passes.sampling import Sample, draw, rows_that_fit
 from pu_models.tables.passes.workers import Workers
 from pu_models.tables.writing import write_result
 
-from .console import Console, column_lines
+from .console import Console
 from .findings import certificate_text
 from .source import Source, single_column
 
@@ -74,8 +73,10 @@ def prepare(source: Source, arguments: Namespace, console: Console) -> tuple[lis
     preparation = learn(sample.cells.select(columns), table.rows, None, source.clues, notes)
     if len(kept := rows_that_fit(len(preparation.features), sample.rows % 2)) < len(sample.rows):
         sample = Sample(sample.cells.take(kept), sample.rows[kept])
-    others = _decided_number_columns(preparation)
-    target = read_target(sample.cells, name, sample.rows, arguments.positive, others, source.clues, notes)
+    others = [each for each, style in preparation.styles.items() if style.convention in NUMBER.conventions]
+    target = read_target(
+        sample.cells, name, sample.rows, arguments.positive, others[:100], source.clues, notes
+    )
     if target.marked is not None:
         marks = Marks(target.marked[target.known], None, table.rows, complete=True)
         preparation = without_leaks(
@@ -95,16 +96,6 @@ def prepare(source: Source, arguments: Namespace, console: Console) -> tuple[lis
         notes.warnings.append(
             f"Left out {counted(int((~target.known).sum()), 'row')} with no {quoted(name)}."
         )
-    console.say(
-        f"{table.name}: {counted(table.rows, 'row')}, {counted(len(table.columns), 'column')}",
-        f"  target {quoted(name)}: {target.summary}",
-        *column_lines({**preparation.summaries, **dict.fromkeys(source.dropped, "set aside by --drop")}),
-    )
-    console.flush()
+    summaries = {**preparation.summaries, **dict.fromkeys(source.dropped, "set aside by --drop")}
+    console.introduce(table, f"target {quoted(name)}: {target.summary}", summaries)
     return preparation.features, features, target.values[target.known]
-
-
-def _decided_number_columns(preparation: Preparation) -> list[str]:
-    return [name for name, style in preparation.styles.items() if style.convention in NUMBER.conventions][
-        :100
-    ]

@@ -7,7 +7,6 @@ from typing import Any
 
 import jinja2
 
-from pu_models.tables.atomic import atomic_write
 from pu_models.tables.columns import reasons
 from pu_models.tables.columns.cells import column
 from pu_models.tables.columns.doubts import Doubts, without_example
@@ -19,7 +18,6 @@ from pu_models.tables.passes.workers import Workers
 from ..console import by_treatment
 from ..findings import BIASED, Findings, certificate_text, percent
 from ..source import Source
-from ..training import Training
 from . import charts
 from .measures import Gains, influences
 
@@ -29,14 +27,13 @@ _TOP_ROWS, _TOP_COLUMNS, _SHOWN_COLUMNS, _REASONS = 20, 10, 4, 3
 def write_report(
     path: Path,
     source: Source,
-    training: Training,
     findings: Findings,
     ranking: Ranking,
     workers: Workers,
     warnings: Sequence[str],
 ) -> None:
     """Write the page for one run of ``rank``."""
-    model = findings.model
+    model, training = findings.model, findings.training
     scores, marked = model.oof_scores_, training.marked
     total = findings.listed
     gains = Gains.of(ranking, total) if model.level_ else Gains.of_marks(findings.recovered, total)
@@ -65,8 +62,7 @@ def write_report(
         width=charts.WIDTH,
         height=charts.HEIGHT,
     )
-    with atomic_write(path) as temporary:
-        temporary.write_text(page, encoding="utf-8", errors="replace")
+    path.write_text(page, encoding="utf-8", errors="replace")
 
 
 def _top_rows(
