@@ -14,17 +14,24 @@ from ...problem import ModelError
 from ..faults import load_failure
 from ..report import Check, Report
 from . import hinge, psvm, pu, warm_start
-from .claim import Claim, Property, Run
-from .false_statements import FALSE_STATEMENTS
-from .rate import rate
+from .claim import Property, Run
+from .false_statements import FALSE_STATEMENTS, FalseStatement
+from .rate import Rate
 
 EXAMPLES = 100
 _FAMILIES = ("PU", "HR", "PS", "WS", "NOT")
 
+# Each has an `id`, and a `check` in which a fault of the backend or a formulation is a failure, not an error.
+Claim = Property | FalseStatement | Rate
+
 
 def _catalogue() -> dict[str, Claim]:
     members = (member for module in (pu, hinge, psvm, warm_start) for member in vars(module).values())
-    claims: list[Claim] = [rate, *FALSE_STATEMENTS, *(each for each in members if isinstance(each, Property))]
+    claims: list[Claim] = [
+        Rate(),
+        *FALSE_STATEMENTS,
+        *(each for each in members if isinstance(each, Property)),
+    ]
     claims.sort(key=lambda claim: (_FAMILIES.index(claim.id.split("-")[0]), int(claim.id.split("-")[1])))
     return {claim.id: claim for claim in claims}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
 from hypothesis import strategies as st
 
@@ -37,17 +37,6 @@ class Run:
         """Call ``test`` on dicts of ``inputs``. Each claim has its own seed, and so meets its own data."""
         seed, strategy = zlib.crc32(f"{id} {self.seed}".encode()), st.fixed_dictionaries(inputs)
         return search(id, title, strategy, test, examples=self.examples, seed=seed, shrink=self.shrink)
-
-
-class Claim(Protocol):
-    """A statement of specs/ that can be put to the test."""
-
-    @property
-    def id(self) -> str:
-        """Its id in specs/."""
-
-    def check(self, run: Run) -> Check:
-        """Test it. A fault of the backend or of a formulation is a failed check, not an exception."""
 
 
 @dataclass(frozen=True)

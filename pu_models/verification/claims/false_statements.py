@@ -35,10 +35,6 @@ class Sides:
     remark: str = ""
 
 
-class _Refuted(AssertionError):
-    """Ends the search at a counterexample."""
-
-
 @dataclass(frozen=True)
 class FalseStatement:
     """A statement, a counterexample with the two sides that it must give, and where to look for another."""
@@ -76,7 +72,7 @@ class FalseStatement:
         def attempt(inputs: dict[str, Any]) -> None:
             found = self.sides(run.solver, **inputs)
             if abs(found.left - found.right) > 10 * found.within:
-                raise _Refuted(refutation)
+                raise AssertionError(refutation)  # which ends the search
 
         check = replace(run, examples=SEARCH_LIMIT, shrink=False).search(
             self.id, self.title, self.inputs, attempt
@@ -86,16 +82,11 @@ class FalseStatement:
         return replace(check, outcome="passed", input=None) if check.message == refutation else check
 
 
-def _plus_slack(solver: str, data: PSVMData) -> Sides:
+def _plus_for_minus(solver: str, data: PSVMData) -> Sides:
     found = solve_primal(data, solver)
-    remark = f"; with minus, right {found.fit - found.slack_term:.4g}"
-    return Sides(found.complexity, found.fit + found.slack_term, found.allowance, remark)
-
-
-def _plus_selection(solver: str, data: PSVMData) -> Sides:
-    found = solve_primal(data, solver)
-    remark = f"; with minus, right {found.fit - found.selection_term:.4g}"
-    return Sides(found.complexity, found.fit + found.selection_term, found.allowance, remark)
+    term = found.slack_term + found.selection_term  # The data has C or ε, so one of them is zero.
+    remark = f"; with minus, right {found.fit - term:.4g}"
+    return Sides(found.complexity, found.fit + term, found.allowance, remark)
 
 
 def _signs_follow_correlations(solver: str, data: PSVMData) -> Sides:
@@ -151,7 +142,7 @@ FALSE_STATEMENTS = (
     FalseStatement(
         "NOT-1",
         "false: ‖Xw‖² = α⊤K⊤y + |α|⊤ξ",
-        _plus_slack,
+        _plus_for_minus,
         {"data": replace(_TWO_ROWS, C=0.5)},
         (1 / 2, 3 / 2),
         {"data": psvm.DATA.filter(lambda data: data.epsilon is None)},
@@ -159,7 +150,7 @@ FALSE_STATEMENTS = (
     FalseStatement(
         "NOT-2",
         "false: ‖Xw‖² = α⊤K⊤y + ε‖α‖₁",
-        _plus_selection,
+        _plus_for_minus,
         {"data": replace(_TWO_ROWS, epsilon=1.0)},
         (1 / 2, 3 / 2),
         {"data": psvm.DATA.filter(lambda data: data.C is None)},

@@ -89,6 +89,3 @@ class Rate:
         return Check(
             self.id, self.title, outcome, "\n".join(lines), design, fits, time.perf_counter() - start
         )
-
-
-rate = Rate()

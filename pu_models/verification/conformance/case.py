@@ -54,9 +54,9 @@ class Case:
     lb: Floats
     ub: Floats
     loss: str | None = None
-    B: Floats | None = None
-    offset: Floats | None = None
-    weights: Floats | None = None
+    B: Any = None
+    offset: Any = None
+    weights: Any = None
     exp_cap: float | None = None
     cone: Cone | None = None
     cone_width: int | None = None
@@ -74,11 +74,12 @@ class Case:
         """What a backend is given. It shares no array with the case."""
         size, terms, rows = len(self.q), [], []
         if self.loss is not None:
-            matrix, offset, weights = self._term()
             # Two terms, so that a backend must add them up, and meets dense and sparse data.
-            dense = Matrix((2, size), (DataBlock(DenseData(matrix[:2].copy()), np.arange(size)),))
-            for data, part in ((dense, slice(0, 2)), (Matrix.from_sparse(matrix[2:]), slice(2, None))):
-                terms.append(Term(LOSSES[self.loss], data, offset[part].copy(), weights[part].copy()))
+            dense = Matrix((2, size), (DataBlock(DenseData(self.B[:2].copy()), np.arange(size)),))
+            for data, part in ((dense, slice(0, 2)), (Matrix.from_sparse(self.B[2:]), slice(2, None))):
+                terms.append(
+                    Term(LOSSES[self.loss], data, self.offset[part].copy(), self.weights[part].copy())
+                )
         for name, part in (("first", slice(0, 1)), ("rest", slice(1, None))):
             if len(self.A[part]):
                 sides = (self.lower[part].copy(), self.upper[part].copy())
@@ -99,15 +100,14 @@ class Case:
         value = float(x @ self.P @ x / 2 + self.q @ x)
         if self.loss is None:
             return value
-        matrix, offset, weights = self._term()
-        return value + float(weights @ LOSSES[self.loss].value(matrix @ x + offset))
+        return value + float(self.weights @ LOSSES[self.loss].value(self.B @ x + self.offset))
 
     def gradient(self, x: Floats) -> Floats:
         """The objective's gradient, from the arrays alone."""
         if self.loss is None:
             return self.P @ x + self.q
-        matrix, offset, weights = self._term()
-        return self.P @ x + self.q + matrix.T @ (weights * LOSSES[self.loss].derivative(matrix @ x + offset))
+        slopes: Floats = self.B.T @ (self.weights * LOSSES[self.loss].derivative(self.B @ x + self.offset))
+        return self.P @ x + self.q + slopes
 
     def linearised(self, x: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """The Jacobian, bodies, lower sides and upper sides of all rows at ``x``."""
@@ -115,12 +115,6 @@ class Case:
             return self.A, self.A @ x, self.lower, self.upper
         jacobian, bodies = np.vstack([self.A, np.exp(x)]), np.append(self.A @ x, np.exp(x).sum())
         return jacobian, bodies, np.append(self.lower, -np.inf), np.append(self.upper, self.exp_cap)
-
-    def _term(self) -> tuple[Floats, Floats, Floats]:
-        assert self.B is not None
-        assert self.offset is not None
-        assert self.weights is not None
-        return self.B, self.offset, self.weights
 
     def __repr__(self) -> str:
         given = [(field.name, getattr(self, field.name)) for field in fields(self)]

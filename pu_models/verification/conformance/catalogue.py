@@ -13,6 +13,7 @@ from ...backend import Backend
 from ...problem.cones import Cone, ExponentialCone, PowerCone, SecondOrderCone, SemidefiniteCone
 from . import planting, trials
 from .case import Case
+from .judging import is_certified
 from .planting import ALL_KINDS, plant
 
 _SIZES = (1, 1, 1, 1, 2, 2, 3, 5, 8, 13, 30)  # rising, so that the first failure is the smallest
@@ -50,9 +51,9 @@ def _mixed(rank: float = 1) -> list[Recipe]:
     return [partial(plant, rows=rows, bounds=ALL_KINDS, rank=rank) for rows in ((), ALL_KINDS)]
 
 
-def _then(recipes: list[Recipe], change: Callable[[Generator, Case], Case]) -> list[Recipe]:
+def _then(recipes: list[Recipe], change: Callable[..., Case], **settings: object) -> list[Recipe]:
     def changed(recipe: Recipe, random: Generator, size: int) -> Case:
-        return change(random, recipe(random, size))
+        return change(random, recipe(random, size), **settings)
 
     return [partial(changed, recipe) for recipe in recipes]
 
@@ -74,11 +75,7 @@ def _extreme_units(random: Generator, case: Case) -> Case:
 
 
 def _cones(cone: Cone, *inside: float) -> list[Recipe]:
-    return _then(_bounds("free"), partial(planting.with_cones, cone=cone, inside=inside))
-
-
-def _unbounded(random: Generator, case: Case) -> Case:
-    return planting.unbounded(case, random.choice([-1, 1]))
+    return _then(_bounds("free"), planting.with_cones, cone=cone, inside=inside)
 
 
 _RANGES = ("at range's lower", "at range's upper", "within range")
@@ -98,57 +95,43 @@ ENTRIES = (
     Entry("rows-equal", "equations, with multipliers of both signs", _rows(*_EQUAL)),
     Entry("rows-range", "ranges, active at either side", _rows(*_RANGES)),
     Entry("rows-free", "rows with neither side", _rows("free", "at lower", "equal, pushed down")),
-    Entry("rows-empty", "rows of zeros", _then(_rows(*ALL_KINDS), lambda _, c: planting.with_empty_rows(c))),
-    Entry(
-        "rows-repeated",
-        "dependent rows",
-        _then(_rows(*ALL_KINDS), lambda _, c: planting.with_repeated_rows(c)),
-    ),
+    Entry("rows-empty", "rows of zeros", _then(_rows(*ALL_KINDS), planting.with_empty_rows)),
+    Entry("rows-repeated", "dependent rows", _then(_rows(*ALL_KINDS), planting.with_repeated_rows)),
     Entry(
         "rows-many",
         "far more rows than variables",
         _then(_rows(*ALL_KINDS), planting.with_many_rows),
         sizes=(1, 3, 8, 13),
     ),
-    Entry(
-        "zero-sides", "sides and bounds of exactly 0", _then(_mixed(), lambda _, c: planting.at_the_origin(c))
-    ),
+    Entry("zero-sides", "sides and bounds of exactly 0", _then(_mixed(), planting.at_the_origin)),
     Entry("mixed", "all kinds of row and bound together", _mixed()),
     Entry("linear", "no Hessian", _mixed(rank=0)),
     Entry("singular", "a singular Hessian", _mixed(rank=0.5)),
     Entry("scaled-variables", "variables of sizes from 1e-3 to 1e3", _then(_mixed(), _uneven_units)),
     Entry("scaled-objective", "objectives of sizes 1e-3 and 1e3", _then(_mixed(), _uneven_cost)),
-    Entry(
-        "shifted", "a solution 1e6 away is certified", _then(_mixed(), _far_away), trials.is_certified, _SOME
-    ),
+    Entry("shifted", "a solution 1e6 away is certified", _then(_mixed(), _far_away), is_certified, _SOME),
     Entry(
         "rescaled",
         "so is one in units from 1e-6 to 1e6",
         _then(_mixed(), _extreme_units),
-        trials.is_certified,
+        is_certified,
         _SOME,
     ),
     Entry(
         "padded",
         "so is one beside a cost of 1e9",
-        _then(_mixed(), lambda _, c: planting.padded(c, 1e9)),
-        trials.is_certified,
+        _then(_mixed(), planting.padded, cost=1e9),
+        is_certified,
         _SOME,
     ),
     Entry(
         "quadratic-loss",
         "a sum of squares over a matrix",
-        _then(_mixed(0.5), partial(planting.with_loss, loss="square")),
+        _then(_mixed(0.5), planting.with_loss, loss="square"),
     ),
-    Entry("smooth-loss", "a smooth loss", _then(_mixed(), partial(planting.with_loss, loss="softplus"))),
-    Entry(
-        "piecewise-loss",
-        "a piecewise-linear loss",
-        _then(_mixed(), partial(planting.with_loss, loss="kinked")),
-    ),
-    Entry(
-        "nonlinear", "a nonlinear row", _then(_bounds("free"), lambda _, c: planting.with_exponential_row(c))
-    ),
+    Entry("smooth-loss", "a smooth loss", _then(_mixed(), planting.with_loss, loss="softplus")),
+    Entry("piecewise-loss", "a piecewise-linear loss", _then(_mixed(), planting.with_loss, loss="kinked")),
+    Entry("nonlinear", "a nonlinear row", _then(_bounds("free"), planting.with_exponential_row)),
     Entry(
         "second-order-cone",
         "second-order cones and their multipliers",
@@ -191,7 +174,7 @@ ENTRIES = (
     Entry(
         "unbounded",
         "unbounded problems end with a ray",
-        _then(_mixed(0) + _mixed(), _unbounded),
+        _then(_mixed(0) + _mixed(), planting.unbounded),
         trials.has_no_optimum,
         _SOME,
     ),

@@ -74,7 +74,7 @@ def judge(case: Case, answer: Answer, may_lack_multipliers: bool = False) -> Non
         _require_certificate(case, answer)
 
 
-def judge_outcome(case: Case, backend: type[Backend]) -> None:
+def is_certified(backend: type[Backend], case: Case) -> None:
     """Behind the reductions, the backend ends with the planted answer and a certificate, or with a proof."""
     problem, clock = case.problem(), Clock(Options())
     outcome = solver_for(backend, clock, auxiliary(clock))(problem, clock.options)

@@ -85,12 +85,12 @@ def with_rows(
     )
 
 
-def with_empty_rows(case: Case) -> Case:
+def with_empty_rows(random: Generator, case: Case) -> Case:
     """The case with rows of zeros, of each kind that zero meets."""
     return with_rows(case, np.zeros((4, len(case.q))), [-1, 0, -np.inf, -1], [np.inf, 0, 1, 1])
 
 
-def with_repeated_rows(case: Case) -> Case:
+def with_repeated_rows(random: Generator, case: Case) -> Case:
     """The case with each of its rows twice, so that the active ones are dependent."""
     return with_rows(case, 2 * case.A, 2 * case.lower, 2 * case.upper)
 
@@ -102,7 +102,7 @@ def with_many_rows(random: Generator, case: Case) -> Case:
     return with_rows(case, matrix, lower, upper)
 
 
-def at_the_origin(case: Case) -> Case:
+def at_the_origin(random: Generator, case: Case) -> Case:
     """The same QP with its solution moved to 0, so that each active side and bound is exactly 0."""
     return shifted(case, -case.x)
 
@@ -135,7 +135,7 @@ def with_loss(random: Generator, case: Case, loss: str) -> Case:
     )
 
 
-def with_exponential_row(case: Case) -> Case:
+def with_exponential_row(random: Generator, case: Case) -> Case:
     """The case with the active row ``Σ exp(xⱼ) ≤ cap``, whose multiplier is −1."""
     normal = np.exp(case.x)
     return replace(
@@ -223,7 +223,7 @@ def shifted(case: Case, origin: Floats) -> Case:
     )
 
 
-def padded(case: Case, cost: float) -> Case:
+def padded(random: Generator, case: Case, cost: float) -> Case:
     """The QP with a first variable of its own, which rests on its bound of 1 at a large ``cost``."""
     return replace(
         case,
@@ -249,8 +249,9 @@ def infeasible(random: Generator, size: int, cause: str) -> Case:
     return replace(case, status="infeasible")
 
 
-def unbounded(case: Case, sign: int) -> Case:
-    """The case with a first variable that, in the direction ``sign``, gains for ever and loosens rows."""
+def unbounded(random: Generator, case: Case) -> Case:
+    """The case with a first variable that, going up or else down, gains for ever and loosens rows."""
+    sign = random.choice([-1, 1])
     loosening = np.isinf(case.upper).astype(float) - np.isinf(case.lower)
     return replace(
         case,

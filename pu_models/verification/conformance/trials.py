@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 import ctypes
-import io
 import logging
 import os
 import signal
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import contextmanager, suppress
 from numbers import Real
 from pathlib import Path
-from typing import IO
 
 import numpy as np
+from pyomo.common.tee import capture_output
 
 from ...backend import Answer, Backend, Options, Start, Status
 from ...backend.interface import FEATURES
 from ...backend.threads import blas
 from ...problem import BackendError, Floats, Problem
 from .case import Case
-from .judging import judge, judge_form, judge_outcome, require
+from .judging import is_certified, judge, judge_form, require
 from .planting import in_units
 
 _GRACE = 10.0  # seconds; far more than any solver needs for an iteration on these problems
@@ -35,15 +33,10 @@ def solves(backend: type[Backend], case: Case, options: Options | None = None) -
     judge(case, _ask(backend, case, options or Options()), backend.recover_multipliers)
 
 
-def is_certified(backend: type[Backend], case: Case) -> None:
-    """With the reductions' help, as in `solve`: these cases are beyond the tolerances of a solver alone."""
-    judge_outcome(case, backend)
-
-
 def has_no_optimum(backend: type[Backend], case: Case) -> None:
     """The backend alone claims nothing false, and with the reductions the right status is proved."""
     solves(backend, case)
-    judge_outcome(case, backend)
+    is_certified(backend, case)
 
 
 def takes_any_start(backend: type[Backend], case: Case) -> None:
@@ -105,12 +98,11 @@ def _settings() -> dict[str, object]:
 
 def is_silent(backend: type[Backend], case: Case) -> None:
     """Neither Python nor native code writes to standard output or error."""
-    text = io.StringIO()
-    with tempfile.TemporaryFile() as file:
-        with _descriptors_to(file), redirect_stdout(text), redirect_stderr(text):
-            _ask(backend, case, Options())
-        file.seek(0)
-        printed = text.getvalue() + file.read().decode(errors="replace")
+    _flush()
+    with capture_output(capture_fd=True) as text:
+        _ask(backend, case, Options())
+        _flush()
+    printed = text.getvalue()
     require(not printed, f"Without verbose, solve printed {printed[:200]!r}.")
 
 
@@ -145,19 +137,6 @@ def _arrays(problem: Problem) -> list[Floats]:
     matrices = [problem.quadratic.toarray(), *(matrix.to_dense() for matrix in parts)]
     vectors = [vector for term in problem.terms for vector in (term.offset, term.weights)]
     return [problem.linear, problem.lb, problem.ub, problem.lower, problem.upper, *matrices, *vectors]
-
-
-@contextmanager
-def _descriptors_to(file: IO[bytes]) -> Iterator[None]:
-    _flush()
-    with ExitStack() as restore:
-        for descriptor in (1, 2):
-            original = os.dup(descriptor)
-            restore.callback(os.close, original)
-            restore.callback(os.dup2, original, descriptor)
-            os.dup2(file.fileno(), descriptor)
-        restore.callback(_flush)
-        yield
 
 
 def _flush() -> None:
