@@ -16,6 +16,7 @@ _ALWAYS_FITS = 3000  # equations
 _HEAVY = 1000  # entries in each row of the factor
 _HOPELESS = 0.04  # share of all entries; random patterns fill in this much, and large meshes do not
 _SLOW = 2.5e5  # entries over the fourth root of the size; it fits a second for meshes and for dense cores
+_GAIN = 4  # times fewer entries: the most that minimum degree is expected to gain on the quick orders
 _ENTRY_BYTES = 40.0  # a value and an index in both triangles, in arrays that SuperLU grows by copying
 
 
@@ -49,18 +50,20 @@ def fill_reducing_order(matrix: Sparse, patient: bool) -> Indices:
     if size <= _ALWAYS_FITS or _band(matrix) * size <= _ALWAYS_FITS**2:
         return _order(matrix, "MMD_AT_PLUS_A")
     # With heavy fill, minimum degree can run for hours and gain little; so quick orders are judged first.
+    slow = _SLOW * size**0.25
+    heavy = _HEAVY * size if patient else min(_HEAVY * size, _GAIN * slow)
     entries = _entries(matrix, np.argsort(np.diff(matrix.indptr), kind="stable"))
-    if entries > _HEAVY * size:
+    if entries > heavy:
         entries = min(entries, _entries(matrix, _order(matrix, "banded")))
-    if _HEAVY * size < entries < _HOPELESS * size**2:
+    if heavy < entries < max(_HOPELESS * size**2, _HEAVY * size):
         entries = min(entries, _entries(matrix, _order(matrix, "COLAMD")))
-    if entries > _HEAVY * size:
+    if entries > heavy:
         if not patient:
             raise TooSlow(entries)
         require_memory(_ENTRY_BYTES * entries, f"A sparse factor of about {entries:,} entries")
     order = _order(matrix, "MMD_AT_PLUS_A")
     entries = _entries(matrix, order)
-    if entries > _SLOW * size**0.25 and not patient:
+    if entries > slow and not patient:
         raise TooSlow(entries)
     require_memory(_ENTRY_BYTES * entries, f"A sparse factor of {entries:,} entries")
     return order
