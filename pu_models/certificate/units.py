@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -52,11 +51,29 @@ class Units:
         problem, fixed = self._problem, self._problem.lb == self._problem.ub
         varying = objective - problem.constant - float(problem.linear[fixed] @ self._x[fixed])
         size = min(abs(objective), abs(varying))
-        return size if size >= 1 else max(size, self._floor)
+        if size >= 1 or size >= (floor := self._floor(self.lengths)):
+            return size
+        if problem.rows and problem.linear.any():
+            implied = np.where(problem.linear != 0, np.maximum(self._implied(), self.magnitudes), np.inf)
+            floor = min(floor, self._floor(np.minimum(self.lengths, implied)))
+        return max(size, floor)
 
-    @cached_property
-    def _floor(self) -> float:
-        problem, steps = self._problem, self.lengths * (self._problem.lb < self._problem.ub)
+    @np.errstate(all="ignore")
+    def _implied(self) -> Floats:
+        """What the rest of its rows asks of each variable, as of one that bounds a cost in tiny units."""
+        sizes, (asked, squares) = self.sizes.copy(), np.zeros((2, len(self.sizes)))
+        for node in self._problem.nodes:
+            sizes[node.columns] = self.magnitudes[node.columns] + _amount(node, sizes) / len(node.columns)
+        for group in self._problem.rows:
+            if group.function is None and group.matrix.in_memory:
+                terms = group.matrix.abs_matvec(sizes) + finite_size(group.lower, group.upper)
+                asked += group.matrix.abs_rmatvec(terms)
+                squares += _column_sizes(group.matrix)[1]
+        implied = asked / squares - sizes
+        return np.where(implied > 100 * EPSILON * sizes, implied, np.inf)
+
+    def _floor(self, lengths: Floats) -> float:
+        problem, steps = self._problem, lengths * (self._problem.lb < self._problem.ub)
         amount = float((np.abs(problem.linear) + problem.ridge * steps) @ steps)
         for term in problem.terms:
             amount += 0.0 if amount >= 100 else _amount(term, steps)

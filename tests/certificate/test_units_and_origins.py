@@ -182,3 +182,15 @@ def test_a_penalty_that_no_feasible_point_pays_is_zero(solver, limit):
     m.objective = pm.Objective(expr=pm.pos(x - limit).sum())
     result = pm.solve(m, solver)
     assert (result.status, result.objective) == ("optimal", 0)
+
+
+@pytest.mark.parametrize(("factor", "unit"), [(1e-10, 1.0), (1.0, 1e-10)])
+def test_a_variable_that_bounds_a_tiny_cost_has_its_size(factor, unit):
+    rng = np.random.default_rng(1)
+    X, y = rng.normal(size=(30, 4)), rng.normal(size=30)
+    m = pyo.ConcreteModel()
+    m.w, m.t = pm.variables(4), pyo.Var()
+    m.cost = pyo.Constraint(expr=factor * pm.norm(X @ pm.array(m.w) - unit * y) <= m.t)
+    m.objective = pyo.Objective(expr=m.t)
+    result, least = pm.solve(m), np.sqrt(np.linalg.lstsq(X, y)[1][0])
+    assert [1e10 * result.objective, 1e10 * result.objective_bound] == pytest.approx([least] * 2, rel=2e-6)
