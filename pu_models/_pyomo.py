@@ -389,16 +389,17 @@ def _patch_scipy() -> None:
                 _give_way(owner, f"__{name}__", f"__{reflected}__")
 
 
-_WHOLE = (np.integer, np.bool_)
+_NARROW = (np.integer, np.bool_, np.float16, np.float32, np.ndarray)
 
 
-def _widen_integers(owner: type, name: str) -> None:
-    """Pyomo negates and multiplies an operand in its own type, in which a NumPy integer wraps around."""
+def _widen_numbers(owner: type, name: str) -> None:
+    """Pyomo negates and multiplies an operand in its own type, in which it may wrap around or lose digits."""
     method = getattr(owner, name)
 
     @wraps(method)
     def wrapped(self: Any, other: Any) -> Any:
-        return method(self, int(other) if isinstance(other, _WHOLE) else other)
+        narrow = isinstance(other, _NARROW) and not other.ndim and other.dtype.kind in "biuf"
+        return method(self, 1 * other.item() if narrow else other)
 
     setattr(owner, name, wrapped)
 
@@ -427,7 +428,11 @@ def route_ufuncs(ours: Callable[..., Any], claims: Callable[..., bool]) -> None:
 
 _import_scipy()
 _patch_scipy()
-_OPERATORS = {NumericValue: "sub mul isub imul", NamedExpressionData: "isub imul", LazyExpression: "add iadd"}
+_OPERATORS = {
+    NumericValue: "sub mul truediv isub imul itruediv",
+    NamedExpressionData: "isub imul",
+    LazyExpression: "add iadd",
+}
 for _owner, _names in _OPERATORS.items():
     for _name in _names.split():
-        _widen_integers(_owner, f"__{_name}__")
+        _widen_numbers(_owner, f"__{_name}__")

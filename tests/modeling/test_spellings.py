@@ -47,6 +47,41 @@ CONVEX = {
         lambda w, m: abs(X @ w).sum() - abs(X[:9] @ w).sum(),
         lambda w, m: abs(X[9:] @ w).sum(),
     ),
+    "multiples that cancel": (
+        lambda w, m: pm.norm(3 * w) - pm.norm(w) + pm.norm(0.7 * (X @ w - Y), 1) - pm.norm(Y - X @ w, 1) / 2,
+        lambda w, m: 2 * pm.norm(w) + 0.2 * pm.norm(X @ w - Y, 1),
+    ),
+    "opposites that cancel": (
+        lambda w, m: (
+            2 * pm.huber(X @ w - Y).sum() - pm.huber(Y - X @ w).sum() + 2 * pm.pos(w[0]) - pm.pos(-w[0])
+        ),
+        lambda w, m: pm.huber(X @ w - Y).sum() + pm.pos(w[0]) + w[0],
+    ),
+    "groups that cancel": (
+        lambda w, m: 2 * pm.norm(w.reshape(2, 2), axis=1).sum() - pm.norm(w[:2]),
+        lambda w, m: pm.norm(w[:2]) + 2 * pm.norm(w[2:]),
+    ),
+    "weights that cancel": (
+        lambda w, m: 2 * pm.dotsort(w, [2, 1]) - pm.dotsort(w, [2, 1]),
+        lambda w, m: pm.dotsort(w, [2, 1]),
+    ),
+    "a Gram matrix": (
+        lambda w, m: 0.5 * w @ X.T @ X @ w + w @ X.T @ np.diag(SOFT**2) @ X @ w + w @ (X.T @ (X @ w)),
+        lambda w, m: pm.sum_squares(X @ w, 1.5 + SOFT**2),
+    ),
+    "a squared norm over a scalar": (
+        lambda w, m: pm.norm(w[1:] - 1) ** 2 / (2 * w[0]),
+        lambda w, m: pm.quad_over_lin(w[1:] - 1, w[0]) / 2,
+    ),
+    "a column of squares over a row": (
+        lambda w, m: (w[:2, None] ** 2 / (w[2:] + 1)).sum(),
+        lambda w, m: pm.quad_over_lin(w[:2], w[2] + 1) + pm.quad_over_lin(w[:2], w[3] + 1),
+    ),
+    "a power of a Var's absolute value": (lambda w, m: abs(m.w[0]) ** 1.5, lambda w, m: abs(w[0]) ** 1.5),
+    "other sums of exponentials": (
+        lambda w, m: np.log(np.cumsum(np.exp(w))).sum() + np.log(np.exp(w).sum() / 4),
+        lambda w, m: sum(pm.logsumexp(w[:k]) for k in (1, 2, 3, 4, 4)) - np.log(4),
+    ),
     "a Param in Huber's loss": (
         lambda w, m: pm.huber(X @ w - 1, m.p).sum(),
         lambda w, m: pm.huber(X @ w - 1, 0.5).sum(),
@@ -79,6 +114,30 @@ def test_two_spellings_have_one_optimum(name):
     first, second = (pm.solve(model(cost)) for cost in (CONVEX | LOCAL)[name])
     assert first.status == ("optimal" if name in CONVEX else "locally_optimal")
     assert first.objective == pytest.approx(second.objective, rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["soft labels", *(name for name in CONVEX if "cancel" in name)])
+def test_terms_cancel_in_a_constraint_too(name):
+    m = model(lambda w, m: 0)
+    m.t = pyo.Var()
+    m.objective.expr += m.t
+    m.cost = pyo.Constraint(expr=CONVEX[name][0](pm.array(m.w), m) <= m.t)
+    result = pm.solve(m)
+    assert result.status == "optimal"
+    assert result.objective == pytest.approx(pm.solve(model(CONVEX[name][1])).objective, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "cost",
+    [
+        lambda w, m: 2 * pm.norm(w) - pm.norm(w + 1e-9),
+        lambda w, m: pm.norm(w) - pm.norm(1.5 * w),
+        lambda w, m: 2 * w.max() - (-w).max(),
+        lambda w, m: pm.huber(3 * w).sum() - pm.huber(w).sum(),
+    ],
+)
+def test_terms_that_only_resemble_each_other_do_not_cancel(cost):
+    assert not compiled(model(cost)).convex
 
 
 @pytest.mark.parametrize("name", ["products", "square of a norm", "softplus", "logsumexp", "quotient"])

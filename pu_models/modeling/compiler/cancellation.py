@@ -1,70 +1,82 @@
-"""Net the rows of terms that have the same atom of the same argument, so that a convex sum is seen to be so.
+"""Find values of an atom that are multiples of each other, so that a convex sum of them is seen to be so.
 
-An atom with ``f(−z) = f(z) + κz``, as softplus has, also nets rows whose arguments are opposite.
+Equal arguments have equal values. So have opposite ones, but for a linear part, if ``f(−z) = f(z) + κz`` as
+for softplus. A norm also has ``f(αz) = αf(z)``.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from ...problem import Atom, ModelError, PerRow, Term
-from ...problem.atoms.checks import composite_slope
-from ..expressions.atoms import ABSOLUTE, POSITIVE, SOFTPLUS
+from ...problem import Atom, Floats, Indices, Matrix, PerRow, Sparse, Term, spread
+from ...problem.atoms.checks import is_homogeneous, reflection
+from ...problem.operators.data import scale_rows
 
-_KAPPAS = {id(SOFTPLUS): -1.0, id(POSITIVE): -1.0, id(ABSOLUTE): 0.0}
+_ROUNDING = 1e-15  # of a coefficient or a weight, by which two that are written differently may differ
+
+
+class Repeats(NamedTuple):
+    """The value of group ``i`` is ``factors[i]`` times that of ``firsts[i]``, plus ``(rest·[x, 1])[i]``."""
+
+    firsts: Indices
+    factors: Floats
+    rest: Sparse
+
+
+def is_comparable(atom: Atom, matrix: Matrix) -> bool:
+    """Whether the atom is the same for all rows, and those are at hand."""
+    return matrix.in_memory and atom.take(slice(0)) is atom
+
+
+def repeats(atom: Atom, width: int, arguments: Sequence[tuple[Matrix, PerRow]]) -> Repeats:
+    """Those among the groups of some arguments. A random probe proposes them, and their entries decide."""
+    rows = sp.vstack(
+        [sp.hstack([own.to_sparse(), spread(offset, own.shape[0])[:, None]]) for own, offset in arguments],
+        "csr",
+    )
+    rng, count, kappa = np.random.default_rng(0), rows.shape[0] // width, reflection(atom, width)
+
+    def by_group(values: Floats) -> Floats:
+        return np.asarray(np.reshape(values, (count, width)) @ mixture)
+
+    largest, mixture = abs(rows).max(axis=0).toarray().ravel(), rng.uniform(1, 2, width)
+    point, measure = rng.uniform(1, 2, (2, rows.shape[1])) / np.where(largest > 0, largest, 1.0)
+    probes, sizes = by_group(rows @ point), by_group(abs(rows) @ measure)
+    scales = np.where(sizes > 0, sizes, 1.0) if is_homogeneous(atom) else np.ones(count)
+    scales = scales if kappa is None else np.copysign(scales, probes)
+    order = np.argsort(keys := probes / scales)
+    apart = np.diff(keys[order], prepend=-np.inf) > 8 * _ROUNDING * abs(sizes / scales)[order]
+    firsts = np.minimum.reduceat(order, np.flatnonzero(apart))[np.cumsum(apart) - 1][np.argsort(order)]
+    ratios = scales / scales[firsts]
+    images = scale_rows(rows[(width * firsts[:, None] + np.arange(width)).ravel()], np.repeat(ratios, width))
+    equal = by_group((abs(rows - images) > 8 * _ROUNDING * abs(rows)).sum(axis=1)) == 0
+    rest = scale_rows(rows[::width], -(kappa or 0.0) * (equal & (ratios < 0)))
+    return Repeats(np.where(equal, firsts, np.arange(count)), np.where(equal, abs(ratios), 1.0), rest)
 
 
 def cancelled(terms: list[Term], origins: dict[Any, Any]) -> tuple[list[Term], PerRow, float]:
     """The terms, without the concave ones that others outweigh, and the costs and the constant left over."""
-    alike, slopes, constant = defaultdict(list), np.zeros(terms[0].matrix.shape[1]), 0.0
-    for term in terms:
-        if term.loss.entrywise and term.matrix.in_memory and term.loss.take(slice(0)) is term.loss:
-            alike[id(term.loss)].append(term)
+    alike, left_over = defaultdict(list), np.zeros(terms[0].matrix.shape[1] + 1)
+    for term in sorted(terms, key=lambda term: term.concave):
+        if is_comparable(term.loss, term.matrix):
+            alike[id(term.loss), term.width].append(term)
     for group in alike.values():
-        group.sort(key=lambda term: term.concave)
-        if group[0].concave or not group[-1].concave or (netted := _netted(group)) is None:
+        if group[0].concave or not group[-1].concave:
             continue
-        pieces = np.split(netted[0], np.cumsum([len(term.weights) for term in group]))
-        kept = {
-            replace(term, weights=own): term for term, own in zip(group, pieces, strict=False) if own.any()
-        }
-        origins.update(
-            (new, origins[old].replaced()) for new, old in kept.items()
-        )  # no longer that node alone
+        firsts, factors, rest = repeats(group[0].loss, group[0].width, [(t.matrix, t.offset) for t in group])
+        weights = np.concatenate([term.weights for term in group])
+        net, gross = (np.bincount(firsts, own * factors, len(firsts)) for own in (weights, abs(weights)))
+        if (net < -_ROUNDING * gross).any():
+            continue
+        pieces = np.split(np.maximum(net, 0), np.cumsum([len(term.weights) for term in group]))
+        kept = {replace(t, weights=own): t for t, own in zip(group, pieces, strict=False) if own.any()}
+        origins.update({new: origins[old].replaced() for new, old in kept.items()})  # not that node alone
         terms = [term for term in terms if term not in group] + list(kept)
-        slopes, constant = slopes + netted[1][:-1], constant + netted[1][-1]
-    return terms, slopes, constant
-
-
-def _netted(group: list[Term]) -> tuple[Any, Any] | None:
-    """The new weight of each row, and the affine remainder; None if a net weight is below zero."""
-    rows = sp.vstack(
-        [sp.hstack([term.matrix.to_sparse(), sp.csr_array(term.offset[:, None])]) for term in group], "csr"
-    )
-    weights, kappa = np.concatenate([term.weights for term in group]), _kappa(group[0].loss)
-    probes = rows @ np.random.default_rng(0).uniform(1, 2, rows.shape[1])
-    _, firsts, classes = np.unique(
-        probes if kappa is None else abs(probes), return_index=True, return_inverse=True
-    )
-    flipped = probes != probes[firsts][classes]
-    net = np.bincount(classes, weights)
-    if (net < -1e-15 * np.bincount(classes, abs(weights))).any():
-        return None
-    if (
-        sp.diags_array(np.where(flipped, -1.0, 1.0)) @ rows != rows[firsts[classes]]
-    ).nnz:  # The probe was fooled.
-        return None
-    return np.bincount(firsts, np.maximum(net, 0), len(weights)), -(kappa or 0.0) * (weights * flipped) @ rows
-
-
-def _kappa(atom: Atom) -> float | None:
-    if id(atom) not in _KAPPAS and atom.domain == Atom.domain and atom.convex:
-        with suppress(ModelError):
-            return composite_slope(atom)
-    return _KAPPAS.get(id(atom))
+        left_over += weights @ rest
+    return terms, left_over[:-1], left_over[-1]

@@ -154,7 +154,12 @@ class Reader:
         for group in alike.values():
             factors, (function, *_), arguments, calls = zip(*group, strict=True)
             values = function([scalar for each in arguments for scalar in each]).replaced(calls=calls)
-            form.entries.append((1.0, Total(Multiply(Constant(np.array(factors)), values), len(factors)), 0))
+            if len(factors) == 1:
+                form.entries.append((factors[0], values, 0))
+            else:
+                form.entries.append(
+                    (1.0, Total(Multiply(Constant(np.array(factors)), values), len(factors)), 0)
+                )
 
     def _as_function(self, facts: _Facts, analysis: _Analysis, with_products: bool) -> Any:
         """A key that a node shares with its like, what makes their values, and its own arguments."""
@@ -170,8 +175,15 @@ class Reader:
             if is_product and args[0] is args[1]
             else None
         )
-        if p is not None and (p == 2 or (self._recognise and facts.ours)):
+        absolute = isinstance(args[0], nodes.AbsExpression) and p is not None and p > 1
+        if p is not None and (p == 2 or (self._recognise and (facts.ours or absolute))):
             self.recognised |= p != 2
+            if absolute and p != 2:
+                return (
+                    (p, abs),
+                    lambda items: power(Applied(ABSOLUTE, _listed(items)), float(p)),
+                    args[0].args,
+                )
             if is_entry(args[0]) and isinstance(args[0].node, Applied) and not args[0].node.shape:
                 return id(node), lambda items: power(items[0].node, float(p)), args[:1]  # as in norm(v) ** 2
             # Squares of single variables are kept apart, since they only add to a diagonal.

@@ -32,7 +32,7 @@ from ...problem.atoms import AbsolutePower, Power, SumSquares
 from ...problem.convexity import square_root
 from ...problem.operators.merging import merged
 from ...problem.statement import PARTIAL_RESULT
-from ..expressions.arithmetic import RealPower
+from ..expressions.arithmetic import RealPower, factored
 from ..expressions.atoms import MAXIMUM, atom_of, require_symmetric
 from ..expressions.graph import Array, post_order
 from ..expressions.nodes import (
@@ -53,6 +53,7 @@ from ..expressions.nodes import (
 )
 from ..expressions.printing import text
 from . import maps
+from .cancellation import is_comparable, repeats
 from .columns import Bounds
 from .maps import Blocks
 from .resolution import Combination, Declared, Resolver, not_finite
@@ -86,16 +87,27 @@ class Nested(NamedTuple):
     scale: float
     shift: PerRow
 
+    def is_like(self, other: Nested) -> bool:
+        """Whether both are one atom of the user's, on groups of one size."""
+        own, theirs = (
+            (id(n.atom), n.sign, type(n.source), n.z.size // len(n.columns)) for n in (self, other)
+        )
+        return own == theirs
+
 
 class Lowering:
     """Builds over the columns of the variables in use, then ``reserved`` auxiliary ones, then those of nodes.
 
     If ``reserved`` is None there are no auxiliary columns. If it is 0 they are numbered as they come, and
     `misplaced` tells how many to reserve in a second run. A ``sign`` of −1 is that of an expression which
-    the objective subtracts, and which has nodes of its own.
+    the objective subtracts, and which has nodes of its own. With ``netting``, an atom's value that is a
+    multiple of an earlier one refers to that, so that their coefficients add up.
     """
 
-    def __init__(self, resolver: Resolver, bounds: Bounds, reserved: int | None) -> None:
+    def __init__(
+        self, resolver: Resolver, bounds: Bounds, reserved: int | None, netting: bool = False
+    ) -> None:
+        self._netting = netting
         self.resolver, self.memo, self._bounds, self._reserved = resolver, resolver.memo, bounds, reserved
         self.column_of = self.memo(_numbered, self.memo.same(resolver.used.copy()))
         self.declared = len(bounds.lb)
@@ -191,7 +203,8 @@ class Lowering:
         offset, weights = self.memo.same(z.offset), self.memo.same(weights)
         groups = 1 if isinstance(source, Accumulated) else source.size
         arguments = atom, self.matrix(z), offset, weights, groups, self.owner(source).name, columns
-        self.origins[term := self.memo(_term, *arguments)] = self.written(source)
+        written = self.written(source)  # With netting, a node may stand for others too.
+        self.origins[term := self.memo(_term, *arguments)] = written.replaced() if self._netting else written
         return term
 
     def nodes(self) -> tuple[Node, ...]:
@@ -240,9 +253,10 @@ class Lowering:
             return Affine(node.size, self.memo(maps.identity, self.column_of, node.slots))
         if isinstance(node, Applied):
             atom, z = self.argument(node, sign)
-            return (
-                self._nest(atom, z, sign, node) if z.blocks else Affine(node.size, (), self.constant(node, z))
-            )
+            if not z.blocks:
+                return Affine(node.size, (), self.constant(node, z))
+            own = self._nest(atom, z, sign, node)
+            return self._netted(own) if self._netting and is_comparable(atom, self.matrix(z)) else own
         if isinstance(node, QuadraticForm):
             side, z = self.squares(node, sign)
             return self._nest(SUM_SQUARES, z, sign, node, side)
@@ -361,6 +375,18 @@ class Lowering:
         )
         return Affine(v.size, own, v.offset if width == 1 else self.memo(_offset, node, v.offset))
 
+    def _netted(self, own: Affine) -> Affine:
+        """The values of the last node, in the columns of the first ones of which they are multiples."""
+        last = self.nested[-1]
+        alike = [each for each in self.nested if each.is_like(last) and self.matrix(each.z).in_memory]
+        arguments = [(self.matrix(each.z), each.z.offset) for each in alike]
+        firsts, factors, rest = repeats(last.atom, last.z.size // own.size, arguments)
+        columns = np.concatenate([each.columns for each in alike])[firsts]
+        multiples = sp.csr_array((factors, columns, np.arange(len(columns) + 1)), rest.shape)
+        table = (rest + multiples)[-own.size :]
+        table.eliminate_zeros()
+        return Affine(own.size, Matrix.from_sparse(table[:, :-1]).blocks, table[:, [-1]].toarray().ravel())
+
     def _nest(
         self, atom: Atom, z: Affine, sign: float, node: Array, scale: float = 1.0, shift: PerRow = 0.0
     ) -> Affine:
@@ -385,13 +411,10 @@ def _sum_of_squares(node: Array) -> tuple[Applied, PerRow, float] | None:
     """
     if not isinstance(node, Total):
         return None
-    v, factors = node.inputs[0], []
-    while isinstance(v, Multiply):
-        factors.append(v.inputs[0].forward())
-        v = v.inputs[1]
+    v, factors = factored(node.inputs[0])
     if not (isinstance(v, Applied) and v.atom.polynomial):
         return None
-    weights: PerRow = np.prod(np.broadcast_arrays(1.0, *factors), axis=0)[()]
+    weights: PerRow = np.prod(np.broadcast_arrays(1.0, *(each.forward() for each in factors)), axis=0)[()]
     largest = float(np.ravel(weights)[np.argmax(np.abs(weights))])
     return (v, weights, largest) if largest and np.all(weights / largest >= 0) else None
 

@@ -63,8 +63,10 @@ def compile_model(
         read = partial(_Reading, model, memo, keep_unused=keep_unused, check_data=earlier is None)
         reading, problem = read(recognise=True), None
         if not (reading.objective.general or any(row.is_function(False) for row in reading.rows)):
-            with suppress(NotConvexError):
-                problem = reading.problem(0 if auxiliary else None, smooth=False)
+            for netting in (False, True):
+                with suppress(NotConvexError):
+                    if problem is None and (not netting or reading.resolver.repeats_an_atom()):
+                        problem = reading.problem(0 if auxiliary else None, smooth=False, netting=netting)
         if problem is None:
             reading = read(recognise=False) if reading.resolver.reader.recognised else reading
             problem = reading.problem(None, smooth=True)
@@ -113,14 +115,14 @@ class _Reading:
                 constraint, [node for factor, node, _ in form.entries if factor], lower, upper, form, body
             )
 
-    def problem(self, reserved: int | None, *, smooth: bool) -> Problem:
-        """The problem, with ``reserved`` as in `Lowering`."""
+    def problem(self, reserved: int | None, *, smooth: bool, netting: bool = False) -> Problem:
+        """The problem, with ``reserved`` and ``netting`` as in `Lowering`."""
         layout, memo = self.layout, self.resolver.memo
-        lowering = Lowering(self.resolver, self.bounds, reserved)
+        lowering = Lowering(self.resolver, self.bounds, reserved, netting)
         objective = Objective(self.objective, layout.objective, lowering, layout.sign, smooth=smooth)
         makers = list(self._groups(lowering, smooth))
         if misplaced := lowering.misplaced():
-            return self.problem(misplaced, smooth=smooth)
+            return self.problem(misplaced, smooth=smooth, netting=netting)
         hidden = [
             _rows(lowering, name, None, z, lower, upper) for name, z, lower, upper in lowering.hidden.values()
         ]

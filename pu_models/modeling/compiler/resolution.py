@@ -28,6 +28,7 @@ from .forms import Form, General, Reader
 from .memo import Memo
 
 MAX_HEIGHT = 2000
+_COMPARED = 16  # uses of one atom
 
 
 class Declared(Array):
@@ -159,6 +160,11 @@ class Resolver:
                 )
             raise ModelError(f"In '{owner.name}', {text(v)} is NaN or has no finite value. Check its Params.")
         return self.memo.same(values)  # type: ignore[no-any-return]
+
+    def repeats_an_atom(self) -> bool:
+        """Whether some atom stands in a few places. In very many, their comparison would take too long."""
+        nodes = {id(node): node for _, node in self._known.values() if isinstance(node, Applied)}
+        return 1 < max(Counter(id(node.atom) for node in nodes.values()).values(), default=0) <= _COMPARED
 
     def call_around(self, inner: Array) -> Array:
         """The call of the user's that has made a node, as ``minimum`` makes a hinge; or the node itself."""

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from math import prod
 from typing import Any
 
@@ -227,47 +226,60 @@ def _misfit(left: tuple[int, ...], right: tuple[int, ...]) -> ModelError:
     return ModelError(f"The shapes {left} and {right} of a product do not fit. Make them agree.")
 
 
+def factored(v: Array) -> tuple[Array, list[Array]]:
+    """What a node is a multiple of, and the factors."""
+    factors = []
+    while isinstance(v, Multiply):
+        factors.append(v.inputs[0])
+        v = v.inputs[1]
+    return v, factors
+
+
+def _scaled(v: Array, factors: list[Array]) -> Array:
+    return reduce(lambda product, factor: Multiply(factor, product), factors, v)
+
+
 def _square(left: Array, right: Array) -> Array:
     """``left∘right``, where both are multiples of one array."""
-    for coefficients, core in _common_cores(left, right):
-        if left.shape == right.shape and all(isinstance(each, Multiply) for each in coefficients):
-            squares: Array = Applied(SQUARE, core)
-            for each in coefficients:
-                squares = Multiply(each.inputs[0], squares)
-            return like(squares, left, right)
-    raise ModelError(
-        "A product of two expressions with variables is not affine, nor known to be convex. Multiply by "
-        "numbers, arrays or Params; for squares use v ** 2, v @ Q @ v or pm.sum_squares(A @ v)."
-    )
+    (core, ours), (other, theirs) = factored(left), factored(right)
+    if left.shape != right.shape or not same(core, other):
+        raise ModelError(
+            "A product of two expressions with variables is not affine, nor known to be convex. Multiply by "
+            "numbers, arrays or Params; for squares use v ** 2, v @ Q @ v, or pm.sum_squares(A @ v) of a "
+            "vector or a matrix."
+        )
+    return like(_scaled(Applied(SQUARE, core), ours + theirs), left, right)
 
 
 def _quadratic(left: Array, right: Array) -> Array:
-    """``left @ right``, where one may also have a matrix: ``v @ Q @ v``."""
-    for coefficients, core in _common_cores(left, right):
-        matrices = [each for each in coefficients if isinstance(each, Product)]
-        factors = [each.inputs[0] for each in coefficients if each not in matrices]
-        if len(matrices) == 1 and all(factor.size == 1 for factor in factors):
-            form: Array = QuadraticForm(matrices[0].inputs[0], core)
-            for factor in factors:
-                form = Multiply(factor, form)
-            return form
-    return sums(_square(left, right))
+    """``left @ right``, where both are made from one vector: ``v @ Q @ v``, or ``v @ A.T @ A @ v``."""
+    if same(factored(left)[0], factored(right)[0]):
+        return sums(_square(left, right))
+    (left, ours), (right, theirs) = sorted(map(_unscaled, (left, right)), key=lambda pair: -pair[0].depth)
+    while _is_image(left) and not same(factored(left)[0], factored(right)[0]):
+        matrix, inner = left.inputs
+        if same(inner, right):
+            return _scaled(QuadraticForm(matrix, right), ours + theirs)
+        turned = matrix.turned() if isinstance(matrix, Referenced) else transposed(matrix)
+        left, right = inner.viewed((inner.size,)), Product(turned, right)  # (M @ u) @ v is u @ (M.T @ v).
+    return _scaled(sums(_square(left, right)), ours + theirs)
 
 
-def _common_cores(left: Array, right: Array) -> Iterator[tuple[list[Array], Array]]:
-    """Each node that both are made from by coefficients alone, with the nodes that apply those."""
+def _is_image(v: Array) -> bool:
+    """Whether it is a user's matrix times a vector."""
+    return isinstance(v, Product) and v.copies == 1 and type(v.inputs[0]) is not Operator
 
-    def layers(v: Array) -> list[Array]:
-        found = [v]
-        while isinstance(v, Multiply) or (
-            isinstance(v, Product) and v.copies == 1 and v.inputs[1].size == v.size
-        ):
-            found.append(v := v.inputs[1])
-        return found
 
-    ours, theirs = layers(left), layers(right)
-    for i, core in enumerate(ours):
-        yield from ((ours[:i] + theirs[:j], core) for j, other in enumerate(theirs) if same(core, other))
+def _unscaled(v: Array) -> tuple[Array, list[Array]]:
+    """A chain of products without its scalar factors, and those."""
+    chain = []
+    while isinstance(v, Multiply) or _is_image(v):
+        chain.append(v)
+        v = v.inputs[1]
+    scalars = [each for each in chain if isinstance(each, Multiply) and each.inputs[0].size == 1]
+    for each in reversed(chain):
+        v = v if each in scalars else each.over((each.inputs[0], v))
+    return v.viewed((v.size,)), [each.inputs[0] for each in scalars]
 
 
 def same(left: Array, right: Array) -> bool:

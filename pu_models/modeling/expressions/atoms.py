@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
-from pyomo.core.expr import ProductExpression, SumExpression
+from pyomo.core.expr import DivisionExpression, PowExpression, ProductExpression, SumExpression
 
-from ...problem import Atom, Floats, ModelError, PiecewiseQuadratic, atoms
+from ...problem import Atom, Floats, ModelError, Ones, PiecewiseQuadratic, atoms
 from ...problem.atoms.checks import require_convex
 from ...problem.inputs import require_finite
 from .arithmetic import (
     SQUARE,
     RealPower,
     add,
+    factored,
     has_free_variables,
     like,
     multiply,
@@ -27,7 +28,7 @@ from .arithmetic import (
 from .conversion import aligned, expression
 from .evaluation import Evaluator, current
 from .graph import Array
-from .nodes import Accumulated, Add, Applied, Constant, Join, Multiply, Scalars, Take, Total
+from .nodes import Accumulated, Add, Applied, Constant, Join, Multiply, Product, Scalars, Take, Total
 from .shapes import along, axes_of, common_shape, folded, indexed, moved, reduced, stretched
 
 # The compiler knows an atom by its identity, so each is made once.
@@ -37,6 +38,7 @@ MAXIMUM, NORM, QUAD_OVER_LIN = atoms.SumLargest(), atoms.Norm(), atoms.QuadOverL
 _LOWEST_FLOOR = -1e4  # below it, c + pos(v − c) would lose too many digits of v
 _ASYMMETRY = 1e-10  # of the largest entry: room for the rounding of a few products
 _SPELLING_DEPTH = 12  # levels under a logarithm that are searched for exponentials
+_SCALAR_OPERATIONS = SumExpression, ProductExpression, DivisionExpression
 
 
 @lru_cache(maxsize=1024)
@@ -108,22 +110,24 @@ def divide(v: Array, divisor: Array) -> Array:
 def squares_over(v: Array, s: Array) -> Array | None:
     """``v / s`` as `QuadOverLin`, if ``v`` is a multiple of squares or of their sums."""
     if isinstance(v, Multiply):
-        inner = squares_over(v.inputs[1].viewed(v.shape), s)
-        return inner and like(Multiply(v.inputs[0], inner), inner)
-    squares = v.inputs[0] if isinstance(v, Total) else v
-    factors = []
-    while isinstance(squares, Multiply):
-        factors.append(squares.inputs[0])
-        squares = squares.inputs[1]
-    if not is_applied(squares, SQUARE) or s.size not in (1, v.size):
+        factor = v.inputs[0].viewed(v.shape if v.inputs[0].size == v.size else ())
+        inner = squares_over(v.inputs[1].viewed(v.shape, v.labels), s)
+        return inner and multiply(inner, factor)
+    if isinstance(v, Scalars) and v.size == 1 and isinstance(v.items[0], PowExpression):
+        base, p = v.items[0].args
+        return squares_over(power(expression(base), 2), s) if type(p) in (int, float) and p == 2 else None
+    squares, factors = factored(v.inputs[0] if isinstance(v, Total) else v)
+    if not is_applied(squares, SQUARE):
         return None
     roots = squares.inputs[0]
     for factor in factors:
         if isinstance(factor, Constant) and np.any(factor.values < 0):
             return None
         roots = Multiply(power(factor, 0.5), roots)
-    pair = roots.viewed((v.size, roots.size // v.size)), stretched(s.viewed((s.size, 1)), (v.size, 1))
-    return like(applied(QUAD_OVER_LIN, moved(lambda *each: np.hstack(each), *pair), 1), v)
+    shape = common_shape(v, s, "the divisor")
+    roots = stretched(roots.viewed((*v.shape, width := roots.size // v.size)), (*shape, width))
+    table = moved(lambda *each: np.concatenate(each, -1), roots, stretched(s, shape).viewed((*shape, 1)))
+    return like(applied(QUAD_OVER_LIN, table, -1), stretched(v, shape), stretched(s, shape))
 
 
 def together(name: str, operands: Any, *, allow_infinite: bool = False) -> list[Array]:
@@ -181,23 +185,29 @@ def _exponent(v: Array, levels: int) -> Array | None:
     """The ``z`` of ``v = exp(z)``, if exponentials and positive numbers make up ``v``."""
     if is_applied(v, EXP) or (isinstance(v, Constant) and np.all(v.values > 0)):
         return like(Constant(np.log(v.values), v.shape) if isinstance(v, Constant) else v.inputs[0], v)
-    below, product = list(v.inputs), isinstance(v, Multiply)
-    if isinstance(v, Scalars) and v.size == 1 and isinstance(v.items[0], SumExpression | ProductExpression):
-        below, product = [*map(expression, v.items[0].args)], isinstance(v.items[0], ProductExpression)
-    elif not isinstance(v, Add | Multiply | Total | Take):
+    if v.spelling and v.spelling.operator == "cumsum" and v.spelling.operands[0].ndim == 1 and levels:
+        exponent = _exponent(v.spelling.operands[0], levels - 1)
+        return exponent and like(accumulated(LOGSUMEXP, atoms.RunningLogSumExp, exponent, 0), v)
+    below, kind = list(v.varying if isinstance(v, Product) else v.inputs), v
+    if isinstance(v, Scalars) and v.size == 1 and isinstance(kind := v.items[0], _SCALAR_OPERATIONS):
+        below = [*map(expression, kind.args)]
+    elif not (
+        isinstance(v, Add | Multiply | Total | Take)
+        or (isinstance(v, Product) and isinstance(getattr(v.inputs[0], "data", 0), Ones))
+    ):
         return None
     found = []
     for each in below:
         if not levels or (exponent := _exponent(each, levels - 1)) is None:
             return None
         found.append(exponent.viewed((each.size,)))
-    if isinstance(v, Total | Take):
-        return like(
-            Take(found[0], v.places) if isinstance(v, Take) else Applied(LOGSUMEXP, found[0], v.width), v
-        )
-    if len(found) > 2:
-        return like(across(LOGSUMEXP, found), v)
-    return like(reduce(add if product else logaddexp, found), v)
+    if isinstance(v, Take | Product):
+        return like(v.over((*v.inputs[:-1], found[0])), v)
+    if isinstance(v, Total):
+        return like(Applied(LOGSUMEXP, found[0], v.width), v)
+    if isinstance(kind, Add | SumExpression):
+        return like(across(LOGSUMEXP, found) if len(found) > 2 else reduce(logaddexp, found), v)
+    return like(add(found[0], found[1], -1 if isinstance(kind, DivisionExpression) else 1), v)
 
 
 def accumulated(atom: Atom, kind: Callable[[Floats], Atom], v: Array, axis: int) -> Array:

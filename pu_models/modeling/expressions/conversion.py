@@ -15,9 +15,9 @@ from ..._pyomo import LazyVar, take_precedence
 from ...problem import ModelError
 from ...problem.inputs import as_floats, require_finite
 from .graph import Array, ArrayLike, is_entry
-from .labels import Labels, Owner, frame_labels, matching, table
-from .nodes import Constant, Join, Scalars, Stored
-from .shapes import common_shape, folded, stretched, taken
+from .labels import Labels, Owner, frame_labels, table
+from .nodes import Constant, Scalars, Stored
+from .shapes import common_shape, matched, moved, stretched, taken
 
 
 def holds_pyomo(values: Any) -> bool:
@@ -100,12 +100,12 @@ def _listed(items: list[Any]) -> Array:
             f"A list with entries of shape {' and '.join(map(str, shapes[:2]))} is not a vector or a matrix. "
             "To put vectors end to end, use pm.concatenate."
         )
-    return folded(Join(*rows)).viewed((len(rows), *rows[0].shape)).spelled("list", *rows)
+    return moved(lambda *places: np.array(places), *rows).spelled("list", *rows)  # type: ignore[no-any-return]
 
 
 def aligned(values: Any, v: Array, name: str, *, allow_infinite: bool = False) -> Array:
     """The other operand of ``v``, with its labelled entries in the order of the labels of ``v``."""
-    other = given = (with_axes if v.ndim > 1 else expression)(values, name, allow_infinite=allow_infinite)
+    other = (with_axes if v.ndim > 1 else expression)(values, name, allow_infinite=allow_infinite)
     if v.ndim == 1 and other.shape == (v.size, 1) and not holds_pyomo(values):
         if v.size > 1 and other.labels[0] is None:
             raise ModelError(
@@ -113,12 +113,7 @@ def aligned(values: Any, v: Array, name: str, *, allow_infinite: bool = False) -
                 ".ravel(). For all pairs, write the vector as v[None, :]."
             )
         other = other.viewed(v.shape, other.labels[:1])  # a table of one column
-    for axis, ours in zip(range(other.ndim)[::-1], v.labels[::-1], strict=False):
-        if (order := matching(name, other.labels[axis], ours)) is not None:
-            labels = (*other.labels[:axis], ours, *other.labels[axis + 1 :])
-            other = taken(other, np.arange(other.size).reshape(other.shape).take(order, axis))
-            other = other.viewed(other.shape, labels).spelled("", given)
-    return other
+    return matched(other, zip(range(other.ndim)[::-1], v.labels[::-1], strict=False), name)
 
 
 def broadcast(left: Any, right: Any, name: str, *, allow_infinite: bool = False) -> tuple[Array, Array]:

@@ -16,7 +16,7 @@ from ..._pyomo import Call
 from ...problem import Atom, Floats, Indices, ModelError, PerRow, spread
 from ...problem.arrays import RowChoice, pick
 from ...problem.atoms.atom import Kink
-from .dispatch import dispatch
+from .dispatch import Methods, method
 from .evaluation import current_value
 from .graph import ALL, Array, EntryData, Scalar, Sweep, listed, operands, post_order
 from .nodes import Applied, Constant, Multiply, Operator, QuadraticForm, Scalars, Stored, Take, atom_values
@@ -27,7 +27,7 @@ _WRITTEN_HEIGHT = (
 )
 
 
-class Entry(EntryData):
+class Entry(Methods, EntryData):
     """The scalar that users get. Our compiler reads its node; other tools get its expansion."""
 
     __slots__ = ()
@@ -45,8 +45,8 @@ class Entry(EntryData):
     def __call__(self, exception: Any = True) -> Any:
         return current_value(self if self.node.size == 1 else self.args[0], exception)
 
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return dispatch(function, *args, **kwargs)
+    # NumPy looks for these on each entry of an array of objects.
+    exp, log, sqrt, log1p, expm1 = map(method, (np.exp, np.log, np.sqrt, np.log1p, np.expm1))
 
     def getname(self, *args: Any, **kwargs: Any) -> str:
         return self.node.spelling.operator if self.node.spelling and not self.node.shape else "entry"

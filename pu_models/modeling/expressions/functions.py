@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from pyomo.core.base.indexed_component import IndexedComponent
@@ -16,7 +17,7 @@ from ...problem.inputs import as_floats, require_finite
 from . import atoms
 from .arithmetic import SQUARE, add, in_order_of, multiply, negative, weighted_sum
 from .atoms import applied, atom_of
-from .conversion import component_array, expression, holds_pyomo, with_axes
+from .conversion import aligned, component_array, expression, holds_pyomo, with_axes
 from .evaluation import Evaluator
 from .graph import Array, ArrayLike, Scalar
 from .labels import Owner, as_frame, frame_labels, order_of
@@ -24,6 +25,8 @@ from .nodes import Constant, Join, QuadraticForm
 from .referenced import Referenced
 from .shapes import axes_of, folded, indexed, moved, taken
 from .vector import Vector, fixed_number, released
+
+_WEIGHTED = WeakValueDictionary[Any, Atom]()
 
 
 def _apply(v: Any, atom: Atom, axis: int | None) -> Any:
@@ -259,10 +262,13 @@ def quad_over_lin(v: Any, s: Any) -> Scalar:
 def geo_mean(v: Any, weights: Any = None) -> Scalar:
     """``Π vᵢ^(wᵢ/Σw)`` over all entries, which a model keeps ≥ 0. Concave and rising."""
     v = expression(v)
-    shares = np.ones(v.size) if weights is None else _numbers("weights", weights)
+    given = Evaluator().array(aligned(weights, v, "weights")) if frame_labels(weights) else weights
+    shares = np.ones(v.size) if given is None else _numbers("weights", given)
     if len(shares) != v.size or (shares < 0).any() or not shares.any():
         raise ModelError(f"pm.geo_mean has {v.size} entries. Pass as many weights ≥ 0, not all of them 0.")
-    mean = applied(kinds.NegativeGeometricMean(shares[shares > 0]), taken(v, np.flatnonzero(shares)))
+    mean = applied(
+        _weighted(kinds.NegativeGeometricMean, shares[shares > 0]), taken(v, np.flatnonzero(shares))
+    )
     return returned(negative(mean), "geo_mean", v, weights=None if weights is None else shares)
 
 
@@ -278,8 +284,14 @@ def dotsort(v: Any, weights: Any) -> Scalar:
     if len(given) > v.size:
         raise ModelError(f"pm.dotsort got {len(given)} weights for {v.size} entries. Pass no more than that.")
     absolute = atoms.is_applied(v, atoms.ABSOLUTE) and bool((given >= 0).all())
-    atom = kinds.DotSort(np.pad(given, (0, v.size - len(given))), absolute)
+    atom = _weighted(kinds.DotSort, np.pad(given, (0, v.size - len(given))), absolute)
     return returned(applied(atom, v.inputs[0] if absolute else v), "dotsort", v, given)
+
+
+def _weighted(kind: Any, weights: Any, *others: Any) -> Atom:
+    """An atom that is the same object for the same weights, as long as a model has it."""
+    key = kind, weights.tobytes(), *others
+    return _WEIGHTED.setdefault(key, kind(weights, *others))
 
 
 def _numbers(name: str, values: Any) -> Any:

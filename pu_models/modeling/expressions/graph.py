@@ -85,6 +85,11 @@ class Array:
         return len(self.shape)
 
     @property
+    def named(self) -> bool:
+        """Whether some axis has other labels than its positions."""
+        return any(own and not isinstance(own.keys, range) for own in self.labels)
+
+    @property
     def varying(self) -> tuple[Array, ...]:
         """The inputs but for a coefficient."""
         return self.inputs[1:] if self.has_coefficient else self.inputs

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from math import prod
 from string import ascii_letters
 from typing import Any
@@ -18,10 +18,12 @@ from .arithmetic import SQUARE, add, matrix_product, means, multiply, negative, 
 from .atoms import LOGSUMEXP, MAXIMUM, NORM, accumulated, across, applied, divide, logaddexp, together
 from .conversion import aligned, expression, holds_pyomo
 from .dispatch import NUMPY_FUNCTIONS, dispatch_ufunc
+from .evaluation import Evaluator
 from .functions import returned
 from .graph import Array, ArrayLike
+from .labels import frame_labels
 from .nodes import Constant
-from .shapes import axes_of, moved, stretched, taken, transposed
+from .shapes import axes_of, indexed, matched, moved, stretched, transposed
 from .vector import Comparison, Vector, matmul
 
 Function = Callable[..., Any]
@@ -104,17 +106,20 @@ def _where(condition: Any, a: Any, b: Any) -> Any:
         raise ModelError(
             "The condition of np.where must be numbers. Use pm.maximum or pm.minimum for a kink."
         )
-    condition, vs = np.array(condition, dtype=bool), together("np.where", (a, b), allow_infinite=True)
-    return returned(moved(partial(np.where, condition), *vs), "where", condition, *vs)
+    mask = condition.astype(bool) if frame_labels(condition) else np.array(condition, dtype=bool)
+    *vs, chosen = together("np.where", (a, b, mask), allow_infinite=True)
+    return returned(moved(partial(np.where, Evaluator().array(chosen)), *vs), "where", np.asarray(mask), *vs)
 
 
-def _reduction(reduce: Function) -> Function:
+def _reduction(function: Function) -> Function:
     """With the order of arguments that NumPy's sums have."""
 
     def call(v: Array, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Any:
-        if where is not True and reduce is not sums:
+        if where is not True and function is not sums:
             raise ValueError("only a sum takes where=")
-        return reduce(v if where is True else multiply(v, np.broadcast_to(where, v.shape)), axis, keepdims)
+        if where is not True and (v.shape != (v := multiply(v, where)).shape):
+            raise ValueError("where= has more entries than the array")
+        return function(v, axis, keepdims)
 
     return call
 
@@ -172,6 +177,10 @@ def _append(a: Array, b: Array, axis: Any = None) -> Any:
     return moved(lambda *places: np.append(places[0], places[1], axis), a, b)
 
 
+def _insert(v: Array, obj: Any, values: Any, axis: Any = None) -> Any:
+    return moved(lambda *places: np.insert(places[0], obj, places[1], axis), v, _node(values))
+
+
 def _flat(v: Array) -> Array:
     return v.viewed((v.size,))
 
@@ -181,6 +190,8 @@ def _tensordot(a: Array, b: Array, axes: Any = 2) -> Array:
     first, second = axes_of(a, inner[0]), axes_of(b, inner[1])
     if [a.shape[each] for each in first] != [b.shape[each] for each in second]:
         raise ValueError(f"the shapes {a.shape} and {b.shape} do not fit")
+    b = matched(b, [(k, a.labels[j]) for j, k in zip(first, second, strict=True)], "the second array")
+    a = matched(a, [(j, b.labels[k]) for j, k in zip(first, second, strict=True)], "the first array")
     a = transposed(a, [*(each for each in range(a.ndim) if each not in first), *first])
     b = transposed(b, [*second, *(each for each in range(b.ndim) if each not in second)])
     rows, columns, size = a.shape[: a.ndim - len(first)], b.shape[len(first) :], prod(b.shape[: len(first)])
@@ -220,10 +231,8 @@ def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Any:
     while pending:
         term, v = pending.pop(0)
         own = "".join(letter for letter in letters if letter in term)
-        places = np.einsum(f"{term}->{own}", np.arange(v.size).reshape(v.shape))
-        factor = taken(
-            v, np.expand_dims(places, [k for k, letter in enumerate(letters) if letter not in own])
-        )
+        factor = moved(partial(np.einsum, f"{term}->{own}"), v)
+        factor = indexed(factor, tuple(slice(None) if letter in own else None for letter in letters))
         if total is not None:
             require_memory(40.0 * prod(np.broadcast_shapes(total.shape, factor.shape)), "This np.einsum")
         total = factor if total is None else multiply(total, factor)
@@ -267,17 +276,17 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
 
 
 def _spreads_an_atom(ufunc: Any, *operands: Any) -> bool:
-    """Whether an array of numbers meets a scalar with an atom, which Pyomo would repeat for each entry."""
-    arrays = [each for each in operands if type(each) is np.ndarray and each.ndim and each.dtype != object]
+    """Whether an array meets a scalar with an atom, which Pyomo would repeat for each entry."""
+    arrays = [each for each in operands if isinstance(each, np.ndarray) and each.ndim]
     scalars = (each for each in operands if hasattr(each, "args") and not isinstance(each, np.ndarray))
-    linear = ufunc in (np.add, np.subtract, np.multiply)
+    linear = ufunc in (np.add, np.subtract) or (ufunc is np.multiply and not holds_pyomo(arrays))
     return linear and bool(arrays) and any(expression(each).height for each in scalars)
 
 
 _MOVES = """
     flip fliplr flipud roll rot90 reshape ravel squeeze expand_dims tile repeat swapaxes moveaxis rollaxis
     take take_along_axis delete diagonal diag diagflat triu tril broadcast_to resize copy atleast_1d
-    atleast_2d atleast_3d split array_split hsplit vsplit matrix_transpose
+    atleast_2d atleast_3d split array_split hsplit vsplit dsplit matrix_transpose real
 """
 _JOINS = (np.stack, np.hstack, np.vstack, np.dstack, np.column_stack, np.block)
 _OPERATORS = {np.add: "add", np.subtract: "sub", np.multiply: "mul", np.divide: "truediv", np.power: "pow"}
@@ -289,8 +298,10 @@ _REDUCTIONS |= dict.fromkeys((np.max, np.amax), partial(applied, MAXIMUM))
 _REDUCTIONS[np.ptp] = lambda *arguments: add(applied(MAXIMUM, *arguments), _smallest(*arguments), -1)
 _OF_ONE: dict[Any, Function] = {
     **{getattr(np, name): partial(_moved, getattr(np, name)) for name in _MOVES.split()},
-    **{function: _reduction(reduce) for function, reduce in _REDUCTIONS.items()},
+    **{function: _reduction(ours) for function, ours in _REDUCTIONS.items()},
+    sliding_window_view: partial(_moved, sliding_window_view),
     np.pad: _pad,
+    np.insert: _insert,
     np.cumsum: running_sums,
     np.trace: _trace,
     np.average: _average,
@@ -304,7 +315,7 @@ _OF_TWO: dict[Any, Function] = {
     np.kron: _kron,
     np.tensordot: _tensordot,
     np.inner: lambda a, b: _tensordot(a, b, (-1, -1) if a.ndim and b.ndim else 0),
-    np.vdot: lambda a, b: _tensordot(_flat(a), _flat(b), 1),
+    np.vdot: lambda a, b: _tensordot(*((a, b, a.ndim) if a.shape == b.shape else (_flat(a), _flat(b), 1))),
     np.convolve: _convolve,
     np.append: _append,
     np.logaddexp: lambda a, b: logaddexp(*together("np.logaddexp", (a, b))),
@@ -342,6 +353,7 @@ NUMPY_FUNCTIONS.update(
     | {
         np.negative: _unary(lambda v: -v),
         np.positive: _unary(lambda v: +v),
+        np.conjugate: _unary(lambda v: +v),
         np.absolute: _unary(abs),
         np.fabs: _unary(abs),
         np.square: _unary(lambda v: v**2),
@@ -365,6 +377,7 @@ NUMPY_FUNCTIONS.update(
         np.einsum: _einsum,
         np.diff: _diff,
         np.linalg.norm: _norm,
+        np.linalg.multi_dot: partial(reduce, _dot),
         np.shape: lambda v: getattr(v, "shape", ()),
         np.ndim: lambda v: getattr(v, "ndim", 0),
         np.size: lambda v, axis=None: getattr(v, "size", 1) if axis is None else v.shape[axis],

@@ -43,6 +43,11 @@ class Referenced(Operator):
             require_finite(name, array)
             raise ModelError(f"{name} has entries too large to compute with. Rescale it.")
 
+    def turned(self) -> Referenced:
+        """The transpose."""
+        self.require_unchanged()
+        return Referenced(self.name, self.source, transposed=not self.transposed)
+
     def reads_as(self, other: Any) -> bool:
         """Whether the other is the same matrix of the user's, as it was at the same time."""
         same = isinstance(other, Referenced) and self.source is other.source

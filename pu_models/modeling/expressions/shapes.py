@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice, pairwise
 from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ...problem import ModelError, Ones
+from ...problem import Indices, ModelError, Ones
 from ...problem.arrays import RowChoice
 from .graph import Array, Shape
+from .labels import Labels, matching
 from .nodes import Constant, Join, Operator, Product, Take
 
 
@@ -32,24 +34,57 @@ def taken(v: Array, places: RowChoice) -> Array:
     flat = places.ravel()
     if len(flat) == v.size and np.array_equal(flat, np.arange(v.size)):
         return v.viewed(places.shape)
-    return folded(Take(v.inputs[0], v.source(flat)) if isinstance(v, Take) else Take(v, flat)).viewed(
-        places.shape
-    )
+    if isinstance(v, Take):
+        return taken(v.inputs[0], v.source(places))
+    return folded(Take(v, flat)).viewed(places.shape)
+
+
+def matched(v: Array, labels: Iterable[tuple[int, Labels | None]], name: str) -> Array:
+    """``v``, with the entries along some axes in the order of the labels that are given for those."""
+    given = v
+    for axis, ours in labels:
+        if (order := matching(name, v.labels[axis], ours)) is not None:
+            own = (*v.labels[:axis], ours, *v.labels[axis + 1 :])
+            v = taken(v, np.arange(v.size).reshape(v.shape).take(order, axis))
+            v = v.viewed(v.shape, own).spelled("", given)
+    return v
 
 
 def moved(move: Callable[..., Any], *vs: Array) -> Any:
-    """What a NumPy function that only moves entries, and fills in zeros, makes of some arrays."""
+    """What a NumPy function that only moves entries, and fills in zeros, makes of some arrays.
+
+    An axis that stays whole keeps its names, and arrays that come to share one are matched by them.
+    """
     starts = np.cumsum([1, *(v.size for v in vs)])
     layout = move(*(start + np.arange(v.size).reshape(v.shape) for v, start in zip(vs, starts, strict=False)))
 
     def filled(places: Any) -> Array:
         if (places := np.asarray(places)).dtype.kind != "i":
             raise ModelError("This would change the entries of an expression, and not only move them.")
-        if not places.all():
-            return taken(folded(Join(Constant(0.0), *vs)), places)
-        return taken(vs[0] if len(vs) == 1 else folded(Join(*vs)), places - 1)
+        labels, pieces = _traced(vs, starts, places)
+        if not (whole := bool(places.all())):
+            pieces = [Constant(0.0), *pieces]
+        source = pieces[0] if len(pieces) == 1 else folded(Join(*pieces))
+        return taken(source, places - whole).viewed(places.shape, labels)
 
     return type(layout)(map(filled, layout)) if isinstance(layout, list | tuple) else filled(layout)
+
+
+def _traced(vs: Sequence[Array], starts: Any, places: Indices) -> tuple[list[Any], Sequence[Array]]:
+    """The names along each axis of ``places``, and the arrays in the order of those."""
+    labels: list[Any] = [None] * places.ndim
+    if not (places.ndim and any(v.named for v in vs)):
+        return labels, vs
+    order, axes = np.argsort(places, None), [dict[int, int]() for _ in vs]
+    runs = pairwise(np.searchsorted(places.flat[order], starts))
+    for v, own, start, (first, last) in zip(vs, axes, starts, runs, strict=False):
+        there = np.unravel_index(order[first:last], places.shape)
+        here = np.unravel_index(places[there] - start, v.shape) if v.named and first < last else ()
+        for k, j in np.ndindex(len(here), places.ndim):
+            if (names := v.labels[k]) and v.shape[k] == places.shape[j] > 1 and (here[k] == there[j]).all():
+                own[k], labels[j] = j, max(labels[j] or names, names, key=lambda each: each.owner)
+    pairs = zip(vs, axes, strict=True)
+    return labels, [matched(v, [(k, labels[j]) for k, j in own.items()], "an array") for v, own in pairs]
 
 
 def indexed(v: Array, key: Any) -> Array:
@@ -60,15 +95,19 @@ def indexed(v: Array, key: Any) -> Array:
     places: Any = np.broadcast_to(0, v.shape)[key]
     for axis, steps in enumerate(np.indices(v.shape, sparse=True)):
         places = places * v.shape[axis] + np.broadcast_to(steps, v.shape)[key]
-    chosen, keys = taken(v, np.asarray(places)), key if isinstance(key, tuple) else (key,)
-    if v.ndim == chosen.ndim == 1:
-        return chosen.viewed(chosen.shape, [v.labels[0] and v.labels[0].at(places)])
-    if not all(isinstance(each, slice | int | np.integer) and not isinstance(each, bool) for each in keys):
-        return chosen
-    pairs = zip(v.labels, keys + (slice(None),) * v.ndim, strict=False)
-    return chosen.viewed(
-        chosen.shape, [own and own.at(each) for own, each in pairs if isinstance(each, slice)]
-    )
+    chosen, keys = taken(v, places := np.asarray(places)), key if isinstance(key, tuple) else (key,)
+    if any(np.ndim(each) or isinstance(each, bool | np.bool_) for each in keys):
+        if v.ndim == chosen.ndim == 1:
+            return chosen.viewed(chosen.shape, [v.labels[0] and v.labels[0].at(places)])
+        return chosen.viewed(chosen.shape, _traced([v], [0, v.size], places)[0])
+    labels, rest = list[Labels | None](), iter(v.labels)
+    for each in keys:
+        if each is ...:
+            labels += islice(rest, v.ndim + 1 - sum(other is not None for other in keys))
+        else:
+            own = None if each is None else next(rest)
+            labels += [own and own.at(each)] if isinstance(each, slice | None) else []
+    return chosen.viewed(chosen.shape, [*labels, *rest])
 
 
 def transposed(v: Array, order: Sequence[int] | None = None) -> Array:

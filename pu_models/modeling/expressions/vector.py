@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -17,33 +17,24 @@ from ...problem.cones import Cone, SemidefiniteCone
 from ...problem.inputs import as_number
 from .arithmetic import add, matrix_product, multiply, negative
 from .atoms import ABSOLUTE, EXP, applied, divide, least_eigenvalue, power, symmetric
-from .conversion import aligned, broadcast
-from .dispatch import dispatch, dispatch_ufunc
+from .conversion import aligned, broadcast, expression
+from .dispatch import Methods, dispatch_ufunc, method
+from .evaluation import Evaluator
 from .expansion import entry
 from .graph import Array, ArrayLike
+from .labels import frame_labels
 from .nodes import Constant, Operator, Product
-from .shapes import folded, indexed
+from .shapes import folded, indexed, matched
 
 
-def _method(function: Any) -> Callable[..., Any]:
-    def method(self: Operators, *args: Any, **kwargs: Any) -> Any:
-        return dispatch(function, self, *args, **kwargs)
-
-    method.__name__, method.__doc__ = function.__name__, f"``np.{function.__name__}`` of this array."
-    return method
-
-
-class Operators(ArrayLike):
+class Operators(Methods, ArrayLike):
     """The arithmetic of `Vector` and `ArrayParam`."""
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         v = self._expression()
-        if take_precedence() and any(own and not isinstance(own.keys, range) for own in v.labels):
+        if take_precedence() and v.named:
             raise ModelError("pandas would lose the labels. Import it before you call pm.vector.")
         return np.fromiter((entry(v, place) for place in range(v.size)), object, v.size).reshape(v.shape)
-
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return dispatch(function, *args, **kwargs)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         return dispatch_ufunc(ufunc, method, *inputs, **kwargs)
@@ -128,27 +119,9 @@ class Operators(ArrayLike):
 
     __gt__ = __lt__
 
-    @property
-    def T(self) -> Any:
-        """The transpose."""
-        return self.transpose()
-
-    def transpose(self, *axes: Any) -> Any:
-        """With the axes in another order; by default the opposite one."""
-        return dispatch(np.transpose, self, *(axes if len(axes) < 2 else [axes]))
-
-    def reshape(self, *shape: Any, **keywords: Any) -> Any:
-        """The same entries in another shape."""
-        return dispatch(np.reshape, self, *(shape if len(shape) < 2 else [shape]), **keywords)
-
-    sum, mean, max, min = map(_method, (np.sum, np.mean, np.max, np.min))
-    var, std, cumsum, trace, dot = map(_method, (np.var, np.std, np.cumsum, np.trace, np.dot))
-    ravel, squeeze, swapaxes, diagonal = map(_method, (np.ravel, np.squeeze, np.swapaxes, np.diagonal))
-    take, repeat, clip, copy = map(_method, (np.take, np.repeat, np.clip, np.copy))
-    prod, round, cumprod = map(_method, (np.prod, np.round, np.cumprod))  # for their errors
-    __floordiv__ = __rfloordiv__ = _method(np.floor_divide)
-    __mod__ = __rmod__ = __divmod__ = __rdivmod__ = _method(np.remainder)
-    __round__, flatten, mT = round, ravel, property(_method(np.matrix_transpose))
+    __floordiv__ = __rfloordiv__ = method(np.floor_divide)
+    __mod__ = __rmod__ = __divmod__ = __rdivmod__ = method(np.remainder)
+    __round__, mT = method(np.round), property(method(np.matrix_transpose))
 
 
 class Vector(Operators):
@@ -187,8 +160,16 @@ class Vector(Operators):
         keys = key if isinstance(key, tuple) else (key,)
         if any(isinstance(each, Comparison | ArrayLike | NumericValue) for each in keys):
             raise ModelError("An index cannot be an expression or a comparison of them. Pass numbers.")
-        keys = tuple(np.array(each) if np.ndim(each) else each for each in keys)  # as they are now
-        return released(indexed(self._array, key).spelled("index", self._array, *keys))
+        keys = tuple(self._as_it_is(each, axis) for axis, each in enumerate(keys))
+        chosen = indexed(self._array, keys if isinstance(key, tuple) else keys[0])
+        return released(chosen.spelled("index", self._array, *keys))
+
+    def _as_it_is(self, key: Any, axis: int) -> Any:
+        """A copy of a key that could change. A mask with labels is matched by them."""
+        if frame_labels(key) and np.asarray(key).dtype == bool:
+            labels = enumerate(self._array.labels[axis : axis + key.ndim])
+            return Evaluator().array(matched(expression(key), labels, "the mask")) != 0
+        return np.array(key, None if np.size(key) else getattr(key, "dtype", int)) if np.ndim(key) else key
 
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         raise ModelError("An expression never changes. Build a new one with np.where or np.concatenate.")

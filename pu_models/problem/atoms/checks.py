@@ -84,6 +84,31 @@ def wrong_curvature(loss: Atom) -> float | None:
     return _nearest_zero(points, wrong) if wrong.any() else None
 
 
+def is_homogeneous(atom: Atom) -> bool:
+    """Whether ``f(αz) = αf(z)`` for all ``α > 0``."""
+    if not atom.entrywise:
+        return atom.horizon is atom
+    straight = all(not (np.any(kink.position) or np.any(kink.softness)) for kink in atom.kinks)
+    return bool(atom.kinks) and straight and not atom.value(np.zeros(1)).any()
+
+
+def reflection(atom: Atom, width: int) -> float | None:
+    """The ``κ`` for which ``f(−z) = f(z) + κz`` everywhere, if there is one. On groups it is 0."""
+    if atom.domain != Atom.domain or not (atom.convex if atom.entrywise else is_homogeneous(atom)):
+        return None
+    points, kappa = np.random.default_rng(0).normal(size=(8, width)), 0.0
+    with np.errstate(all="ignore"):
+        if atom.entrywise:  # Far out, the slopes add up to it. Between kinks, the difference is linear.
+            low, high = atom.slope_range
+            points, kappa = np.append(_POSITIVE, [k.position for k in atom.kinks]), -float(low + high)
+            kappa = 0.0 if np.isnan(kappa) else kappa
+        right, left = atom.value(points), atom.value(-points)
+        error = left - right - (kappa * points if kappa else 0.0)
+        return (
+            kappa if np.isfinite(kappa) and (abs(error) <= 1e-12 * (abs(left) + abs(right))).all() else None
+        )
+
+
 def composite_slope(loss: Atom) -> float:
     """The ``κ > 0`` for which ``ℓ(z) − ℓ(−z) = −κz`` everywhere, or an error that shows a ``z``."""
     require_convex(loss)

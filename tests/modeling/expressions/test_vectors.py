@@ -149,3 +149,20 @@ def test_in_place_operators_and_values_do_not_expand_a_term(model):
 def test_a_mistake_is_named(mistake, message, model):
     with pytest.raises(pm.ModelError, match=message):
         mistake(model, pm.vector(model.u))
+
+
+@pytest.mark.parametrize("number", [np.array(200, np.uint8), np.float16(300), np.float32(1e30)])
+def test_a_narrow_number_beside_a_scalar_keeps_its_value(number):
+    m = pyo.ConcreteModel()
+    m.x = pm.variables(1, initialize=1)
+    for scalar in (m.x[0], pm.array(m.x)[0]):
+        assert pyo.value(scalar - number) == 1 - float(number)
+        assert pyo.value(scalar * number * number) == float(number) ** 2
+
+
+def test_a_scalar_has_the_methods_of_numpy():
+    m = pyo.ConcreteModel()
+    m.x = pm.variables(2, initialize=[1, 2])
+    x = pm.array(m.x)
+    assert pyo.value(x.sum().T.mean().reshape(1)[0]) == 3
+    assert pyo.value(np.exp(np.array([x[0], x[1]])).sum()) == pytest.approx(np.e + np.e**2)
