@@ -3,28 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from importlib.metadata import version
 from math import isqrt
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from pu_models import Answer, Backend, Options, Problem
+from pu_models import Answer, Options, Problem
 from pu_models.backend.clock import Clock
 from pu_models.backend.cone_form import ConeForm
-from pu_models.backend.polish import polished
-from pu_models.backend.refusals import (
-    count_option,
-    rejected_option,
-    require_accepted,
-    require_room,
-)
+from pu_models.backend.refusals import count_option
 from pu_models.backend.work import Structure
 from pu_models.problem import ConicProgram
 from pu_models.problem.ordering import fills_in
 
-_BYTES_PER_ENTRY = 250  # at the peak, over our copies of a matrix and those of Clarabel
+from .adapter import CAPPED, Adapter, require_known
+
 _SETUP = 0.015  # the work of writing a problem out, and of polishing its answer
 _NEWTON_STEPS = 6  # QPs for a smooth loss; its cones cost about as much
 _STATUSES = {
@@ -35,10 +29,11 @@ _STATUSES = {
     "AlmostDualInfeasible": "unbounded",
     "CallbackTerminated": "limit",
     "MaxTime": "limit",
+    "MaxIterations": CAPPED,
 }
 
 
-class ClarabelBackend(Backend):
+class ClarabelBackend(Adapter):
     """Minimises ``½x⊤Px + q⊤x`` with ``b − Ax`` in a product of cones.
 
     Its options are ``max_iterations`` and Clarabel's own settings.
@@ -47,17 +42,13 @@ class ClarabelBackend(Backend):
     accepts = frozenset(
         {"rows", "quadratic", "second_order_cone", "exponential_cone", "power_cone", "semidefinite_cone"}
     )
-    option_names = frozenset({"max_iterations"})
-    native_options = True
+    name, modules, caps = "clarabel", ("clarabel",), ("max_iter",)
+    advice = "Install it with pip install clarabel."
 
-    def solve(self, problem: Problem, options: Options) -> Answer:
+    def run(self, problem: Problem, native: dict[str, Any], clock: Clock) -> Answer:
         import clarabel
 
-        clock = Clock(options)
-        require_room(problem, "clarabel", _BYTES_PER_ENTRY)
-        native = self.native(options)
-        program, settings = problem.conic(), _settings(options, native)
-        require_accepted("clarabel", native, _set_up_with)
+        program, settings = problem.conic(), _settings(clock.options, native)
         form, cones = _in_cones(program)
         hessian, matrix = sp.csc_matrix(sp.triu(program.P)), sp.csc_matrix(form.matrix)
         solver = clarabel.DefaultSolver(hessian, program.q, matrix, form.sides, cones, settings)
@@ -65,18 +56,18 @@ class ClarabelBackend(Backend):
         found = clock.run(solver.solve)
 
         word, y = str(found.status), (np.array(found.z) @ form.picks)[: problem.n_rows]
-        limited = word == "MaxIterations" and {"max_iterations", "max_iter"} & set(options.extra)
-        status = "limit" if limited else _STATUSES.get(word, "inaccurate")
+        status = _STATUSES.get(word, "inaccurate")
         ending = {"status": status, "iterations": found.iterations, "message": f"Clarabel: {word}."}
         if status in ("infeasible", "unbounded"):
             return Answer(dual_ray=y, primal_ray=found.x, **ending)
-        return polished(
-            problem, Answer(x=np.clip(found.x, program.lb, program.ub), row_duals=y, **ending), clock
-        )
+        return Answer(x=np.clip(found.x, program.lb, program.ub), row_duals=y, **ending)
 
-    @classmethod
-    def version(cls) -> str:
-        return version("clarabel")
+    def set_up_with(self, native: dict[str, Any]) -> None:
+        """Clarabel checks the values of some settings only when it gets a problem."""
+        import clarabel
+
+        one, cones = sp.csc_matrix(np.ones((1, 1))), [clarabel.ZeroConeT(1)]
+        clarabel.DefaultSolver(one, np.ones(1), one, np.ones(1), cones, _settings(Options(), native))
 
     @classmethod
     def priority(cls, problem: Problem) -> float | None:
@@ -104,19 +95,9 @@ def _settings(options: Options, native: dict[str, Any]) -> Any:
     settings.tol_gap_abs = settings.tol_gap_rel = min(max(options.tol**2, 1e-14), 1e-8)
     settings.presolve_enable = False  # It only drops sides beyond 1e20, and those that are left are meant.
     for name, value in native.items():
-        try:
-            setattr(settings, name, value)
-        except (AttributeError, TypeError, OverflowError) as error:
-            raise rejected_option("clarabel", name, value, error, dir(settings)) from error
+        require_known(name, dir(settings))
+        setattr(settings, name, value)
     return settings
-
-
-def _set_up_with(native: dict[str, Any]) -> None:
-    """Clarabel checks the values of some settings only when it gets a problem."""
-    import clarabel
-
-    one, cones = sp.csc_matrix(np.ones((1, 1))), [clarabel.ZeroConeT(1)]
-    clarabel.DefaultSolver(one, np.ones(1), one, np.ones(1), cones, _settings(Options(), native))
 
 
 def _in_cones(program: ConicProgram) -> tuple[ConeForm, list[Any]]:

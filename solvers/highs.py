@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from pu_models import Answer, Backend, BackendError, Options, Problem
+from pu_models import Answer, BackendError, Options, Problem
 from pu_models.backend.clock import Clock
-from pu_models.backend.polish import polished
-from pu_models.backend.refusals import choice_option, count_option, installed, rejected_option, require_room
+from pu_models.backend.refusals import choice_option, count_option
 from pu_models.problem import Floats, SparseQP
 
-_INSTALL = 'Install HiGHS with its interior-point method: pip install "highspy[extras]".'
+from .adapter import CAPPED, Adapter, require_known
+
 LINEAR_ONLY = (
     "The solver '{}' takes integer variables only in linear models, and the objective has a quadratic "
     "term. Use one of Pyomo's solvers that takes both, such as solver='pyomo:gurobi' or 'pyomo:scip'."
 )
-_BYTES_PER_ENTRY = 200  # at the peak, over our copies of a matrix and those of HiGHS
 _SERIAL_ENTRIES = 100_000  # below this, starting threads costs more than they save
 _LARGEST_ENTRY, _LARGEST_COST = 1e15, 1e20  # HiGHS's limits. They can be raised, but it then crashes.
 SETTINGS: dict[str, Any] = {
@@ -38,6 +36,7 @@ _STATUSES = {
     "kInfeasible": "infeasible",
     "kUnbounded": "unbounded",
     "kUnboundedOrInfeasible": "unbounded",
+    "kIterationLimit": CAPPED,
     "kTimeLimit": "limit",
     "kInterrupt": "limit",
     "kSolutionLimit": "limit",
@@ -46,7 +45,7 @@ _STATUSES = {
 }
 
 
-class HighsBackend(Backend):
+class HighsBackend(Adapter):
     """HiGHS's interior-point method HiPO for QPs, its simplex method for LPs, and branch and cut.
 
     Its options are ``max_iterations``, ``threads`` and, for LPs, ``lp_method`` and ``presolve``, and any
@@ -56,12 +55,12 @@ class HighsBackend(Backend):
 
     accepts = frozenset({"rows", "quadratic", "integer"})
     option_names = frozenset({"max_iterations", "threads", "lp_method", "presolve"})
-    native_options = True
+    name, modules, bytes_per_entry = "highs", ("highspy", "highspy_extras"), 200
+    advice = 'Install HiGHS with its interior-point method: pip install "highspy[extras]".'
+    caps = tuple(f"{method}_iteration_limit" for method in ("ipm", "simplex", "qp", "pdlp"))
 
-    def solve(self, problem: Problem, options: Options) -> Answer:
-        clock = Clock(options)
-        require_room(problem, "highs", _BYTES_PER_ENTRY)
-        qp = problem.sparse()
+    def run(self, problem: Problem, native: dict[str, Any], clock: Clock) -> Answer:
+        qp, options = problem.sparse(), clock.options
         if qp.integer.any() and qp.P.nnz:
             raise BackendError(LINEAR_ONLY.format("highs"))
         if qp.integer.any() and "max_iterations" in options.extra:
@@ -69,39 +68,28 @@ class HighsBackend(Backend):
                 "With integers, 'highs' cannot limit its iterations. Drop 'max_iterations', and pass "
                 "time_limit or options={'mip_max_nodes': …}."
             )
-        require_valid("highs", native := self.native(options))
         settings, incumbent = _settings(qp, options) | native, dict[str, Any]()
         try:
-            return polished(problem, clock.run(lambda: _run(qp, settings, clock, incumbent)), clock)
+            return clock.run(lambda: _run(qp, settings, clock, incumbent))
         except TimeoutError as error:
             return Answer(status="limit", message=str(error), **incumbent)
 
-    @classmethod
-    def version(cls) -> str:
-        """highspy's version."""
-        return version("highspy")
+    def set_up_with(self, native: dict[str, Any]) -> None:
+        """HiGHS only says in its log that it rejects an option, and goes on without."""
+        import highspy
 
-    @classmethod
-    def unavailable(cls) -> str | None:
-        """Without its extras, highspy has only the active-set method for QPs."""
-        return None if installed("highspy") and installed("highspy_extras") else _INSTALL
+        highs = highspy._Highs()  # type: ignore[attr-defined]
+        highs.setOptionValue("log_to_console", False)
+        for name, value in native.items():
+            value = value.item() if isinstance(value, np.generic) else value
+            if not isinstance(value, int | float | str) or highs.setOptionValue(name, value).name == "kError":
+                require_known(name, dir(highspy.HighsOptions))
+                raise ValueError
 
     @classmethod
     def priority(cls, problem: Problem) -> float | None:
         """Below ``numpy``, which works on the arrays where they are."""
         return 50 if problem.in_memory and "nonlinear" not in problem.needs else None
-
-
-def require_valid(backend: str, native: Mapping[str, Any]) -> None:
-    """Raise for an option that HiGHS rejects. It only says so in its log, and goes on without."""
-    import highspy
-
-    for name, value in native.items():
-        highs = highspy._Highs()  # type: ignore[attr-defined]
-        highs.setOptionValue("log_to_console", False)
-        value = value.item() if isinstance(value, np.generic) else value
-        if not isinstance(value, int | float | str) or highs.setOptionValue(name, value).name == "kError":
-            raise rejected_option(backend, name, value, known=dir(highspy.HighsOptions))
 
 
 @contextmanager
@@ -141,7 +129,7 @@ def _run(qp: SparseQP, settings: dict[str, Any], clock: Clock, incumbent: dict[s
     seconds = clock.sooner(float(settings.get("time_limit", np.inf)))
     for name, value in (settings | {"time_limit": seconds}).items():
         if highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
-            raise BackendError(f"HiGHS refused the setting {name}={value!r}. {_INSTALL}")
+            raise BackendError(f"HiGHS refused the setting {name}={value!r}. {HighsBackend.advice}")
     if not _pass_model(highs, qp):  # It drops small entries as it reads them, so the options come first.
         x = None if qp.integer.any() else np.clip(0.0, qp.lb, qp.ub)  # from which the core rescales
         message = "HiGHS takes entries below 1e15, and costs and sides below 1e20. Use larger units."
@@ -162,9 +150,8 @@ def _run(qp: SparseQP, settings: dict[str, Any], clock: Clock, incumbent: dict[s
     with own_scheduler():
         highs.run()
     solution, info, word = highs.getSolution(), highs.getInfo(), highs.getModelStatus()
-    limited = word.name == "kIterationLimit" and any("iteration" in name for name in clock.options.extra)
     return Answer(
-        status="limit" if limited else _STATUSES.get(word.name, "inaccurate"),
+        status=_STATUSES.get(word.name, "inaccurate"),
         x=None if whole and not solution.value_valid else _vector(solution.col_value, len(qp.q)),
         objective_bound=info.mip_dual_bound if whole else None,
         row_duals=_vector(solution.row_dual, len(qp.lower)),

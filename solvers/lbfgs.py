@@ -34,14 +34,14 @@ class LbfgsBackend(Backend):
     def solve(self, problem: Problem, options: Options) -> Answer:
         """Run L-BFGS-B in rounds, each in variables scaled by the curvature where it starts."""
         with serial_scipy(), np.errstate(all="ignore"):  # a loss may overflow in a line search
-            search = _Search(problem, options)
-            search.run()
-        if search.error <= options.tol:
+            descent = _Descent(problem, options)
+            descent.run()
+        if descent.error <= options.tol:
             status = "optimal"
         else:
-            status = "limit" if search.exhausted else "unbounded" if search.diverged else "inaccurate"
-        message = f"L-BFGS-B took {search.evaluations} gradients."
-        return Answer(status=status, x=search.x, iterations=search.iterations, message=message)
+            status = "limit" if descent.exhausted else "unbounded" if descent.diverged else "inaccurate"
+        message = f"L-BFGS-B took {descent.evaluations} gradients."
+        return Answer(status=status, x=descent.x, iterations=descent.iterations, message=message)
 
     @classmethod
     def version(cls) -> str:
@@ -54,7 +54,7 @@ class LbfgsBackend(Backend):
         return 10
 
 
-class _Search:
+class _Descent:
     """The state of one solve: the latest iterate, and the work done so far."""
 
     def __init__(self, problem: Problem, options: Options) -> None:

@@ -9,7 +9,6 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from importlib import import_module
-from importlib.metadata import PackageNotFoundError, version
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,26 +17,19 @@ import scipy.sparse as sp
 from pu_models import Answer, Backend, BackendError, Options, Problem
 from pu_models.backend.clock import Clock
 from pu_models.backend.cone_form import ConeForm, narrow_csc
-from pu_models.backend.polish import polished
-from pu_models.backend.refusals import (
-    count_option,
-    installed,
-    licence_errors,
-    rejected_option,
-    require_accepted,
-    require_room,
-)
+from pu_models.backend.refusals import count_option
 from pu_models.problem import Floats, Sparse, require_memory
 from pu_models.problem.process_setting import ProcessSetting
 
-_BYTES_PER_ENTRY = 250  # at the peak, over our copies of a matrix and those of a solver
+from .adapter import CAPPED, Adapter, require_known
+
 _PROXIMAL = 1e-6  # of the data's size: more makes each step better conditioned, and less needs fewer steps
 _PROXIMAL_STEPS = 30
 _STATUSES = {  # by a pattern in the solver's word
     "dual.infeasible|unbounded.*dual|^unbounded": "unbounded",
     "infeasible": "infeasible",
     "time.limit": "limit",
-    "max(imum)?.(number of )?iter|iteration limit": "capped",
+    "max(imum)?.(number of )?iter|iteration limit": CAPPED,
 }
 
 
@@ -130,88 +122,65 @@ _WITHOUT_EXTRA = ("hpipm", "nppro", "pdhcg", "qpoases", "qpswift")  # qpsolvers 
 
 def backend(name: str) -> type[Backend]:
     """The backend for one of `SOLVERS`."""
-    names = {"max_iterations"} if SOLVERS[name].max_iterations else set()
-    return type(name, (QpsolversBackend,), {"name": name, "solver": SOLVERS[name], "option_names": names})
+    solver = SOLVERS[name]
+    advice = f'Install it with pip install "qpsolvers[{name.removesuffix("_osqp")}]".'
+    if name in _WITHOUT_EXTRA:
+        advice = f"Install qpsolvers with pip, and {solver.module} as the manual of qpsolvers says."
+    members = {"name": name, "solver": solver, "modules": (solver.module, "qpsolvers"), "advice": advice}
+    members |= {"caps": [solver.max_iterations]} if solver.max_iterations else {"option_names": ()}
+    return type(name, (QpsolversBackend,), members)
 
 
-class QpsolversBackend(Backend):
+class QpsolversBackend(Adapter):
     """Minimises ``½x⊤Px + q⊤x`` with ``Gx ≤ h`` and ``Ax = b``. Options go to the solver as they are."""
 
-    name: ClassVar[str]
     solver: ClassVar[Solver]
-    native_options = True
 
     def solve(self, problem: Problem, options: Options) -> Answer:
-        clock = Clock(options)
-        require_room(problem, self.name, _BYTES_PER_ENTRY)
-        qp, start = problem.conic(), None if options.start is None else np.array(options.start.x)
-        form = ConeForm.of(qp)
-        with _QUIET, licence_errors(self.name):
-            settings = self._settings(options)
-            if own := settings.get(self.solver.time_limit or ""):
-                clock = Clock(replace(options, time_limit=clock.sooner(own)))
-            from qpsolvers.exceptions import QPError
+        with _QUIET:
+            if self.name not in import_module("qpsolvers").available_solvers:
+                raise BackendError(f"qpsolvers cannot load '{self.name}'. Upgrade it and {self.modules[0]}.")
+            return super().solve(problem, options)
 
-            try:
-                found = self._minimise(qp.P, qp.q, form, start, settings, clock)
-            except QPError as error:  # There may be no optimum, which the core can then prove.
-                return Answer(status="failed", message=f"{self.name}: {error}.")
+    def run(self, problem: Problem, native: dict[str, Any], clock: Clock) -> Answer:
+        from qpsolvers.exceptions import QPError
+
+        qp, solver, options = problem.conic(), self.solver, clock.options
+        form, start = ConeForm.of(qp), None if options.start is None else np.array(options.start.x)
+        settings = dict.fromkeys(solver.tolerances, max(options.tol / 1000, 1e-9)) | solver.settings | native
+        if (cap := solver.max_iterations or "") and "max_iterations" in options.extra:
+            settings[cap] = count_option(options, self.name, "max_iterations", 1, least=1)
+        if own := settings.get(solver.time_limit or ""):
+            clock = Clock(replace(options, time_limit=clock.sooner(own)))
+        try:
+            found = self._minimise(qp.P, qp.q, form, start, settings, clock)
+        except QPError as error:  # There may be no optimum, which the core can then prove.
+            return Answer(status="failed", message=f"{self.name}: {error}.")
 
         word, iterations = self.solver.ending(found.extras) if self.solver.ending else ("", 0)
         word = str(word or ("solved" if found.found else "no solution"))
         if word == "interrupted":  # OSQP catches Ctrl-C itself.
             raise KeyboardInterrupt
         status = next((s for pattern, s in _STATUSES.items() if re.search(pattern, word.lower())), None)
-        cap = self.solver.max_iterations or ""
         if found.found:
             status = "optimal"
         elif clock.expired:
             status = "limit"
-        elif status == "capped" or iterations >= settings.get(cap, math.inf):
-            status = "limit" if {"max_iterations", cap} & set(options.extra) else None
+        elif iterations >= settings.get(cap, math.inf):
+            status = CAPPED
         ending: dict[str, Any] = {"iterations": iterations, "message": f"{self.name}: {word}."}
         if status in ("infeasible", "unbounded") or found.x is None or not np.isfinite(found.x).all():
             return Answer(status=status or "failed", **ending)
         prices = np.concatenate([np.zeros(0) if part is None else part for part in (found.y, found.z)])
         y = (prices @ form.picks)[: problem.n_rows]
-        return polished(
-            problem, Answer(status=status or "inaccurate", x=found.x, row_duals=y, **ending), clock
-        )
+        return Answer(status=status or "inaccurate", x=found.x, row_duals=y, **ending)
 
-    @classmethod
-    def version(cls) -> str:
-        try:
-            return version(cls.solver.module)
-        except PackageNotFoundError:  # Its package has another name than its module.
-            return super().version()
-
-    @classmethod
-    def unavailable(cls) -> str | None:
-        """Importing qpsolvers would import every solver that it finds, so only the files are looked for."""
-        if installed("qpsolvers") and installed(cls.solver.module):
-            return None
-        if cls.name in _WITHOUT_EXTRA:
-            return f"Install qpsolvers with pip, and {cls.solver.module} as the manual of qpsolvers says."
-        return f'Install it with pip install "qpsolvers[{cls.name.removesuffix("_osqp")}]".'
-
-    def _settings(self, options: Options) -> dict[str, Any]:
-        import qpsolvers
-
-        if self.name not in qpsolvers.available_solvers:
-            raise BackendError(
-                f"qpsolvers cannot load '{self.name}'. Upgrade qpsolvers and {self.solver.module}."
-            )
-        solver, native = self.solver, self.native(options)
-        known = solver.names(import_module(solver.module)) if solver.names else list(native)
-        for name in native.keys() - set(known):
-            raise rejected_option(self.name, name, native[name], known=known)
-        one, quiet = sp.eye_array(1, format="csr"), Clock(Options())
-        tiny = (one, np.ones(1), ConeForm(one, np.ones(1), one, 0, 1), None)
-        require_accepted(self.name, native, lambda own: self._run(*tiny, own, quiet))
-        settings = dict.fromkeys(solver.tolerances, max(options.tol / 1000, 1e-9)) | solver.settings | native
-        if solver.max_iterations and "max_iterations" in options.extra:
-            settings[solver.max_iterations] = count_option(options, self.name, "max_iterations", 1, least=1)
-        return settings
+    def set_up_with(self, native: dict[str, Any]) -> None:
+        if names := self.solver.names:
+            for name in native:
+                require_known(name, names(import_module(self.solver.module)))
+        one = sp.eye_array(1, format="csr")
+        self._run(one, np.ones(1), ConeForm(one, np.ones(1), one, 0, 1), None, native, Clock(Options()))
 
     def _minimise(self, P: Sparse, q: Floats, form: ConeForm, start: Floats | None, *others: Any) -> Any:
         """A solver that needs a definite Hessian takes proximal steps (Rockafellar, 1976)."""

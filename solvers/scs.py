@@ -2,40 +2,36 @@
 
 from __future__ import annotations
 
-from importlib.metadata import version
 from math import inf, isqrt
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from pu_models import Answer, Backend, Options, Problem
+from pu_models import Answer, Options, Problem
 from pu_models.backend.clock import Clock
 from pu_models.backend.cone_form import ConeForm, narrow_csc
-from pu_models.backend.polish import polished
-from pu_models.backend.refusals import count_option, installed, require_accepted, require_room
+from pu_models.backend.refusals import count_option
 from pu_models.problem import ConicProgram, Indices
 
-_BYTES_PER_ENTRY = 250  # at the peak, over our copies of a matrix and those of SCS
+from .adapter import CAPPED, Adapter
+
 _KEYS = {"second_order_cone": "q", "semidefinite_cone": "s", "exponential_cone": "ep", "power_cone": "p"}
 _STATUSES = {1: "optimal", -1: "unbounded", -2: "infeasible"}
 _INTERRUPTED = -5
 
 
-class ScsBackend(Backend):
+class ScsBackend(Adapter):
     """Its options are ``max_iterations`` and SCS's own settings."""
 
     accepts = frozenset({"rows", "quadratic", *_KEYS})
-    option_names = frozenset({"max_iterations"})
-    native_options = True
+    name, modules, caps = "scs", ("scs",), ("max_iters",)
+    advice = 'Install it with pip install "scs>=3.4".'
 
-    def solve(self, problem: Problem, options: Options) -> Answer:
+    def run(self, problem: Problem, native: dict[str, Any], clock: Clock) -> Answer:
         import scs
 
-        clock, native = Clock(options), self.native(options)
-        require_room(problem, "scs", _BYTES_PER_ENTRY)
-        require_accepted("scs", native, _set_up_with)
-        program = problem.conic()
+        program, options = problem.conic(), clock.options
         cones, order = _cones(program)
         form = ConeForm.of(program, order)
         data = {"P": narrow_csc(sp.triu(program.P)), "A": narrow_csc(form.matrix), "b": form.sides}
@@ -54,21 +50,18 @@ class ScsBackend(Backend):
         info, y = found["info"], (found["y"] @ form.picks)[: problem.n_rows]
         if info["status_val"] == _INTERRUPTED:  # SCS catches Ctrl-C itself.
             raise KeyboardInterrupt
-        capped = "max_iters" in info["status"] and {"max_iterations", "max_iters"} & set(options.extra)
-        stopped = "limit" if capped or "time_limit" in info["status"] else "inaccurate"
-        status = _STATUSES.get(info["status_val"], stopped)
+        stopped = CAPPED if "max_iters" in info["status"] else "inaccurate"
+        status = _STATUSES.get(info["status_val"], "limit" if "time_limit" in info["status"] else stopped)
         ending = {"status": status, "iterations": info["iter"], "message": f"SCS: {info['status']}."}
         if not (np.isfinite(found["x"]).all() and np.isfinite(y).all()):
             return Answer(dual_ray=y, primal_ray=found["x"], **ending)
-        return polished(problem, Answer(x=found["x"], row_duals=y, **ending), clock)
+        return Answer(x=found["x"], row_duals=y, **ending)
 
-    @classmethod
-    def version(cls) -> str:
-        return version("scs")
+    def set_up_with(self, native: dict[str, Any]) -> None:
+        import scs
 
-    @classmethod
-    def unavailable(cls) -> str | None:
-        return None if installed("scs") else 'Install it with pip install "scs>=3.4".'
+        data = {"A": sp.csc_matrix([[1.0]]), "b": np.ones(1), "c": np.ones(1)}
+        scs.SCS(data, {"z": 1}, **{"verbose": False} | native)
 
 
 def _cones(program: ConicProgram) -> tuple[dict[str, Any], Indices]:
@@ -92,10 +85,3 @@ def _start(program: ConicProgram, form: ConeForm, options: Options) -> dict[str,
     signed = slice(form.equations, form.equations + form.inequalities)
     prices[signed] = np.maximum(prices[signed], 0)
     return {"x": np.array(x), "y": prices, "s": form.sides - form.matrix @ x}
-
-
-def _set_up_with(native: dict[str, Any]) -> None:
-    import scs
-
-    data = {"A": sp.csc_matrix([[1.0]]), "b": np.ones(1), "c": np.ones(1)}
-    scs.SCS(data, {"z": 1}, **{"verbose": False} | native)

@@ -4,23 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from pu_models import Answer, Backend, BackendError, Options, Problem
+from pu_models import Answer, Options, Problem
 from pu_models.backend.clock import Clock
-from pu_models.backend.polish import polished
-from pu_models.backend.refusals import choice_option, count_option, installed, require_accepted, require_room
+from pu_models.backend.refusals import choice_option, count_option
 from pu_models.problem import Floats, SmoothProgram
 
-_BYTES_PER_ENTRY = 400  # at the peak, over our copies of a matrix and those of CasADi, Ipopt and MUMPS
+from ..adapter import Adapter
+
 # On a double hinge this takes a sixth of the iterations. It has no safeguards, and fails on dependent rows.
 _PREDICTOR_CORRECTOR = {"mehrotra_algorithm": "yes", "max_iter": 100}
 
 
-class IpoptBackend(Backend):
+class IpoptBackend(Adapter):
     """Ipopt's interior-point method, on the problem's own first and second derivatives.
 
     Its options are ``max_iterations``, ``mu_strategy`` and any of Ipopt's own.
@@ -28,16 +27,13 @@ class IpoptBackend(Backend):
 
     accepts = frozenset({"rows", "quadratic", "smooth_loss", "nonlinear"})
     option_names = frozenset({"max_iterations", "mu_strategy"})
-    native_options = True
+    name, modules, caps, bytes_per_entry = "ipopt", ("casadi",), ("max_iter",), 400
+    advice = 'Install Ipopt with pip install ".[ipopt]" in a clone of pu-models, or with pip install casadi.'
 
-    def solve(self, problem: Problem, options: Options) -> Answer:
-        clock = Clock(options)
-        require_room(problem, "ipopt", _BYTES_PER_ENTRY)
-        if hint := self.unavailable():
-            raise BackendError(hint)
-        from .casadi_bridge import Ipopt, set_up_with
+    def run(self, problem: Problem, native: dict[str, Any], clock: Clock) -> Answer:
+        from .casadi_bridge import Ipopt
 
-        require_accepted("ipopt", native := self.native(options), set_up_with)
+        options = clock.options
         program, settings = problem.smooth(), _settings(problem, options) | native
         with np.errstate(all="ignore"):
             start = next((x for x in _starts(problem, options) if _defined_at(program, x)), None)
@@ -49,21 +45,18 @@ class IpoptBackend(Backend):
         if answer.status not in ("optimal", "limit"):
             again = clock.run(lambda: ipopt.solve(start, settings))
             answer = replace(again, iterations=answer.iterations + again.iterations)
-        return polished(problem, answer, clock)
+        return answer
+
+    def set_up_with(self, native: dict[str, Any]) -> None:
+        import casadi
+
+        x = casadi.MX.sym("x")
+        casadi.nlpsol("ipopt", "ipopt", {"x": x, "f": x**2}, {"ipopt": native})
 
     @classmethod
     def version(cls) -> str:
         """The version of CasADi, which settles that of Ipopt."""
-        return f"CasADi {version('casadi')}"
-
-    @classmethod
-    def unavailable(cls) -> str | None:
-        """Ipopt is an extra."""
-        if installed("casadi"):
-            return None
-        return (
-            'Install Ipopt with pip install ".[ipopt]" in a clone of pu-models, or with pip install casadi.'
-        )
+        return f"CasADi {super().version()}"
 
     @classmethod
     def priority(cls, problem: Problem) -> float | None:

@@ -13,6 +13,8 @@ from pu_models import Answer
 from pu_models.backend.clock import Clock
 from pu_models.problem import Floats, SmoothProgram, Sparse
 
+from ..adapter import CAPPED
+
 # Ipopt takes a Hessian that is singular but for rounding to be regular, and then steps by 1e16. Damping
 # changes the steps, and not the point that they lead to.
 _DAMPING = 1e-12
@@ -23,6 +25,7 @@ _PATIENCE = 200  # iterates in a row that an earlier one beats in objective and 
 _STATUSES = {
     "Maximum_CpuTime_Exceeded": "limit",
     "Maximum_WallTime_Exceeded": "limit",
+    "Maximum_Iterations_Exceeded": CAPPED,
     "Solve_Succeeded": "optimal",
     "Infeasible_Problem_Detected": "infeasible",
     "Diverging_Iterates": "unbounded",
@@ -101,12 +104,6 @@ class _Callback(casadi.Callback):
         return 0
 
 
-def set_up_with(settings: Mapping[str, Any]) -> None:
-    """Raise if Ipopt rejects one of these settings."""
-    x = casadi.MX.sym("x")
-    casadi.nlpsol("ipopt", "ipopt", {"x": x, "f": x**2}, {"ipopt": dict(settings)})
-
-
 class Ipopt:
     """Ipopt on a smooth program.
 
@@ -143,11 +140,8 @@ class Ipopt:
             raise self._errors[0]
         stats = solver.stats()
         word = "Stalled" if self._stalled else stats["return_status"]
-        limited = word == "Maximum_Iterations_Exceeded" and {"max_iterations", "max_iter"} & set(
-            self._clock.options.extra
-        )
         return Answer(
-            status="limit" if limited else _STATUSES.get(word, "inaccurate"),
+            status=_STATUSES.get(word, "inaccurate"),
             x=found["x"].full()[: self._size, 0],
             row_duals=-found["lam_g"].full().ravel(),
             iterations=stats["iter_count"] if "iterations" in stats else 0,

@@ -21,16 +21,15 @@ from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 
 from pu_models import Answer, Backend, BackendError, Options, Problem
 from pu_models.backend.clock import Clock
-from pu_models.backend.polish import polished
-from pu_models.backend.refusals import installed, licence_errors, require_accepted, require_room
+from pu_models.backend.refusals import installed
 from pu_models.backend.registry import name_of
 from pu_models.modeling.compiler.stock import StockWriter
 
 from .. import highs
+from ..adapter import Adapter
 from .known import SOLVERS, Solver
 from .objects import configured, of_the_old_interface, with_options
 
-_BYTES_PER_ENTRY = 600  # Pyomo keeps an object for each, and its writers a copy
 _ONE_AT_A_TIME = threading.RLock()  # Pyomo's interfaces share temporary files, and redirect the output.
 _STATUSES = {
     "optimal": "optimal",
@@ -41,11 +40,7 @@ _STATUSES = {
     "infeasibleOrUnbounded": "unbounded",
     "maxTimeLimit": "limit",
 }
-_CAPS = (
-    "maxEvaluations",
-    "maxIterations",
-    "minFunctionValue",
-)  # limits, if the user has set options
+_CAPS = ("maxEvaluations", "maxIterations", "minFunctionValue")  # limits, if the user has set options
 
 
 def backend(given: Any) -> type[Backend]:
@@ -60,25 +55,22 @@ def backend(given: Any) -> type[Backend]:
     return type(name, (PyomoBackend,), members)
 
 
-class PyomoBackend(Backend):
+class PyomoBackend(Adapter):
     """Options go to the solver as they are. Those that a solver object has already are kept."""
 
     given: ClassVar[Callable[[], Any]]
-    name: ClassVar[str]
     family: ClassVar[str]
     solver: ClassVar[Solver]
-    native_options = recover_multipliers = True
+    option_names, recover_multipliers = (), True
+    bytes_per_entry = 600  # Pyomo keeps an object for each, and its writers a copy.
 
-    def solve(self, problem: Problem, options: Options) -> Answer:
-        clock = Clock(options)
-        require_room(problem, self.name, _BYTES_PER_ENTRY)
-        model, rows = _stock_model(problem, options)
-        with _ONE_AT_A_TIME, licence_errors(self.name), LoggingIntercept(module="pyomo") as self._log:
-            if self.family == "highs":
-                highs.require_valid(self.name, options.extra)
-            require_accepted(self.name, options.extra, self._try)
+    def run(self, problem: Problem, native: dict[str, Any], clock: Clock) -> Answer:
+        model, rows = _stock_model(problem, clock.options)
+        if self.family != "scip" and not len(problem.integers):  # SCIP has no multipliers.
+            model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
+        with _ONE_AT_A_TIME, LoggingIntercept(module="pyomo") as self._log:
             solver = self._solver()
-            own = dict(solver.options.items()) | dict(options.extra)
+            own = dict(solver.options.items()) | native
             settings, keywords, seconds = self._arguments(solver, problem, own, clock)
             end, gap_asked = perf_counter() + seconds, _gap_asked(solver, own)
             results = self._run(solver, model, settings, **keywords)
@@ -95,10 +87,10 @@ class PyomoBackend(Backend):
         x = np.where(np.isnan(x), np.clip(0.0, problem.lb, problem.ub), x)  # Pyomo leaves out unused ones.
         if len(problem.integers):
             return Answer(status=status, x=x, objective_bound=bound, **ending)
-        if problem.n_rows and not model.dual:
+        if problem.n_rows and not model.component("dual"):
             return Answer(status=status, x=x, **ending)
         y = np.array([0.0 if row is None else model.dual.get(row, 0.0) for row in rows])
-        return polished(problem, Answer(status=status, x=x, row_duals=y, **ending), clock)
+        return Answer(status=status, x=x, row_duals=y, **ending)
 
     @classmethod
     def version(cls) -> str:
@@ -132,7 +124,7 @@ class PyomoBackend(Backend):
         if cls.solver.package and cls._takes_program():
             return f"Install it with conda install -c conda-forge {cls.solver.package}."
         if cls.solver.module:
-            return f"Install it with pip install {cls.solver.module}."
+            return f"Install it with pip install {cls.solver.module}, and pass solver='pyomo:{cls.family}'."
         return "Install it, and put its executable on the PATH."
 
     def _solver(self) -> Any:
@@ -174,11 +166,15 @@ class PyomoBackend(Backend):
                 keywords["timelimit"] = math.ceil(seconds)
         return settings, keywords, seconds
 
-    def _try(self, native: dict[str, Any]) -> None:
-        model, solver = pyo.ConcreteModel(), self._solver()
+    def set_up_with(self, native: dict[str, Any]) -> None:
+        if self.family == "highs":
+            highs.HighsBackend().set_up_with(native)
+            return
+        model = pyo.ConcreteModel()
         model.x = pyo.Var(bounds=(0, 2))
         model.row, model.objective = pyo.Constraint(expr=model.x >= 1), pyo.Objective(expr=model.x)
-        self._run(solver, model, dict(solver.options.items()) | native)
+        with _ONE_AT_A_TIME, LoggingIntercept(module="pyomo") as self._log:
+            self._run(solver := self._solver(), model, dict(solver.options.items()) | native)
         if said := self.solver.complaint and re.search(self.solver.complaint, getattr(solver, "_log", "")):
             raise RuntimeError(said[0])
 
@@ -212,8 +208,6 @@ def _stock_model(problem: Problem, options: Options) -> tuple[Any, list[Any]]:
     rows = [None if row is None else model.rows.add(row) for row in writer.rows()]
     model.zero = pyo.Var(bounds=(0, 0))  # Solvers refuse a model in which no variable is used.
     model.objective = pyo.Objective(expr=writer.objective() + model.zero)
-    if not len(problem.integers):
-        model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
     return model, rows
 
 
@@ -239,7 +233,7 @@ def _ending(results: Any, solver: Any) -> tuple[str, float | None]:
         word = "optimal"
     if bounds := re.findall(r"^(?:\+ *\d+: .* >=|Dual Bound +:) +([-+]?\d\S*|tree)", log, re.MULTILINE):
         bound = bound if bounds[-1] == "tree" else float(bounds[-1])
-    return word, float(bound) if isinstance(bound, int | float) and not math.isnan(bound) else None
+    return word, float(bound) if isinstance(bound, int | float) and math.isfinite(bound) else None
 
 
 def _gap_asked(solver: Any, own: dict[str, Any]) -> float:

@@ -63,7 +63,10 @@ SOLVERS = {
         accepts=_CONIC,
         time_limit=("TimeLimit",),
         gap=("MIPGap",),
-        settings=lambda *_: {"IntFeasTol": 1e-9, "BarConvTol": 1e-10, "BarQCPConvTol": 1e-10},
+        settings=lambda problem, _: (
+            {"IntFeasTol": 1e-9, "BarConvTol": 1e-10, "BarQCPConvTol": 1e-10}
+            | {"QCPDual": int(not len(problem.integers))}
+        ),
     ),
     "highs": Solver(
         module="highspy",

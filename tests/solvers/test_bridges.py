@@ -50,7 +50,7 @@ def test_each_convex_formulation_is_certified_in_silence(name, formulation, capf
 
 
 @pytest.mark.parametrize(
-    "name", ["pyomo:highs", "pyomo:appsi_highs", "pyomo:glpk", "pyomo:cbc", "pyomo:gurobi"]
+    "name", [f"pyomo:{name}" for name in ("highs", "appsi_highs", "glpk", "cbc", "gurobi", "scip_direct")]
 )
 def test_an_lp_has_its_multipliers_and_integers_their_bound(name):
     result = pm.solve(model := lp(), ready(name), time_limit=60)
