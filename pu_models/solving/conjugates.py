@@ -34,8 +34,8 @@ _BISECTIONS = 72  # halvings of the range of asinh(z), which leave all the digit
 class Conjugate(NamedTuple):
     """``f*(s)`` for ``low ≤ s ≤ high``. Both functions take ``u`` and ``w``.
 
-    ``u`` has a row for each group, or is the one symmetric matrix.
-    ``value`` gives the sum over the groups, and ``rows`` the further constraints of the domain.
+    ``u`` has a row for each of several groups, or is a vector, or the one symmetric matrix.
+    ``value`` gives minus the sum over the groups, and ``rows`` the further constraints of the domain.
     """
 
     low: PerRow = -np.inf
@@ -47,42 +47,46 @@ class Conjugate(NamedTuple):
 def conjugate(term: Term) -> Conjugate | None:
     """The conjugate of a term's atom if that is made of atoms; otherwise its graph must serve."""
     if isinstance(atom := term.loss, atoms.NegativeLogDet) and len(term.weights) == 1:
-        return Conjugate(value=lambda U, w: -w * (pm.log_det(-U / w) + len(U)))
+        return Conjugate(value=lambda U, w: scaled(pm.log_det(scaled(U, -1 / w)) + len(U), w))
     if isinstance(atom, atoms.LambdaMax) and len(term.weights) == 1:
         return Conjugate(rows=lambda U, w: [U >> 0, pm.vector(np.trace(U)) == w])
     if (polynomial := atom.polynomial) is not None:
         a, b, c = polynomial
         return Conjugate(
-            value=lambda u, w: pm.sum_squares(_less(u, b * w), _inverse(4 * a * w)) - c * _sum(w, u)
+            value=lambda u, w: c * _sum(w, u) - pm.sum_squares(_less(u, b * w), _inverse(4 * a * w))
         )
     if isinstance(atom, PiecewiseQuadratic):
         soft = np.any(softness := atom.softness)
         return Conjugate(
-            atom.low, atom.high, lambda u, w: pm.sum_squares(u, softness * _inverse(2 * w)) if soft else 0.0
+            atom.low, atom.high, lambda u, w: -pm.sum_squares(u, softness * _inverse(2 * w)) if soft else 0.0
         )
     if isinstance(atom, PiecewiseLinear):  # The kinks and the slopes change places.
         kinks = atom.envelope()[1]
-        return Conjugate(*atom.slope_range, _of_slopes(PiecewiseLinear(kinks, -atom.value(kinks))))
+        return Conjugate(*atom.slope_range, _of_slopes(PiecewiseLinear(kinks, -atom.value(kinks)), -1))
     if isinstance(atom, atoms.AbsolutePower) and atom.p < 2:  # Beyond, the curvature at 0 would be infinite.
         p, q = atom.p, atom.p / (atom.p - 1)
-        return Conjugate(value=_of_slopes(lambda s: (p - 1) / p**q * abs(s) ** q))
+        return Conjugate(value=_of_slopes(lambda s: (p - 1) / p**q * abs(s) ** q, -1))
     if isinstance(atom, atoms.SumLargest):
-        return Conjugate(0.0, 1.0, rows=lambda u, w: [u.sum(axis=1) == atom.k * w])
+        return Conjugate(0.0, 1.0, rows=lambda u, w: [_by_group(np.sum, u) == atom.k * w])
     if isinstance(atom, atoms.Norm | atoms.MaxNorm | atoms.PNorm):
-        q = (
-            atom.p / (atom.p - 1)
-            if isinstance(atom, atoms.PNorm)
-            else 2
-            if isinstance(atom, atoms.Norm)
-            else 1
-        )
-        return Conjugate(rows=lambda u, w: [pm.norm(u, q, axis=1) <= w])
+        p = atom.p if isinstance(atom, atoms.PNorm) else 2
+        q = 1 if isinstance(atom, atoms.MaxNorm) else p / (p - 1)
+        return Conjugate(rows=lambda u, w: [_by_group(pm.norm, u, q) <= w])
     if isinstance(atom, atoms.NuclearNorm | atoms.SpectralNorm):
         other, shape = 2 if isinstance(atom, atoms.NuclearNorm) else "nuc", atom.shape
         return Conjugate(rows=lambda u, w: [pm.norm(u.reshape(-1, *shape), other, axis=(1, 2)) <= w])
     if type(atom) not in _SMOOTH and atom.smooth and atom.entrywise and type(atom).graph is Atom.graph:
-        return Conjugate(*atom.slope_range, _of_slopes(_legendre(atom)))
+        return Conjugate(*atom.slope_range, _of_slopes(_legendre(atom), -1))
     return _SMOOTH.get(type(atom))
+
+
+def scaled(v: Any, factor: PerRow) -> Any:
+    """``factor * v``, which shows no factor of ±1."""
+    return v if np.all(factor == 1) else -v if np.all(factor == -1) else shared(factor) * v
+
+
+def _by_group(function: Callable[..., Any], u: Any, *others: Any) -> Any:
+    return function(u, *others, axis=1) if u.ndim > 1 else pm.vector(function(u, *others))
 
 
 def _less(u: Any, shift: PerRow) -> Any:
@@ -98,24 +102,22 @@ def _inverse(w: PerRow) -> PerRow:
     return shared(1 / np.where(w == 0, 1.0, w))
 
 
-def _of_slopes(function: Callable[[Any], Any]) -> Callable[[Any, Any], Any]:
+def _of_slopes(function: Callable[[Any], Any], sign: float = 1) -> Callable[[Any, Any], Any]:
     def value(u: Any, w: PerRow) -> Any:
         if not np.all(w):  # Those rows have no slope that could lie in the domain.
             u, w = u[w > 0], np.asarray(w)[w > 0]
         by_row = w if u.ndim == 1 or not np.ndim(w) else np.reshape(w, (-1, 1))
-        return pm.total(function(u if np.all(w == 1) else u / by_row), by_row)
+        return scaled(pm.total(function(u if np.all(w == 1) else u / by_row), by_row), sign)
 
     return value
 
 
 _SMOOTH = {
-    atoms.Softplus: Conjugate(0.0, 1.0, _of_slopes(lambda s: -pm.entropy(s) - pm.entropy(1 - s))),
-    atoms.Exp: Conjugate(0.0, np.inf, _of_slopes(lambda s: -pm.entropy(s) - s)),
-    atoms.NegativeLog: Conjugate(-np.inf, 0.0, _of_slopes(lambda s: -1 - pm.log(-s))),
-    atoms.NegativeEntropy: Conjugate(value=_of_slopes(lambda s: pm.exp(s - 1))),
-    atoms.LogSumExp: Conjugate(
-        0.0, np.inf, _of_slopes(lambda s: -pm.entropy(s)), lambda u, w: [u.sum(axis=1) == w]
-    ),
+    atoms.Softplus: Conjugate(0.0, 1.0, _of_slopes(lambda s: pm.entropy(s) + pm.entropy(1 - s))),
+    atoms.Exp: Conjugate(0.0, np.inf, _of_slopes(lambda s: pm.entropy(s) + s)),
+    atoms.NegativeLog: Conjugate(-np.inf, 0.0, _of_slopes(lambda s: 1 + pm.log(-s))),
+    atoms.NegativeEntropy: Conjugate(value=_of_slopes(lambda s: pm.exp(s - 1), -1)),
+    atoms.LogSumExp: Conjugate(0.0, np.inf, _of_slopes(pm.entropy), lambda u, w: [_by_group(np.sum, u) == w]),
 }
 
 

@@ -44,7 +44,7 @@ from ..problem.arrays import as_run, pick, shared
 from ..problem.cones import Cone, SemidefiniteCone
 from ..problem.operators.kronecker import KroneckerData
 from ..reductions.epigraph import Lifting, graph_needs
-from .conjugates import Conjugate, conjugate, in_dual_cone
+from .conjugates import Conjugate, conjugate, in_dual_cone, scaled
 
 
 def dualize(model: Any) -> pyo.ConcreteModel:
@@ -181,20 +181,20 @@ class _Dual:
     def _in_dual_cone(self, name: str, cone: Cone, shape: tuple[int, ...], sign: float = 1.0) -> Any:
         """Multipliers in the shape (groups, width). Each group of a matrix cone is a symmetric Var."""
         if not isinstance(cone, SemidefiniteCone):
-            y = _scaled(self._variables(name, shape), sign)
+            y = scaled(self._variables(name, shape), sign)
             self._add(f"{name}_cone", pm.VectorConstraint(in_dual_cone(cone, y)))
             return y.ravel()
         order, packed = isqrt(2 * shape[1]), []
         for _ in range(shape[0]):
-            matrix = _scaled(pm.array(self._add(name, pm.variables((order, order), symmetric=True))), sign)
+            matrix = scaled(pm.array(self._add(name, pm.variables((order, order), symmetric=True))), sign)
             self._add(f"{name}_cone", pm.VectorConstraint(matrix >> 0))
             packed.append(cone.packing(order) @ matrix.ravel())
         return packed[0] if len(packed) == 1 else pm.concatenate(packed)
 
     def _hidden(self, group: Rows) -> Any:
         if group.cone is None:
-            return self._variables("y", len(group), *_signs(group.lower, group.upper))
-        return self._in_dual_cone("y", group.cone, (len(group) // group.width, group.width))
+            return self._variables("nu", len(group), *_signs(group.lower, group.upper))
+        return self._in_dual_cone("nu", group.cone, (len(group) // group.width, group.width))
 
     def _add_coupled(self) -> Floats:
         """The variables that ``P`` couples get a copy ``v``, as in Dorn's dual. Returns the others' ridge."""
@@ -232,7 +232,8 @@ class _Dual:
         f, w = conjugate(term) or Conjugate(), shared(term.weights)
         each = np.repeat(term.weights, term.width)
         low, high = (each * np.where(each == 0, 0.0, side) for side in (f.low, f.high))
-        shape = (len(each),) if term.loss.entrywise else (len(term.weights), term.width)
+        flat = term.loss.entrywise or len(term.weights) == 1
+        shape = (len(each),) if flat else (len(term.weights), term.width)
         if getattr(term.loss, "symmetric", False):
             u = pm.array(self._add(name, pm.variables((isqrt(term.width),) * 2, symmetric=True)))
             self._pulls.append((term.matrix.scaled(-1.0), pm.vector(u)))
@@ -241,9 +242,9 @@ class _Dual:
             self._pulls.append((term.matrix.scaled(-1.0), pm.vector(u)))
         else:
             self._require(name, low, u, high)
-            u = u if term.loss.entrywise else u.reshape(shape)
+            u = u if flat else u.reshape(shape)
         self._add_linear(term.offset, pm.vector(u))
-        self._value.append(-f.value(u, w))
+        self._value.append(f.value(u, w))
         for row in f.rows(u, w):
             self._add(f"{name}_domain" if hasattr(self.model, name) else name, pm.VectorConstraint(row))
 
@@ -263,7 +264,7 @@ class _Dual:
         if alone is not None:
             (block,) = alone.matrix.blocks
             self._add_term(
-                alone, _scaled(_rows(excess, np.searchsorted(columns, block.columns)), 1 / block.scale), name
+                alone, scaled(_rows(excess, np.searchsorted(columns, block.columns)), 1 / block.scale), name
             )
         elif self._ridge[columns].any():
             if np.isfinite(lb).any() or np.isfinite(ub).any():
@@ -286,9 +287,9 @@ def _signs(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
 def _gathered(declared: list[tuple[Indices, Any]], rows: Indices) -> Any:
     """The multipliers of some consecutive rows, from their constraints; 0 for a row that is off."""
     found = [(own, y) for own, y in declared if ((own >= rows[0]) & (own <= rows[-1])).any()]
-    if len(found) == 1 and np.array_equal(found[0][0], rows):
-        return found[0][1]
     owned = np.concatenate([[-1], *(own for own, _ in found)])
+    if np.array_equal(owned[1:], rows):
+        return found[0][1] if len(found) == 1 else pm.concatenate([y for _, y in found])
     places, inside = np.zeros(len(rows), dtype=np.intp), (owned >= rows[0]) & (owned <= rows[-1])
     places[owned[inside] - rows[0]] = np.flatnonzero(inside)
     return pm.vector(pm.concatenate([0.0, *(y for _, y in found)]))[places]
@@ -303,10 +304,6 @@ def _on_own_variables(term: Term) -> bool:
     return len(blocks) == 1 and isinstance(blocks[0], DiagonalBlock) and bool(np.all(blocks[0].scale))
 
 
-def _scaled(v: Any, factor: PerRow) -> Any:
-    return v if np.all(factor == 1) else -v if np.all(factor == -1) else shared(factor) * v
-
-
 def _rows(v: Any, places: Indices) -> Any:
     return v if np.array_equal(places, np.arange(len(v))) else v[as_run(places)]
 
@@ -318,10 +315,10 @@ def _transposed(matrix: Matrix, v: Any, columns: Indices) -> Iterator[Any]:
             continue
         places = np.flatnonzero(inside)[np.argsort(block.columns[inside])]
         if isinstance(block, DiagonalBlock) and len(places) == len(columns):
-            yield _scaled(_rows(v, places), pick(block.scale, places))
+            yield scaled(_rows(v, places), pick(block.scale, places))
         elif isinstance(block, DataBlock) and len(places) == len(columns):
             inner, outer = (block.scale, 1.0) if np.ndim(block.scale) else (1.0, block.scale)
-            product = _scaled(_transposed_data(block.data, _scaled(v, inner)), outer)
+            product = scaled(_transposed_data(block.data, scaled(v, inner)), outer)
             yield _rows(product if block.mixing is None else block.mixing.T @ product, places)
         else:
             yield sp.csr_array(block.to_sparse(matrix.shape[1]).T)[columns] @ v
