@@ -22,7 +22,7 @@ _SLACK = 1e-4  # of its unit: a slack that is clear whatever the multiplier
 _STIFF = (
     1e6  # ρ for single entries, in their units. The system is the same for any, and this one solves fast.
 )
-_STEP = 1e-7  # of the largest slope, in a difference quotient of a projection
+_STEP = 1e-6  # of the largest slope, in a projection's quotient: less adds noise, more refuses near edges
 
 
 class NoDerivative(ModelError):

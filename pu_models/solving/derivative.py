@@ -2,13 +2,14 @@
 
 Forward mode solves the linearised conditions once for each entry of the Param, and reverse mode once for each
 entry of the expression. Either answers only if the other side of each weak kink, and every other optimum,
-would give the same.
+would give the same. Reverse mode differentiates the expressions. Forward mode takes differences of compiled
+problems, so one reverse solve judges its steps.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -22,14 +23,14 @@ from ..certificate import Slopes, Verdict, judge
 from ..modeling import ArrayParam
 from ..modeling.compiler import Layout, Solution, compile_model
 from ..modeling.compiler.sensitivity import Multipliers, mixed_derivative
-from ..problem import Floats, ModelError, Problem
+from ..problem import Floats, Mask, ModelError, Problem
 from ..problem.arrays import concatenate
 from ..sensitivity import Linearisation, Move, NoDerivative
 from .choice import auxiliary
 
 _FEW = 200  # solves, up to which the dearer mode is tried where the cheaper one cannot tell
 _STEP = 1e-5  # of a number's size, in a central difference of what is smooth
-_TINY = 1e-9  # a step that keeps too few digits beside a number near 1
+_OTHER_STEPS = (1e3, 1e-3, 1e6, 1e-6, 1e9)  # factors, for a step that is lost in a sum or spans a curve
 _SAME = 1e-5  # of the largest of its kind: a difference that counts as none
 _ACCURATE = 1e-10  # the tolerance of a further solve, which tells a kink that is near from one that is met
 
@@ -38,7 +39,7 @@ def derivative(solution: Solution, slopes: Slopes, tol: float, of: Any, wrt: Any
     """See `Result.derivative`."""
     layout, entries = solution.layout, _entries(wrt, solution.layout)
     shape = np.shape(solution.value(of)) + (np.shape(_read(wrt)) if wrt.is_indexed() else ())
-    with _as_solved(layout), np.errstate(all="ignore"):
+    with _set_to(_as_solved(layout)), np.errstate(all="ignore"):
         problem, layout = compile_model(layout.model, auxiliary=layout.auxiliary)
         if len(problem.integers):
             raise ModelError("A model with integers has no derivative here. Fix them, and solve again.")
@@ -87,7 +88,7 @@ class _Derivative:
         """A row for each entry of the expression, and a column for each of the Param."""
         rows = np.size(self._solution.value(self._of))
         self._require_smooth()
-        modes = [self._forward, self._reverse][:: 1 if entries <= rows + 1 else -1]
+        modes = [self._forward, self._reverse][:: 1 if entries < rows else -1]
         try:
             return modes[0](rows, entries)
         except ModelError as error:
@@ -97,19 +98,32 @@ class _Derivative:
             raise error
 
     def _forward(self, rows: int, entries: int) -> Floats:
-        system, values, table = self._system, _read(self._wrt), np.zeros((rows, entries))
-        sizes = _sizes(values)
-        drawn, idle = (self._along(move.x) for move in system.ambiguity)
+        values, table = _read(self._wrt), np.zeros((rows, entries))
+        drawn, idle = (self._along(move.x) for move in self._system.ambiguity)
         _require_same(idle, 0.0, drawn, "the solution is not unique")
+        sizes, weights = _sizes(values).ravel(), np.random.default_rng(0).normal(size=rows)
+        traceable = all(written for written, _ in self._solution.layout.kinks)
+        exact = self._price(self._solution, weights, regular=False) if traceable else None
         for k in np.flatnonzero(np.isfinite(values)):
-            unit, step = (np.arange(entries) == k).reshape(values.shape), _STEP * sizes.flat[k]
-            if step < _TINY:  # It may be lost in a sum. A wider one is as good where the model is straight.
-                with suppress(NoDerivative):
-                    step = step if self._bend(_STEP * unit).any() else _STEP
-            (above, up), (below, down) = (self._compiled_by(side * step * unit) for side in (1, -1))
-            system.require_regular(move := system.moved_by(system.difference(above, below, step)))
-            table[:, k] = self._along(move.x) + self._quotient(up, down, step)
+            least, unit = np.inf, (np.arange(entries) == k).reshape(values.shape)
+            for column in self._columns(unit, _STEP * sizes[k]):
+                if (error := 0.0 if exact is None else abs(weights @ column - exact[k])) < least:
+                    least, table[:, k] = error, column
+                if error <= _SAME * np.linalg.norm(column):
+                    break
+            else:  # Where nothing moves, both are only rounding.
+                if not least * max(sizes[k], 1) <= 1e-3 * _SAME * min(np.abs(drawn).max(), 1):
+                    raise NoDerivative("the expression bends too sharply for its size")
         return table
+
+    def _columns(self, unit: Mask, first: float) -> Iterator[Floats]:
+        """The derivative in one entry by the ``first`` step, and then by each other that the model allows."""
+        system = self._system
+        for step in first * np.array([1, *_OTHER_STEPS]):
+            with suppress(NoDerivative) if step != first else nullcontext():
+                (above, up), (below, down) = (self._compiled_by(side * step * unit) for side in (1, -1))
+                system.require_regular(move := system.moved_by(system.difference(above, below, step)))
+                yield self._along(move.x) + self._quotient(up, down, step)
 
     def _require_smooth(self) -> None:
         """Raise on a kink in the Param itself, as of ``abs(p)`` at 0: a bend that no shorter step lessens."""
@@ -139,14 +153,15 @@ class _Derivative:
         return np.where(np.abs(bend) > 1e-3 * np.abs(above - below) + 1e-14 * np.abs(here), bend, 0.0)
 
     def _compiled_by(self, change: Floats) -> tuple[Problem, Solution]:
-        values, layout = _read(self._wrt), self._solution.layout
+        wrt, layout = self._wrt, self._solution.layout
+        values = _read(wrt) + change
+        whole = isinstance(wrt, ArrayParam)
+        pairs = [(wrt, values)] if whole else zip(_members(wrt), values.tolist(), strict=True)
         try:
-            _write(self._wrt, values + change)
-            problem, layout = compile_model(layout.model, layout, auxiliary=layout.auxiliary)
+            with _set_to(pairs):
+                problem, layout = compile_model(layout.model, layout, auxiliary=layout.auxiliary)
         except ValueError as error:
             raise NoDerivative(f"the model is not defined on both sides ({error})") from None
-        finally:
-            _write(self._wrt, values)
         return problem, replace(self._solution, layout=layout)
 
     def _along(self, change: Floats) -> Floats:
@@ -182,10 +197,11 @@ class _Derivative:
                 _require_same(one, another, table[k], "the expression is on a kink")
         return table
 
-    def _price(self, solution: Solution, weights: Floats) -> Floats:
+    def _price(self, solution: Solution, weights: Floats, regular: bool = True) -> Floats:
         gradient = solution.gradient(self._of, weights)
         move = self._system.adjoint(np.pad(gradient, (0, len(solution.x) - len(gradient))))
-        self._system.require_regular(move)
+        if regular:
+            self._system.require_regular(move)
         return self._priced(move) + solution.gradient(self._of, weights, self._wrt)
 
     def _priced(self, move: Move) -> Floats:
@@ -199,7 +215,14 @@ class _Derivative:
             self._multipliers(*each)
             for each in ((system.x, weights, weighted), (move.x, changes, move.weighted))
         )
-        return mixed_derivative(self._solution.layout, self._wrt, at, along)
+        layout, longest = self._solution.layout, np.abs(move.x / system.sizes).max()
+        step = 10 * _STEP / longest if longest else 1.0
+        if "nonlinear" not in system.problem.needs:
+            return mixed_derivative(layout, self._wrt, at, along, step)
+        # A general function may bend well within a variable's size. The step is one that the next confirms.
+        found = np.array([mixed_derivative(layout, self._wrt, at, along, step / 100**k) for k in range(4)])
+        changed = np.nan_to_num(np.abs(np.diff(found, axis=0)).max(axis=1), nan=np.inf)
+        return np.asarray(found[changed.argmin()])
 
     def _multipliers(self, x: Floats, weights: list[Floats], weighted: list[Floats]) -> Multipliers:
         """From the order of the faces, which is terms, rows, nodes backwards and bounds."""
@@ -230,32 +253,32 @@ def _entries(wrt: Any, layout: Layout) -> int:
     return len(wrt) if wrt.is_indexed() else 1
 
 
+def _members(param: Any) -> list[Any]:
+    return list(param.values()) if param.is_indexed() else [param]
+
+
 def _read(param: Any) -> Floats:
-    if isinstance(param, ArrayParam):
-        return param.array
-    return np.array(
-        [pyo.value(entry) for entry in (param.values() if param.is_indexed() else [param])], float
+    return (
+        param.array if isinstance(param, ArrayParam) else np.array([*map(pyo.value, _members(param))], float)
     )
 
 
-def _write(param: Any, values: Any) -> None:
-    if isinstance(param, ArrayParam):
-        param.set_value(values)
-        return
-    for entry, value in zip(param.values() if param.is_indexed() else [param], np.ravel(values), strict=True):
-        entry.set_value(value.item())
+def _held(param: Any) -> Any:
+    return param.array if param.is_indexed() else param(exception=False)
+
+
+def _as_solved(layout: Layout) -> Iterator[tuple[Any, Any]]:
+    """Each Param that has moved since the solve, as along a path, with the value that it had."""
+    for param, then in layout.parameters:
+        if then is not np.nan and (now := _held(param)) is not None and not np.array_equal(now, then):
+            yield param, then
 
 
 @contextmanager
-def _as_solved(layout: Layout) -> Iterator[None]:
-    """With the Params as they were at the solve, as they are for each result of a path."""
-    known = [(p, then, p.array if p.is_indexed() else p(exception=False)) for p, then in layout.parameters]
-    moved = [(p, then, now) for p, then, now in known if now is not None and not np.array_equal(now, then)]
-    moved = [(p, then, now) for p, then, now in moved if then is not np.nan]
-    try:
-        for param, then, _ in moved:
-            param.set_value(then)
+def _set_to(values: Iterable[tuple[Any, Any]]) -> Iterator[None]:
+    """Scalar Params and ArrayParams have these values inside the block, and their very own after it."""
+    with ExitStack() as stack:
+        for param, value in values:
+            stack.callback(param.set_value, _held(param))
+            param.set_value(value)
         yield
-    finally:
-        for param, _, now in moved:
-            param.set_value(now)

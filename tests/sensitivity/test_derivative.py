@@ -19,7 +19,7 @@ def quotients(model, of, param, direction, step=1e-3):
     values, found = current(param), []
     for move in (-step, 0, step):
         param.set_value((values + move * direction)[()])
-        found.append(pm.solve(model, tol=1e-8, strict=False).value(of))
+        found.append(pm.solve(model, tol=1e-9, strict=False).value(of))
     param.set_value(values[()])
     return np.diff(found, axis=0) / step
 
@@ -148,9 +148,27 @@ def test_a_param_in_an_atom_a_bound_the_expression_and_a_maximised_model():
     assert pm.solve(model).derivative(model.objective.expr, model.t) == pytest.approx(18)
 
 
-def test_a_tiny_param_is_not_lost_in_a_sum():
-    model = small(lambda x, t: pm.sum_squares(x - 1 - t), at=1e-12)
-    assert pm.solve(model).derivative(model.x, model.t) == pytest.approx([1, 1])
+@pytest.mark.parametrize(
+    ("target", "at", "slope"),
+    [
+        (lambda t: 1 + t, 1e-12, 1),
+        (lambda t: 1e9 + t, 1e-3, 1),
+        (lambda t: pyo.tanh(1e6 * t), 0, 1e6),
+        (lambda t: pyo.exp(3 * (t - 2020)), 2020, 3),
+        (lambda t: pyo.sin((t - 1.7e9) / 3600 + 1), 1.7e9, np.cos(1) / 3600),
+    ],
+)
+def test_the_size_of_a_param_need_not_be_its_scale(target, at, slope):
+    model = small(lambda x, t: pm.sum_squares(x - target(t)), at=at, size=300)
+    result = pm.solve(model)
+    assert result.derivative(model.x, model.t) == pytest.approx(np.full(300, slope), rel=1e-5)
+    assert result.derivative(model.x[0] + 1e10, model.t) == pytest.approx(slope, rel=1e-5)
+    assert repr(model.t.value) == repr(at)
+
+
+def test_a_solution_at_the_origin_moves_with_its_constraint():
+    model = small(lambda x, t: pm.sum_squares(x - 5), lambda x, t: x.sum() <= t)
+    assert pm.solve(model).derivative(model.x[0], model.t) == pytest.approx(0.5)
 
 
 def test_a_local_optimum_of_a_general_model():

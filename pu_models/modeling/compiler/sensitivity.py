@@ -22,8 +22,6 @@ from ..expressions.nodes import Applied
 from .layout import Layout
 from .solution import Solution, total_for
 
-_STEP = 1e-4  # relative; the error of a nested model is about its square, and rounding is divided by it
-
 
 class Multipliers(NamedTuple):
     """A point of a compiled problem with its multipliers, or a direction of those.
@@ -39,12 +37,8 @@ class Multipliers(NamedTuple):
     forces: Sequence[Any]
 
 
-def mixed_derivative(layout: Layout, wrt: Any, at: Multipliers, along: Multipliers) -> Floats:
+def mixed_derivative(layout: Layout, wrt: Any, at: Multipliers, along: Multipliers, step: float) -> Floats:
     """``∇θ`` of the derivative of the Lagrangian ``along`` a direction, flat, for the Param ``wrt``."""
-    sizes = [
-        (np.abs(a).max(initial=0), np.abs(b).max(initial=0)) for a, b in zip(at[:3], along[:3], strict=True)
-    ]
-    step = _STEP * min(((size or 1.0) / change for size, change in sizes if change), default=1.0)
     base, sides = Solution(layout, *at[:3]).evaluator(), []
     known = _slopes(layout, at, along, 0.0, base)
     for move in (step, -step):

@@ -71,7 +71,7 @@ def test_the_mixed_derivative_of_the_lagrangian(name):
     )
     forces = [term.weighted(term.grouped(own)) for term, own in zip(base, changes, strict=True)]
     found = mixed_derivative(
-        layout, m.component(name), at, Multipliers(dx, dy, dz, [0 * w for w in weights], forces)
+        layout, m.component(name), at, Multipliers(dx, dy, dz, [0 * w for w in weights], forces), 1e-4
     )
     assert found == pytest.approx(by_differences(m.component(name), directional), rel=1e-5, abs=1e-5)
 
