@@ -103,7 +103,7 @@ SOLVERS = {
     "pyqpmad": Solver("pyqpmad", definite=True),
     "qpalm": Solver(
         "qpalm",
-        _EPS,
+        (*_EPS, "eps_prim_inf", "eps_dual_inf"),
         "time_limit",
         "max_iter",
         ending=lambda extras: (extras["info"].status, extras["info"].iter),
