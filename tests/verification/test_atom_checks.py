@@ -167,6 +167,12 @@ MISTAKES = {
         "project",
         changed(MaxNorm(), project=lambda self, s: s / np.maximum(np.abs(s).sum(axis=1, keepdims=True), 1)),
     ),
+    "a proximal map of twice the argument": (
+        "proximal",
+        changed(
+            atoms.QuadOverLin(), proximal=lambda self, s, step: atoms.QuadOverLin().proximal(2 * s, step)
+        ),
+    ),
     "a graph without a row": ("graph", changed(MaxNorm(), graph=one_sided_graph)),
     "a graph off by a constant": (
         "graph",

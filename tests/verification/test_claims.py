@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from hypothesis import given
 import pu_models as pm
 from pu_models.backend import registry
 from pu_models.certificate import optimality as certificate
+from pu_models.reductions.refinement import Refinement
 from pu_models.verification import check_claims, strategies
 from pu_models.verification.claims import CLAIMS, Run
 from pu_models.verification.claims.psvm_reference import solve_primal
@@ -20,19 +20,28 @@ from pu_solvers.numpy_qp import NumpyBackend
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = {"numpy": 60, "highs": 12, "ipopt": 12}
-
-
-@cache
-def checked(id, solver):
-    cost = 3 if id == "PU-10" else 1  # Its smooth models take a QP solver many steps.
-    return check_claims(solver, examples=EXAMPLES[solver] // cost, only=id)
+# No claim may hold merely because its terms vanish, so some inputs must reach each of these.
+EVENTS = {
+    "PU-5": ["slack active", "slack at its bound"],
+    "PU-6": ["growth beyond the allowance"],
+    "PU-7": ["α moved"],
+    "PU-10": ["the clip acts", "the plain optimum stands"],
+    "HR-4": ["slack active", "slack at its bound", "solution on a kink"],
+    "HR-6": ["hinge biased"],
+    "PS-4": ["slack active", "selection term active", "α at its bound"],
+    "WS-1": ["slack active", "slack at its bound"],
+}
 
 
 @pytest.mark.parametrize("solver", EXAMPLES)
 @pytest.mark.parametrize("id", CLAIMS)
 def test_claim_holds(id, solver):
-    report = checked(id, solver)
+    cost = 3 if id == "PU-10" else 1  # Its smooth models take a QP solver many steps.
+    report = check_claims(solver, examples=EXAMPLES[solver] // cost, only=id)
     assert [(check.id, check.outcome) for check in report.checks] == [(id, "passed")], report.summary()
+    if solver == "numpy":
+        counts = report.checks[0].events
+        assert all(counts.get(event, 0) >= 3 for event in EVENTS.get(id, [])), counts
 
 
 def test_each_id_in_the_specs_has_a_check_and_each_check_an_id():
@@ -60,28 +69,12 @@ def test_a_wrong_answer_is_caught_even_if_the_certificate_passes_everything(monk
             )
 
     monkeypatch.setitem(registry._registered, "tilted", Tilted)
+    monkeypatch.setattr(Refinement, "accepts", lambda *_: False)  # It would mend the answer.
     honest = certificate.Certificate
     monkeypatch.setattr(certificate, "Certificate", lambda ok, *residuals: honest(True, *residuals))
     check = CLAIMS[id].check(Run("tilted", examples=200, shrink=False))
     assert check.outcome == "failed"
     assert " by more than " in check.message
-
-
-@pytest.mark.parametrize(
-    ("id", "events"),
-    [
-        ("PU-5", ["slack active", "slack at its bound"]),
-        ("PU-6", ["growth beyond the allowance"]),
-        ("PU-7", ["α moved"]),
-        ("HR-4", ["slack active", "slack at its bound", "solution on a kink"]),
-        ("HR-6", ["hinge biased"]),
-        ("PS-4", ["slack active", "selection term active", "α at its bound"]),
-        ("WS-1", ["slack active", "slack at its bound"]),
-    ],
-)
-def test_claims_do_not_hold_merely_because_their_terms_vanish(id, events):
-    counts = check_claims("numpy", examples=150, only=id).checks[0].events
-    assert min(counts.get(event, 0) for event in events) >= 3, counts
 
 
 @given(strategies.psvm_data().filter(lambda data: data.epsilon is None))
@@ -105,8 +98,3 @@ def test_cccp_can_end_above_the_global_minimum():
     assert result.status == "locally_optimal"
     assert pyo.value(model.alpha[0]) < 0
     assert result.objective > 2 / 8 + 0.01 / 2 + 0.1  # at α = 1, only the two far rows cost anything
-
-
-def test_the_non_negative_risk_is_tried_with_the_clip_acting_and_idle():
-    counts = checked("PU-10", "numpy").checks[0].events
-    assert min(counts["the clip acts"], counts["the plain optimum stands"]) >= 3

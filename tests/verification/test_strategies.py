@@ -78,12 +78,15 @@ FAMILIES = {
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_hard_case_is_reached_and_recorded(family):
     strategy, cases = FAMILIES[family]
-    seen = []
-    check = search(family, "", strategy, lambda data: seen.append(cases(data)), examples=400)
-    assert check.outcome == "passed", check.message
-    for case in seen[0]:
-        assert any(each[case] for each in seen), case
-        assert check.events[case] > 0
+    seen, events = [], set()
+    for seed in range(8):
+        check = search(family, "", strategy, lambda data: seen.append(cases(data)), examples=50, seed=seed)
+        assert check.outcome == "passed", check.message
+        events.update(check.events)
+        lacking = [case for case in seen[0] if case not in events or not any(each[case] for each in seen)]
+        if not lacking:
+            break
+    assert not lacking
 
 
 def test_points_put_scores_on_the_kinks():

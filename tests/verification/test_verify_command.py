@@ -10,8 +10,9 @@ import pytest
 import pu_models as pm
 from pu_models.backend import registry
 from pu_models.cli.main import main
-from pu_models.verification import check_claims
-from pu_models.verification.claims import CLAIMS
+from pu_models.verification import check_claims, claims
+from pu_models.verification.conformance import kit
+from pu_solvers.numpy_qp import NumpyBackend
 
 
 class Zeros(pm.Backend):
@@ -112,11 +113,14 @@ def test_the_rate_experiment_fails_if_more_rows_do_not_help(monkeypatch):
     assert re.search(r"squared: slope -?0\.[01]", failure.message)
 
 
-def test_verify_prints_a_row_for_each_claim_and_the_conformance_checks(capsys):
-    assert main(["verify", "--examples", "2"]) == 0
+def test_verify_prints_a_row_for_each_claim_and_the_conformance_checks(capsys, monkeypatch):
+    ids = ["PU-4", "HR-5", "NOT-7"]  # All claims and checks have tests of their own.
+    monkeypatch.setattr(claims, "CLAIMS", {id: claims.CLAIMS[id] for id in ids})
+    monkeypatch.setattr(kit, "ENTRIES", kit.ENTRIES[:2])
+    monkeypatch.setitem(registry._registered, "right", NumpyBackend)
+    assert main(["verify", "--solver", "right", "--examples", "2"]) == 0
     rows = [line.split()[0] for line in capsys.readouterr().out.splitlines() if "  passed " in line]
-    assert rows[: len(CLAIMS)] == list(CLAIMS)
-    assert len(rows) > len(CLAIMS)
+    assert rows == [*ids, "unconstrained", "bounds-lower"]
 
 
 def test_verify_exits_1_and_shows_the_input_on_a_failure(capsys):

@@ -27,7 +27,7 @@ class Crashing(pm.Backend):
 def test_each_backend_of_ours_passes_the_kit(name):
     if name not in pm.available_solvers():
         pytest.skip(f"{name} is not installed")
-    report = check_backend(name)
+    report = Report(name, tuple(run_check(registry.backend_class(name), entry) for entry in ENTRIES))
     assert report.passed, report
     assert len(report.skipped) < len(report.checks) / 2
 
