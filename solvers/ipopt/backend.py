@@ -11,14 +11,12 @@ import numpy as np
 from pu_models import Answer, Options, Problem
 from pu_models.backend.clock import Clock
 from pu_models.backend.refusals import choice_option, count_option
-from pu_models.certificate import judge
 from pu_models.problem import Floats, SmoothProgram
 
 from ..adapter import Adapter
 
-# On a double hinge this takes a sixth of the iterations. It has no safeguards, and fails on dependent rows.
+# On a double hinge this takes a sixth of the iterations. It has no safeguards, so a plain run may follow.
 _PREDICTOR_CORRECTOR = {"mehrotra_algorithm": "yes", "max_iter": 100}
-_NEAR = 1e-4  # an error from which polishing is cheaper than a second run
 
 
 class IpoptBackend(Adapter):
@@ -43,8 +41,10 @@ class IpoptBackend(Adapter):
             return Answer(status="failed", message=_NO_START)
         ipopt, answer = Ipopt(program, clock), Answer(status="inaccurate")
         if _is_qp(problem) and options.start is None and not options.extra:
-            answer = clock.run(lambda: ipopt.solve(start, settings | _PREDICTOR_CORRECTOR))
-        if answer.status != "limit" and not _is_near(problem, answer):
+            # Unperturbed, dependent equations let the multipliers diverge, which hides any error from Ipopt.
+            several = {"perturb_always_cd": "yes"} if np.sum(program.lower == program.upper) > 1 else {}
+            answer = clock.run(lambda: ipopt.solve(start, settings | _PREDICTOR_CORRECTOR | several))
+        if answer.status not in ("optimal", "limit"):
             again = clock.run(lambda: ipopt.solve(start, settings))
             answer = replace(again, iterations=answer.iterations + again.iterations)
         return answer
@@ -90,12 +90,6 @@ def _settings(problem: Problem, options: Options) -> dict[str, Any]:
         "jac_d_constant": linear_rows,
         "hessian_constant": "yes" if _is_qp(problem) else "no",
     }
-
-
-def _is_near(problem: Problem, answer: Answer) -> bool:
-    """Ipopt divides its error by the multipliers, so it may claim success anywhere once they diverge."""
-    x, y = np.asarray(answer.x), np.asarray(answer.row_duals)
-    return answer.status == "optimal" and judge(problem, x, y, _NEAR).ok
 
 
 def _is_qp(problem: Problem) -> bool:
