@@ -257,10 +257,13 @@ class _Dual:
             if own
             else "slacks"
         )
-        summands = [each for matrix, v in self._pulls for each in _transposed(matrix, v, columns)]
-        costs, lb, ub = problem.linear[columns], problem.lb[columns], problem.ub[columns]
+        blocks = [b for matrix, _ in self._pulls for b in matrix.blocks if np.isin(b.columns, columns).any()]
+        # Both sides are negated where each summand would show a minus.
+        sign = -1.0 if alone is None and all(np.all(block.scale < 0) for block in blocks) else 1.0
+        summands = [each for M, v in self._pulls for each in _transposed(M.scaled(sign), v, columns)]
+        costs, lb, ub = sign * problem.linear[columns], problem.lb[columns], problem.ub[columns]
         pull = reduce(add, summands) if summands else pm.vector(0 * costs)
-        excess = pull - shared(costs) if costs.any() else pull  # −g
+        excess = pull - shared(costs) if costs.any() else pull  # −sign·g
         if alone is not None:
             (block,) = alone.matrix.blocks
             self._add_term(
@@ -271,12 +274,12 @@ class _Dual:
                 self._add_infimum(
                     lb, ub, z := self._variables(f"{name}_bounds", len(columns), *_signs(lb, ub))
                 )
-                excess = excess + z
+                excess = excess + scaled(z, sign)
             self._value.append(-pm.sum_squares(excess, shared(0.5 / self._ridge[columns])))
         else:
-            low, high = _signs(lb, ub)
+            low, high = _signs(lb, ub) if sign > 0 else _signs(ub, lb)
             self._require(name, costs - high, pull, costs - low)
-            self._add_infimum(lb, ub, shared(costs) - pull if costs.any() else -pull)
+            self._add_infimum(lb, ub, scaled(excess, -sign))
 
 
 def _signs(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
