@@ -9,6 +9,7 @@ import contextlib
 import io
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -32,6 +33,18 @@ def run(page, names):
             exec(compile(lines_above + code, page, "exec"), names)
         print(printed.getvalue(), end="")
         assert shown in (None, printed.getvalue()), f"{page} shows instead:\n{shown}"
+
+
+def run_in(folder, path):
+    """A page or a program, for a process of its own. Its output goes to ``output.txt``."""
+    os.chdir(folder)
+    with open("output.txt", "w") as file:
+        for descriptor in (1, 2):
+            os.dup2(file.fileno(), descriptor)
+    if path.suffix == ".py":
+        runpy.run_path(str(path), run_name="__main__")
+    else:
+        run(path, {"__name__": "__main__"})
 
 
 if __name__ == "__main__":

@@ -1,43 +1,47 @@
 """The examples and the programs in the docs run, and the docs' links lead somewhere."""
 
+import multiprocessing
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from tests.integration.pages import BLOCK
+from tests.integration.pages import BLOCK, run_in
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted(
     page for folder in (".", "docs", "docs/reference", "specs") for page in (ROOT / folder).glob("*.md")
 )
-RUNNER = Path(__file__).with_name("pages.py")
 
 
 def name(path):
     return path.relative_to(ROOT).as_posix()
 
 
-def run(folder, *command):
-    return subprocess.run([sys.executable, *command], cwd=folder, capture_output=True, text=True, timeout=900)
+def passes(folder, path):
+    """In a fork of a process that has only imported the libraries, which takes longer than most programs."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["pu_models.estimators", "pu_models.verification"])
+    process = context.Process(target=run_in, args=(folder, path))
+    process.start()
+    process.join(900)
+    process.kill()
+    print((folder / "output.txt").read_text("utf-8"))
+    return process.exitcode == 0
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=name)
 def test_an_example_runs(example, tmp_path):
-    done = run(tmp_path, example)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert passes(tmp_path, example)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=name)
 def test_a_pages_programs_run(page, tmp_path):
-    done = run(tmp_path, RUNNER, page)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert passes(tmp_path, page)
 
 
 @pytest.mark.parametrize(
-    ("text", "passes"),
+    ("text", "right"),
     [
         ("```python\nprint(1)\n```\n\n```text\n1\n```\n", True),
         ("```python\nprint(1)\n```\n\n```text\n2\n```\n", False),
@@ -45,9 +49,9 @@ def test_a_pages_programs_run(page, tmp_path):
         ("<!-- not run -->\n```console\n$ exit 1\n```\n", True),
     ],
 )
-def test_a_wrong_output_or_a_failing_command_fails_its_page(text, passes, tmp_path):
+def test_a_wrong_output_or_a_failing_command_fails_its_page(text, right, tmp_path):
     (tmp_path / "page.md").write_text(text)
-    assert (run(tmp_path, RUNNER, "page.md").returncode == 0) == passes
+    assert passes(tmp_path, tmp_path / "page.md") == right
 
 
 def test_the_gallery_shows_every_model():
