@@ -18,6 +18,7 @@ from ..modeling.expressions.vector import Comparison
 from ..problem import (
     Atom,
     Floats,
+    ModelError,
     PerRow,
     PiecewiseLinear,
     PiecewiseQuadratic,
@@ -147,7 +148,9 @@ def in_dual_cone(cone: cones.Cone, y: Any) -> Comparison:
             y @ [[1, -1, 0], [-1, 0, 0], [0, 0, 1]],
             pm.rel_entr(-y[:, 0], y[:, 2]) <= y[:, 1] - y[:, 0],
         )
-    else:
+    elif isinstance(cone, cones.SecondOrderCone):
         points, row = y, pm.norm(y[:, 1:], axis=1) <= y[:, 0]
+    else:
+        raise ModelError(f"The dual of a {cone.feature} is not known. State the atom by other cones.")
     worst = pm.vector(pm.Vector(row.body).max()) <= 0
     return replace(worst, written=row.written, cone=cone, points=expression(points))
