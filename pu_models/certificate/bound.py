@@ -52,20 +52,23 @@ class Pricing:
     def __init__(self, point: Lagrangian, sizes: Floats, natural: Floats, size: float, reach: float) -> None:
         problem, x = point.problem, point.x
         self.sizes, self.size, self._curvature = sizes, size, point.curvature
-        rooms = np.maximum([x - problem.lb, problem.ub - x], 0.0)
-        self.below, self.above = np.where(rooms < NO_SIDE, rooms, np.inf)
+        self.below, self.above = rooms = np.maximum([x - problem.lb, problem.ub - x], 0.0)
+        rooms[~(rooms < NO_SIDE)] = np.inf
         # A cost may drive its variable until it changes the objective, however small the cost is.
         driven = np.divide(size, point.terms, out=np.zeros(len(x)), where=point.terms > 0)
         least = np.maximum(sizes, 1.0)
-        self._reaches = [reach * np.maximum(least, driven * (side * problem.linear > 0)) for side in (1, -1)]
-        self.reaches = np.maximum(*self._reaches)
+        self.reaches = reach * np.maximum(least, driven * (problem.linear != 0))
+        self._undriven, self._costs = reach * least, problem.linear
         # Rounding in the gaps, and in the sums of multipliers that cancel
         cancelling = EPSILON * point.row_terms * np.minimum(natural, 1.0) * (problem.lb < problem.ub)
         self._uncertain = point.rounding * np.abs(x) / 4 + cancelling
 
     def __call__(self, point: Lagrangian) -> Bound:
         """The bound from a dual point, once the atoms on single variables have taken up what they can."""
-        point = point.changed(self._absorbing)
+        return self.as_it_is(point.changed(self._absorbing))
+
+    def as_it_is(self, point: Lagrangian) -> Bound:
+        """The bound from a dual point."""
         prices, free = self.prices(point.z, point.rounding)
         return Bound(point, prices + self._uncertain, float(prices[free].sum()))
 
@@ -74,7 +77,8 @@ class Pricing:
         slopes, room = np.maximum(np.abs(z) - rounding, 0.0), np.where(z > 0, self.below, self.above)
         room = np.where(np.abs(z) < -rounding, np.maximum(self.below, self.above), room)  # The sign is lost.
         steps = np.fmin(room, slopes / self._curvature)
-        steps = np.where(free := steps == np.inf, np.where(z > 0, *self._reaches), steps)
+        if (free := steps == np.inf).any():
+            steps[free] = np.where((z > 0) == (self._costs > 0), self.reaches, self._undriven)[free]
         return np.where(slopes == 0, 0.0, steps * (slopes - self._curvature * steps / 2)), free
 
     def fragility(self, point: Lagrangian, changes: Floats) -> Floats:

@@ -18,7 +18,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from ..problem import DenseData, Floats, Matrix, Node, Problem, SparseData, Term
+from ..problem import DenseData, Floats, Matrix, Node, Problem, SparseData, Term, spread
 from ..problem.arrays import concatenate, dense_if_full
 from ..problem.operators.products import products, transposed_sum
 from .parts import Part, as_term
@@ -45,7 +45,7 @@ class Lagrangian:
     """
 
     def __init__(self, problem: Problem, x: Floats, y: Floats, slopes: Slopes) -> None:
-        self.problem, self.x, self._shift = problem, x, np.zeros(len(x))
+        self.problem, self.x, self._shift = problem, x, spread(0.0, len(x))
         quadratic = dense_if_full(problem.quadratic)
         self._quadratic = DenseData(quadratic) if isinstance(quadratic, np.ndarray) else SparseData(quadratic)
         product = quadratic @ x
@@ -68,7 +68,7 @@ class Lagrangian:
         self.parts = [Part.at(t, u + t.offset, given[t]) for t, u in zip(local, values, strict=False)]
         self.objective += sum(part.term.total(part.term.loss.value(part.inside)) for part in self.parts)
         for group, bodies, own in zip(problem.rows, values[len(local) :], problem.split_rows(y), strict=True):
-            term = replace(as_term(group, group.jacobian(x)), name=group.name)
+            term = as_term(group, group.jacobian(x))
             bodies += term.offset if group.function is None else group.function.value(x)
             self.parts.append(Part.at(term, bodies, -own))
         self._add(self.parts)

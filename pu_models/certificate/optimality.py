@@ -9,11 +9,12 @@ from __future__ import annotations
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..problem import Floats, Problem, Term
+from ..problem import Floats, Problem, Term, spread
 from ..problem.arrays import concatenate
 from .bound import REACH, Bound, Pricing
 from .curvature import may_bend_down, way_down
@@ -76,7 +77,7 @@ class Verdict:
 
     def __init__(self, problem: Problem, x: Floats, y: Floats, slopes: Slopes, tol: float) -> None:
         self.problem, self.tol, self.slopes = problem, tol, slopes
-        self.x, self.y, self.z, self.objective = x, y, np.full(len(x), np.nan), np.nan
+        self.x, self.y, self.z, self.objective = x, y, spread(np.nan, len(x)), np.nan
         self.primal = self.residual = self.local_gap = np.inf
         if not (np.isfinite(x).all() and np.isfinite(y).all()):
             return
@@ -206,10 +207,11 @@ def judge(problem: Problem, x: Floats, y: Floats, tol: float, slopes: Slopes = (
     known, last = _LAST.get(problem, ([], None))
     if last is not None and len(known) == len(asked) and all(map(_same, asked, known)):
         return last if last.tol == tol else _remembered(problem, known, _at_tolerance(last, tol))
-    kept = [None if values is None else values.copy() for values in asked]
+    kept: list[Any] = [None if values is None else values.copy() for values in asked]
+    kept[0].flags.writeable = kept[1].flags.writeable = False  # The verdict shows them to backends.
     twin = copy(problem) if last is None else last.problem  # The verdict must not keep its key alive.
     with np.errstate(all="ignore"):  # An overflow ends as a residual that is not finite, and fails.
-        verdict = Verdict(twin, twin.with_node_values(np.array(x)), np.array(y), kept[2:], tol)
+        verdict = Verdict(twin, twin.with_node_values(kept[0]), kept[1], kept[2:], tol)
     return _remembered(problem, kept, verdict)
 
 

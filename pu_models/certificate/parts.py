@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from ..problem import Atom, Floats, Indices, Matrix, Node, PerRow, Rows, Term, compact, spread
-from ..problem.arrays import pick
+from ..problem.arrays import pick, some
 from ..problem.cones import Cone
 from .units import EPSILON
 
@@ -36,7 +36,7 @@ class Interval(Atom):
     def conjugate(self, s: Floats) -> Floats:
         return np.where(s == 0, 0.0, s * np.where(s > 0, self.upper, self.lower))
 
-    @property
+    @cached_property
     def slope_range(self) -> tuple[PerRow, PerRow]:
         return np.where(self.lower > -np.inf, -np.inf, 0.0), np.where(self.upper < np.inf, np.inf, 0.0)
 
@@ -64,9 +64,11 @@ class InCone(Atom):
 def as_term(group: Rows, jacobian: Matrix) -> Term:
     """A group of constraints as a function of its bodies."""
     if group.cone is not None:
-        return Term(InCone(group.cone), jacobian, -group.lower, spread(1.0, len(group) // group.width))
+        return Term(
+            InCone(group.cone), jacobian, -group.lower, spread(1.0, len(group) // group.width), group.name
+        )
     sides = Interval(compact(group.lower), compact(group.upper))
-    return Term(sides, jacobian, spread(0.0, len(group)), spread(1.0, len(group)))
+    return Term(sides, jacobian, spread(0.0, len(group)), spread(1.0, len(group)), group.name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +97,7 @@ class Part:
                 return given
             usable = term.grouped(np.repeat(np.isfinite(part.gaps(given.slopes)), term.width))
             return part.with_slopes(np.where(usable, given.slopes, term.loss.derivative(part.inside)))
-        return replace(part, slopes=term.loss.derivative(part.inside))
+        return cls(term, part.arguments, term.loss.derivative(part.inside), 0.0)
 
     @property
     def inside(self) -> Floats:
@@ -144,9 +146,11 @@ class Part:
 
     def with_slopes(self, slopes: Floats, touching: Floats | None = None) -> Part:
         """With other slopes, which the atom can have."""
-        gaps, weights = self.gaps(slopes, touching), np.abs(compact(self.term.weights))
-        gap = np.sum(weights * (gaps if np.all(weights) else np.where(weights == 0, 0.0, gaps)))
-        return replace(self, slopes=slopes, gap=float(gap), tangent=touching is not None)
+        gaps, weights = self.gaps(slopes, touching), abs(compact(self.term.weights))
+        gap = (weights * (np.where(weights == 0, 0.0, gaps) if some(weights == 0) else gaps)).sum()
+        return Part(
+            self.term, self.arguments, slopes, float(gap), touching is not None, self.source, self.rates
+        )
 
     def reweighted(self, term: Term) -> Part:
         """With the weights of another term."""

@@ -54,6 +54,8 @@ _SHARES = (0.9, 0.5, 0.1, 0.0)  # of the slopes, to try where no repair is found
 
 def best_bound(point: Lagrangian, pricing: Pricing, target: float) -> Bound:
     """The first bound whose gap is within ``target``, or else the best that is found."""
+    if (best := pricing.as_it_is(point)).prices.sum() <= target / 1000 and best.gap <= target:
+        return best
     best = start = pricing(point)
     expired, blocks = EXPIRED.get(), (b for part in point.problem.parts for b in part.matrix.blocks)
     large = len(point.x) > _QUICK or any(map(is_large, blocks))

@@ -38,6 +38,11 @@ def shared(values: PerRow) -> PerRow:
     return float(np.ravel(values)[0]) if equal else values
 
 
+def some(values: Any) -> bool:
+    """``np.any``, which on a number or a short array costs more than the arithmetic around it."""
+    return bool(np.count_nonzero(values) if isinstance(values, np.ndarray) else values)
+
+
 def pick(values: PerRow, rows: RowChoice) -> PerRow:
     """The values of some rows."""
     values = compact(values)

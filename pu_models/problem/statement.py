@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -159,15 +160,14 @@ class Statement:
             needs["integer"] = self.variable_name(int(self.integers[0]))
         return needs
 
-    @property
+    @cached_property
     def convex(self) -> bool:
         """Whether the problem is known to be convex. A general nonlinear expression is not."""
         return "nonlinear" not in self.needs and not any(term.concave for term in self.atoms)
 
     def split_rows(self, y: Floats) -> list[Floats]:
         """Views of a vector over all rows, one for each group."""
-        ends = np.cumsum([0, *map(len, self.rows)])
-        return [y[start:end] for start, end in zip(ends[:-1], ends[1:], strict=True)]  # noqa: RUF007
+        return [y[start:end] for start, end in pairwise(accumulate(map(len, self.rows), initial=0))]
 
     def objective(self, x: Floats) -> float:
         """The objective at ``x``."""

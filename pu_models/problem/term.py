@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from .arrays import Floats, Indices, PerRow, RowChoice, Sparse, compact, pick, spread
+from .arrays import Floats, Indices, PerRow, RowChoice, Sparse, compact, pick, some, spread
 from .atoms import Atom
 from .operators.matrix import Matrix
 from .operators.products import group_sums, left_product
@@ -36,7 +36,7 @@ class Term:
     @property
     def concave(self) -> bool:
         """Whether the atom is subtracted."""
-        return bool(np.any(compact(self.weights) < 0))
+        return some(compact(self.weights) < 0)
 
     @property
     def feature(self) -> str:
@@ -64,7 +64,7 @@ class Term:
     def weighted(self, entries: Floats) -> Floats:
         """Each entry times its group's weight, flat. A weight of zero cancels even an overflow."""
         weights = compact(self.weights) if self.loss.entrywise else self.weights[:, None]
-        return np.ravel(weights * (np.where(weights == 0, 0.0, entries) if np.any(weights == 0) else entries))
+        return (weights * (np.where(weights == 0, 0.0, entries) if some(weights == 0) else entries)).ravel()
 
     def unweighted(self, forces: Floats) -> Floats:
         """Undo `weighted`. A weight of zero gives zero."""
@@ -94,7 +94,7 @@ class Term:
 
     def total(self, values: Floats) -> float:
         """The weighted sum of a value for each group."""
-        return float(np.sum(self.weighted(values) if self.loss.entrywise else self.weights * values))
+        return float((self.weighted(values) if self.loss.entrywise else self.weights * values).sum())
 
     def value(self, x: Floats) -> float:
         """The term at ``x``."""

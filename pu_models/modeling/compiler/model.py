@@ -13,6 +13,7 @@ import numpy as np
 
 from ..._pyomo import collector_paused
 from ...problem import Indices, Matrix, ModelError, PerRow, Problem, Rows, compact, spread
+from ...problem.arrays import some
 from ...problem.convexity import with_convex_quadratic
 from ..components.constraint import NO_ROWS, VectorConstraint
 from ..components.models import active_components
@@ -232,12 +233,12 @@ def _shifted(
     """
     size, sides = matrix.shape[0], []
     for side, missing in ((lower, -np.inf), (upper, np.inf)):
-        if np.any(side != missing):
+        if some(side != missing):
             side = np.where(side == missing, missing, side - offset)
             if len(gone):
                 side = np.array(spread(side, size))
                 side[gone] = missing
-        if np.any(np.isnan(side) | (side == -missing)):
+        if some(np.isnan(side) | (side == -missing)):
             return None
         sides.append(spread(compact(side), size))
     return Rows(name, matrix, sides[0], sides[1])

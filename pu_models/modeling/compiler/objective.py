@@ -26,7 +26,7 @@ from ...problem import (
     Sparse,
     spread,
 )
-from ...problem.arrays import RowChoice, pick
+from ...problem.arrays import RowChoice, pick, some
 from ...problem.operators.data import compressed
 from ...problem.operators.products import group_sums
 from ..autodiff import compile_function
@@ -71,7 +71,7 @@ class Objective:
         if isinstance(node, Declared):
             self._linear.append((self._lowering.column_of[node.slots][places], weights))
         elif isinstance(node, Applied | QuadraticForm | Bilinear | General | Accumulated):
-            if np.any(weights := dense(places, weights, node.size)):
+            if some(weights := dense(places, weights, node.size)):
                 self._add_curved(node, weights)
         elif not isinstance(node, Constant):
             self._sweep.extend(node.backward(places, weights, lambda coefficient: coefficient.forward()))
@@ -106,7 +106,7 @@ class Objective:
             self._add_term(SQUARE, z, factor * side, node)
         else:
             for sign in (1.0, -1.0):
-                if np.any(signed := sign * np.maximum(sign * weights, 0)):
+                if some(signed := sign * np.maximum(sign * weights, 0)):
                     atom, z = lowering.argument(node, sign)
                     if not z.blocks:
                         self._constant += float(np.sum(signed * lowering.constant(node, z)))
@@ -161,7 +161,7 @@ class Objective:
                 np.add.at(total, columns, values)
         for left, inner, factor, right in self._products:
             parts += [memo(_hessian, left.blocks, inner, right.blocks, left.size, width), factor]
-            if np.any(left.offset) or np.any(right.offset):
+            if some(left.offset) or some(right.offset):
                 p, q = (np.array(spread(side.offset, side.size)) for side in (left, right))
                 forth, back = (
                     (inner.matvec(q), inner.rmatvec(p)) if isinstance(inner, Data) else (inner * q, inner * p)
@@ -198,11 +198,10 @@ def _hessian(left: Blocks, inner: Any, right: Blocks, size: int, width: int) -> 
 
 def _quadratic(diagonal: Floats, *parts: Any) -> Sparse | None:
     """The diagonal plus each matrix times the factor after it; None if that is not finite."""
-    places, width = np.flatnonzero(diagonal), len(diagonal)
-    starts = np.concatenate([[0], np.cumsum(diagonal != 0)])
-    matrices = [sp.csr_array((diagonal[places], places, starts), (width, width))] * (
-        len(places) > 0 or not parts
-    )
+    places = np.flatnonzero(diagonal).astype(np.int32)
+    starts = np.cumsum(np.append(False, diagonal != 0), dtype=np.int32)
+    ridge = sp.csr_array((diagonal[places], places, starts), (len(diagonal),) * 2)
+    matrices = [ridge] if len(places) or not parts else []
     for matrix, factor in zip(parts[::2], parts[1::2], strict=True):
         matrices.append(sp.csr_array((factor * matrix.data, matrix.indices, matrix.indptr), matrix.shape))
     while len(matrices) > 1:  # in pairs, so that many parts cost no more than their entries

@@ -17,7 +17,7 @@ import numpy as np
 import pyomo.environ as pyo
 
 from ...problem import Data, Floats, Indices, ModelError, PerRow, spread
-from ...problem.arrays import RowChoice, pick
+from ...problem.arrays import RowChoice, pick, some
 from ..expressions.evaluation import Evaluator, held
 from ..expressions.graph import Array, Scalar, Value, Weighted, dense, nodes_in, post_order
 from ..expressions.nodes import Applied, Constant, Multiply, Operator, Scalars, Stored, Take
@@ -211,7 +211,7 @@ class Resolver:
             inputs.insert(0, factor := self._constant(node.inputs[0], owner))
             if isinstance(factor, Constant) and not self.memo(_all_finite, factor.values):
                 raise not_finite(owner)
-            if isinstance(node, Multiply) and isinstance(factor, Constant) and not np.any(factor.values):
+            if isinstance(node, Multiply) and isinstance(factor, Constant) and not some(factor.values):
                 return self._numbers(0.0, node)
         fields = {name: getattr(node, name) for name in node.fields}
         if isinstance(places, np.ndarray):

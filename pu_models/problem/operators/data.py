@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from copy import copy
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -141,8 +142,8 @@ class DenseData(Data):
             used = np.flatnonzero(v)  # as after feature selection
             columns = self.array[:, used]
             return (columns if entrywise is None else entrywise(columns)) @ v[used]
-        if entrywise is None or not self.shape[0]:
-            return self.array @ v
+        if entrywise is None or self.array.size <= _SLAB_ENTRIES:
+            return (entrywise or np.asarray)(self.array) @ v
         return np.concatenate([entrywise(self.array[rows]) @ v for rows in slabs(self.shape)])
 
     def _rmatvec(self, y: Floats, entrywise: Entrywise | None) -> Floats:
@@ -151,8 +152,8 @@ class DenseData(Data):
             used = np.flatnonzero(y)
             parts = (y[used[run]] @ self.array[used[run]] for run in slabs((len(used), self.shape[1])))
             return sum(parts, np.zeros(self.shape[1]))
-        if entrywise is None:
-            return y @ self.array
+        if entrywise is None or self.array.size <= _SLAB_ENTRIES:
+            return y @ (entrywise or np.asarray)(self.array)
         parts = (y[rows] @ entrywise(self.array[rows]) for rows in slabs(self.shape))
         return sum(parts, np.zeros(self.shape[1]))
 
@@ -193,19 +194,28 @@ class SparseData(Data):
     def _least(self) -> Floats:
         return np.asarray(self.array.data.min(initial=0.0))
 
-    def _mapped(self, entrywise: Entrywise | None) -> Sparse:
-        if entrywise is None or (entrywise is np.abs and self._once("least", self._least) >= 0):
-            return self.array
-        mapped = copy(self.array)  # A constructor's checks would cost more than a small product.
-        mapped.data = entrywise(self.array.data)
-        return mapped
+    def _mapped(self, entrywise: Entrywise) -> Iterator[tuple[slice, Sparse]]:
+        """``entrywise(A)``, in runs of rows that are small enough to be copied."""
+        array, size = self.array, self.shape[0]
+        if entrywise is np.abs and self._once("least", self._least) >= 0:
+            yield slice(None), array
+            return
+        cuts = np.searchsorted(array.indptr, range(_SLAB_ENTRIES // 4, array.nnz, _SLAB_ENTRIES // 4))
+        for first, last in pairwise([0, *cuts, size]):
+            # A constructor's checks would cost more than a small product.
+            part = array[first:last] if len(cuts) else copy(array)
+            part.data = entrywise(part.data)
+            yield slice(first, last), part
 
     def matvec(self, v: Floats, entrywise: Entrywise | None = None) -> Floats:
-        return np.asarray(self._mapped(entrywise) @ v)
+        if entrywise is None:
+            return np.asarray(self.array @ v)
+        return np.concatenate([part @ v for _, part in self._mapped(entrywise)])
 
     def _rmatvec(self, y: Floats, entrywise: Entrywise | None) -> Floats:
-        transposed = self._mapped(entrywise).T if entrywise else self._once("T", lambda: self.array.T)
-        return np.asarray(transposed @ y)
+        if entrywise is None:
+            return np.asarray(self._once("T", lambda: self.array.T) @ y)
+        return np.asarray(sum(part.T @ y[rows] for rows, part in self._mapped(entrywise)))
 
     def _gram(self, d: PerRow) -> Floats:
         return np.asarray((self.array.T @ scale_rows(self.array, d)).toarray())

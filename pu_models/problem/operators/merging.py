@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import PerRow, Sparse
+from ..arrays import PerRow, Sparse, some
 from .algebra import stored, summed
 from .blocks import Block, DataBlock, DiagonalBlock
 
@@ -17,7 +17,7 @@ _FEW = 8  # Each block costs a call in a product, and each pair of blocks one in
 
 def merged(blocks: Sequence[Block]) -> tuple[Block, ...]:
     """The same sum with few blocks, and without those that are zero."""
-    blocks = [block for block in blocks if len(block.columns) and np.any(block.scale)]
+    blocks = [block for block in blocks if len(block.columns) and some(block.scale)]
     if len(blocks) > _FEW and len(plain := [block for block in blocks if stored(block) < np.inf]) > _FEW:
         blocks = [summed(plain), *(block for block in blocks if stored(block) == np.inf)]
     kept: list[Block] = []
@@ -28,7 +28,7 @@ def merged(blocks: Sequence[Block]) -> tuple[Block, ...]:
                 break
         else:
             kept.append(block)
-    return tuple(block for block in kept if len(block.columns) and np.any(block.scale))
+    return tuple(block for block in kept if len(block.columns) and some(block.scale))
 
 
 def _joined(left: Block, right: Block) -> Block | None:
