@@ -13,7 +13,7 @@ import numpy as np
 from ..problem import DiagonalBlock, Floats
 from .lagrangian import Lagrangian
 from .parts import Part
-from .units import EPSILON, NO_SIDE
+from .units import EPSILON, NO_SIDE, Units
 
 REACH = 1e6
 """A variable without a bound is taken to lie within this many times its size of the point.
@@ -44,23 +44,22 @@ class Bound:
 class Pricing:
     """What a gradient could gain, at the point of a Lagrangian.
 
-    Each variable may move by ``reach`` where it has no bound. ``sizes`` are the variables' own, and ``size``
-    is the objective's. ``natural`` is how far each must be free to move for the sums of multipliers to have
-    kept any digits.
+    Each variable may move by ``reach`` times its size where it has no bound. ``size`` is the objective's.
+    A variable must be free to move by its natural size for the sums of multipliers to have kept any digits.
     """
 
-    def __init__(self, point: Lagrangian, sizes: Floats, natural: Floats, size: float, reach: float) -> None:
+    def __init__(self, point: Lagrangian, units: Units, size: float, reach: float) -> None:
         problem, x = point.problem, point.x
-        self.sizes, self.size, self._curvature = sizes, size, point.curvature
+        self.sizes, self.size, self._curvature = units.sizes, size, point.curvature
         self.below, self.above = rooms = np.maximum([x - problem.lb, problem.ub - x], 0.0)
         rooms[~(rooms < NO_SIDE)] = np.inf
         # A cost may drive its variable until it changes the objective, however small the cost is.
         driven = np.divide(size, point.terms, out=np.zeros(len(x)), where=point.terms > 0)
-        least = np.maximum(sizes, 1.0)
+        least = np.maximum(units.sizes, 1.0)
         self.reaches = reach * np.maximum(least, driven * (problem.linear != 0))
         self._undriven, self._costs = reach * least, problem.linear
         # Rounding in the gaps, and in the sums of multipliers that cancel
-        cancelling = EPSILON * point.row_terms * np.minimum(natural, 1.0) * (problem.lb < problem.ub)
+        cancelling = EPSILON * point.row_terms * np.minimum(units.natural, 1.0) * (problem.lb < problem.ub)
         self._uncertain = point.rounding * np.abs(x) / 4 + cancelling
 
     def __call__(self, point: Lagrangian) -> Bound:

@@ -135,9 +135,8 @@ class Lagrangian:
         terms = [None if term in self.remote else next(local) for term in self.problem.terms]
         found = [None if part is None else part.slopes.ravel() for part in terms]
         found += [replace(p.term, weights=np.abs(p.term.weights)).weighted(p.slopes) for p in self.nodes]
-        return [
-            None if atom.loss.smooth else own for atom, own in zip(self.problem.atoms, found, strict=True)
-        ]
+        pairs = zip(self.problem.atoms, found, strict=True)
+        return [None if atom.loss.smooth else own for atom, own in pairs]
 
     def with_parts(self, parts: list[Part]) -> Self:
         """The same point, held by other objects."""
@@ -149,10 +148,10 @@ class Lagrangian:
         """With a part for each remote term too."""
         local, parts = iter(self.parts), []
         for term in self.problem.terms if self.remote else ():
-            remote = term in self.remote
-            parts.append(
-                Part.at(term, term.matrix.matvec(self.x) + term.offset, None) if remote else next(local)
-            )
+            if term in self.remote:
+                parts.append(Part.at(term, term.matrix.matvec(self.x) + term.offset, None))
+            else:
+                parts.append(next(local))
         twin = self.with_parts([*parts, *local])
         twin.remote = []
         return twin

@@ -9,7 +9,6 @@ from __future__ import annotations
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -123,17 +122,13 @@ class Verdict:
     def bound(self) -> Bound:
         """The best that the multipliers give, or can be mended to give."""
         point, budget = self.point, self.tol * self.size
-        if (
-            "nonlinear" not in self.problem.needs
-            and point.rounding @ np.abs(self.x) > min(self.tol, 1e-6) * self.size / 25
-        ):
+        rounded = point.rounding @ np.abs(self.x) > min(self.tol, 1e-6) * self.size / 25
+        if rounded and "nonlinear" not in self.problem.needs:
             problem, origin = recentred(self.problem, self.x)
             point = Lagrangian(problem, problem.with_node_values(self.x - origin), self.y, self.slopes)
             point.rounding += 4 * EPSILON * np.abs(self.problem.linear)
-        pricing = Pricing(
-            point, self.units.sizes, self.units.natural, self.size, REACH * max(self.tol * REACH, 1.0)
-        )
-        return best_bound(point, pricing, budget)
+        reach = REACH * max(self.tol * REACH, 1.0)
+        return best_bound(point, Pricing(point, self.units, self.size, reach), budget)
 
     @property
     def objective_bound(self) -> float:
@@ -207,11 +202,10 @@ def judge(problem: Problem, x: Floats, y: Floats, tol: float, slopes: Slopes = (
     known, last = _LAST.get(problem, ([], None))
     if last is not None and len(known) == len(asked) and all(map(_same, asked, known)):
         return last if last.tol == tol else _remembered(problem, known, _at_tolerance(last, tol))
-    kept: list[Any] = [None if values is None else values.copy() for values in asked]
-    kept[0].flags.writeable = kept[1].flags.writeable = False  # The verdict shows them to backends.
+    kept = [None if values is None else values.copy() for values in asked]
     twin = copy(problem) if last is None else last.problem  # The verdict must not keep its key alive.
     with np.errstate(all="ignore"):  # An overflow ends as a residual that is not finite, and fails.
-        verdict = Verdict(twin, twin.with_node_values(kept[0]), kept[1], kept[2:], tol)
+        verdict = Verdict(twin, twin.with_node_values(np.array(x)), np.array(y), kept[2:], tol)
     return _remembered(problem, kept, verdict)
 
 

@@ -146,7 +146,7 @@ class Part:
 
     def with_slopes(self, slopes: Floats, touching: Floats | None = None) -> Part:
         """With other slopes, which the atom can have."""
-        gaps, weights = self.gaps(slopes, touching), abs(compact(self.term.weights))
+        gaps, weights = self.gaps(slopes, touching), np.abs(compact(self.term.weights))
         gap = (weights * (np.where(weights == 0, 0.0, gaps) if some(weights == 0) else gaps)).sum()
         return Part(
             self.term, self.arguments, slopes, float(gap), touching is not None, self.source, self.rates

@@ -72,7 +72,7 @@ def infeasibility(constraints: Problem, x: Floats, y: Floats, slopes: Slopes = (
     point, units = Lagrangian(few, x, y, slopes), Units(few, x)
     if not (margin := -point.gap) > 0:
         return None
-    bound = best_bound(point, Pricing(point, units.sizes, units.natural, margin, _ANYWHERE), -margin / 100)
+    bound = best_bound(point, Pricing(point, units, margin, _ANYWHERE), -margin / 100)
     if not -bound.gap > 4 * point.rounding @ through_nodes(point, np.maximum(np.abs(x), 1.0)):
         return None
     y, z = bound.point.y, np.where(np.abs(bound.point.z) > 1e3 * point.rounding, bound.point.z, 0.0)
@@ -132,10 +132,8 @@ def _horizon(term: Term, rows: list[Rows]) -> Term:
     if atom.entrywise:
         low, high = atom.slope_range
         left, right = np.isfinite(low), np.isfinite(high)
-        low, high = (
-            np.where(left, low, np.where(right, high, 0.0)),
-            np.where(right, high, np.where(left, low, 0.0)),
-        )
+        low = np.where(left, low, np.where(right, high, 0.0))
+        high = np.where(right, high, low)
         left, right = (left & (low <= high), right & (low <= high))  # a wave has no line to approach
         atom = PiecewiseQuadratic(np.minimum(low, high), high)
     else:
@@ -153,6 +151,5 @@ def _cone(sides: Floats) -> Floats:
 
 
 def _switched_off(group: Rows) -> Rows:
-    return Rows(
-        group.name, Matrix(group.matrix.shape, ()), spread(-np.inf, len(group)), spread(np.inf, len(group))
-    )
+    free = spread(np.inf, len(group))
+    return Rows(group.name, Matrix(group.matrix.shape, ()), -free, free)

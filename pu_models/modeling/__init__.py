@@ -1,76 +1,37 @@
 """Pyomo components that keep their arrays, and the compiler."""
 
-from .components.array_param import ArrayParam
-from .components.constraint import VectorConstraint
-from .components.description import describe
-from .components.objective import Objective
-from .components.variables import variables
-from .expressions.functions import (
-    array,
-    concatenate,
-    diff,
-    dotsort,
-    entropy,
-    exp,
-    geo_mean,
-    huber,
-    kl_div,
-    lambda_max,
-    lambda_min,
-    log,
-    log_det,
-    logsumexp,
-    matrix,
-    maximum,
-    minimum,
-    norm,
-    pos,
-    quad_form,
-    quad_over_lin,
-    rel_entr,
-    softplus,
-    sum_largest,
-    sum_loss,
-    sum_squares,
-    total,
-    vector,
-)
-from .expressions.vector import Vector, matmul
-
-__all__ = [
-    "ArrayParam",
-    "Objective",
-    "Vector",
-    "VectorConstraint",
-    "array",
-    "concatenate",
-    "describe",
-    "diff",
-    "dotsort",
-    "entropy",
-    "exp",
-    "geo_mean",
-    "huber",
-    "kl_div",
-    "lambda_max",
-    "lambda_min",
-    "log",
-    "log_det",
-    "logsumexp",
-    "matmul",
-    "matrix",
-    "maximum",
-    "minimum",
-    "norm",
-    "pos",
-    "quad_form",
-    "quad_over_lin",
-    "rel_entr",
-    "softplus",
-    "sum_largest",
-    "sum_loss",
-    "sum_squares",
-    "total",
-    "variables",
-    "vector",
-]
+from .components.array_param import ArrayParam as ArrayParam
+from .components.constraint import VectorConstraint as VectorConstraint
+from .components.description import describe as describe
+from .components.objective import Objective as Objective
+from .components.variables import variables as variables
+from .expressions.functions import array as array
+from .expressions.functions import concatenate as concatenate
+from .expressions.functions import diff as diff
+from .expressions.functions import dotsort as dotsort
+from .expressions.functions import entropy as entropy
+from .expressions.functions import exp as exp
+from .expressions.functions import geo_mean as geo_mean
+from .expressions.functions import huber as huber
+from .expressions.functions import kl_div as kl_div
+from .expressions.functions import lambda_max as lambda_max
+from .expressions.functions import lambda_min as lambda_min
+from .expressions.functions import log as log
+from .expressions.functions import log_det as log_det
+from .expressions.functions import logsumexp as logsumexp
+from .expressions.functions import matrix as matrix
+from .expressions.functions import maximum as maximum
+from .expressions.functions import minimum as minimum
+from .expressions.functions import norm as norm
+from .expressions.functions import pos as pos
+from .expressions.functions import quad_form as quad_form
+from .expressions.functions import quad_over_lin as quad_over_lin
+from .expressions.functions import rel_entr as rel_entr
+from .expressions.functions import softplus as softplus
+from .expressions.functions import sum_largest as sum_largest
+from .expressions.functions import sum_loss as sum_loss
+from .expressions.functions import sum_squares as sum_squares
+from .expressions.functions import total as total
+from .expressions.functions import vector as vector
+from .expressions.vector import Vector as Vector
+from .expressions.vector import matmul as matmul

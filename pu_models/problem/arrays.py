@@ -56,9 +56,8 @@ def count(rows: RowChoice, size: int) -> int:
 
 def as_run(places: Indices) -> RowChoice:
     """Consecutive places as a slice, which indexes much faster. Others stay."""
-    consecutive = (
-        len(places) and places[-1] - places[0] == len(places) - 1 and (places[1:] > places[:-1]).all()
-    )
+    spanned = len(places) and places[-1] - places[0] == len(places) - 1
+    consecutive = spanned and (places[1:] > places[:-1]).all()
     return slice(places[0], places[-1] + 1) if consecutive else places
 
 

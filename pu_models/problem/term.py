@@ -83,9 +83,8 @@ class Term:
             columns, data = self.matrix.columns, self.matrix.to_dense().T
             images = self.loss.hessian_product(arguments, data.reshape(-1, *arguments.shape))
             local = sp.coo_array((images * self.weights[:, None]).reshape(data.shape) @ data.T)
-            return sp.csr_array(
-                (local.data, (columns[local.row], columns[local.col])), self.matrix.shape[1:] * 2
-            )
+            places = columns[local.row], columns[local.col]
+            return sp.csr_array((local.data, places), self.matrix.shape[1:] * 2)
         hessian = self.matrix.gram(self.curvatures(arguments))
         if (coupling := self.loss.coupling(arguments)) is None:
             return hessian
@@ -126,9 +125,8 @@ class Term:
 
     def _part(self, rows: RowChoice) -> Callable[[Matrix], Term]:
         """What makes the term of some rows from their matrix. It is small enough to be sent to a worker."""
-        return partial(
-            _term, self.loss.take(rows), pick(self.offset, rows), pick(self.weights, rows), self.name
-        )
+        offset, weights = pick(self.offset, rows), pick(self.weights, rows)
+        return partial(_term, self.loss.take(rows), offset, weights, self.name)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ...problem import Floats, Indices, Problem, Sparse, require_memory
+from ...problem import Floats, Indices, Problem, SmoothProgram, Sparse, require_memory
 from .tape import Tape
 
 
@@ -18,41 +18,22 @@ class _TermInput:
     """A term of the model, given as the objective of a problem without rows."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._width = problem, problem.n_variables
+        self._program, self._width = SmoothProgram(problem), problem.n_variables
         touched = [np.flatnonzero(problem.linear), problem.quadratic.nonzero()[0]]
         touched += [term.matrix.columns for term in problem.terms]
         self.columns: Indices = np.unique(np.concatenate(touched)).astype(np.intp)
 
     def value(self, x: Floats) -> float:
-        return self._problem.objective(x[: self._width])
+        return self._program.objective(x[: self._width])
 
     def gradient(self, x: Floats) -> Floats:
-        problem, x = self._problem, x[: self._width]
-        slopes = (term.value_and_gradient(x)[1] for term in problem.terms)
-        return np.asarray(sum(slopes, problem.linear + problem.quadratic @ x)[self.columns])
+        return self._program.gradient(x[: self._width])[self.columns]
 
     def hessian(self, x: Floats) -> Sparse:
-        terms = (term for term in self._problem.terms if term.loss.polynomial is None)
-        return self._local(sum((term.hessian(term.arguments(x)) for term in terms), self._constant_hessian))
+        return self._program.hessian(x[: self._width], np.zeros(0))[self.columns][:, self.columns]
 
     def hessian_pattern(self) -> Sparse:
-        pattern, generic = abs(self._constant_hessian), np.random.default_rng(0)
-        for term in self._problem.terms:
-            if term.loss.polynomial is None:  # Products that cancel under these weights do so under all.
-                pattern = pattern + abs(term.matrix.gram(generic.uniform(1, 2, term.matrix.shape[0])))
-            if not term.loss.entrywise:
-                groups = sp.kron(sp.eye_array(len(term.weights)), np.ones((1, term.width)), format="csr")
-                reach = groups @ abs(term.matrix.to_sparse())
-                pattern = pattern + reach.T @ reach
-        return (self._local(pattern + pattern.T) != 0).astype(float)
-
-    @cached_property
-    def _constant_hessian(self) -> Sparse:
-        squares = (term for term in self._problem.terms if term.loss.polynomial is not None)
-        return sum((term.hessian(term.offset) for term in squares), self._problem.quadratic)
-
-    def _local(self, matrix: Sparse) -> Sparse:
-        return sp.csr_array(matrix)[self.columns][:, self.columns]
+        return self._program.hessian_pattern()[self.columns][:, self.columns].astype(float)
 
 
 class TapeFunction:

@@ -54,11 +54,8 @@ def _backward(node: Any, weights: PerRow, point: Evaluator, slopes: Floats | Non
         partials = _partials(node, point) if slopes is None else slopes
         yield from ((arg, ALL, weights * own) for arg, own in zip(node.args, partials, strict=True))
     elif slopes is not None:
-        yield (
-            node.inputs[0],
-            ALL,
-            times(np.repeat(spread(weights, node.size), len(slopes) // node.size), slopes),
-        )
+        each = np.repeat(spread(weights, node.size), len(slopes) // node.size)
+        yield node.inputs[0], ALL, times(each, slopes)
     else:
         yield from node.backward(ALL, weights, point)
         if node.has_coefficient and not isinstance(node.inputs[0], Constant | Operator):

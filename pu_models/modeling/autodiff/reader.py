@@ -10,14 +10,13 @@ from typing import Any, TypeAlias
 
 from pyomo.core import expr as pyomo_expr
 from pyomo.core.expr.numeric_expr import MaxExpression, MinExpression
-from pyomo.core.expr.numvalue import native_types, value
-from pyomo.core.expr.visitor import StreamBasedExpressionVisitor
+from pyomo.core.expr.numvalue import value
 
 from ..._pyomo import Call, operation
 from ...problem import Function, ModelError, Problem
 from ..expressions.evaluation import constant_value
 from ..expressions.expansion import meant
-from ..expressions.graph import is_entry
+from ..expressions.graph import is_entry, post_order
 from .function import TapeFunction
 from .rules import RULES, atom_rule
 from .tape import Node, Tape
@@ -40,7 +39,7 @@ def compile_function(name: str, expression: Any, resolve: Resolve) -> Function:
         without rows whose objective it is, or to an expression that is read in its place.
     """
     reader = _Reader(name, resolve)
-    result = reader.walk_expression(expression)
+    result = reader.read(expression)
     reader.nodes.append(_sum_node([result], [1.0]))
     variables = sorted(reader.variables)
     inputs = [reader.variables[column] for column in variables] + list(reader.terms)
@@ -56,41 +55,38 @@ def _in_variables(expression: Any, resolve: Resolve, x: Sequence[Any]) -> Any:
     return pyomo_expr.replace_expressions(expression, images, remove_named_expressions=True)
 
 
-class _Reader(StreamBasedExpressionVisitor):
+class _Reader:
     """Folds constants, and reads a subexpression that occurs in several places once."""
 
     def __init__(self, name: str, resolve: Resolve) -> None:
-        super().__init__()
         self.name, self.resolve = name, resolve
         self.nodes: list[Node] = []
         self.variables: dict[int, int] = {}  # column → node
         self.terms: dict[int, Problem] = {}  # node → term
-        self._seen: dict[int, tuple[Any, _Operand]] = {}  # holds each object, so that its id is not reused
-        self._stand_ins: dict[int, Any] = {}
+        self._known: dict[int, _Operand] = {}
+        self._meanings: dict[int, Any] = {}  # of the variables and entries
+        self._below: dict[int, Sequence[Any]] = {}
 
-    def initializeWalker(self, expression: Any) -> tuple[bool, _Operand | None]:
-        return self.beforeChild(None, expression, 0)
+    def read(self, root: Any) -> _Operand:
+        for node in post_order([root], self._operands):
+            if below := self._below[id(node)]:
+                self._known[id(node)] = self._operation(node, [*map(self._read, below)])
+            elif id(node) in self._meanings:
+                self._known[id(node)] = self._leaf(self._meanings[id(node)])
+        return self._read(root)
 
-    def beforeChild(self, parent: Any, child: Any, index: int) -> tuple[bool, _Operand | None]:
-        if id(child) in self._seen:
-            return False, self._seen[id(child)][1]
-        if type(child) in native_types or not child.is_potentially_variable():
-            return False, self._constant(constant_value, child)
-        if child.is_expression_type() and not is_entry(child):
-            return True, None
-        meaning = self.resolve(child)
-        if is_entry(child) and not isinstance(meaning, Problem):
-            self._stand_ins[id(child)] = meaning
-            return True, None
-        self._seen[id(child)] = (child, leaf := self._leaf(meaning))
-        return False, leaf
+    def _read(self, node: Any) -> _Operand:
+        return self._known[id(node)] if id(node) in self._known else self._constant(constant_value, node)
 
-    def enterNode(self, node: Any) -> tuple[Any, list[_Operand]]:
-        return (self._stand_ins.pop(id(node)),) if id(node) in self._stand_ins else meant(node), []
-
-    def exitNode(self, node: Any, operands: list[_Operand]) -> _Operand:
-        self._seen[id(node)] = (node, result := self._operation(node, operands))
-        return result
+    def _operands(self, node: Any) -> Sequence[Any]:
+        below: Sequence[Any] = ()
+        if node.is_potentially_variable():
+            if node.is_expression_type() and not is_entry(node):
+                below = meant(node)
+            else:
+                self._meanings[id(node)] = meaning = self.resolve(node)
+                below = (meaning,) if is_entry(node) and not isinstance(meaning, Problem) else ()
+        return self._below.setdefault(id(node), below)
 
     def _leaf(self, meaning: int | float | Problem) -> _Operand:
         if isinstance(meaning, Problem):
@@ -120,11 +116,8 @@ class _Reader(StreamBasedExpressionVisitor):
         if isinstance(node, pyomo_expr.UnaryFunctionExpression) and node.getname() in RULES:
             return self._apply(node.getname(), operands[0])
         if isinstance(node, Call) and node.function.atom.smooth and node.function.atom.entrywise:
-            return self._add(
-                Node(
-                    f"atom {id(node.function.atom)}", (int(operands[0]),), rule=atom_rule(node.function.atom)
-                )
-            )
+            atom = node.function.atom
+            return self._add(Node(f"atom {id(atom)}", (int(operands[0]),), rule=atom_rule(atom)))
         if isinstance(node, pyomo_expr.Expr_ifExpression) and isinstance(operands[0], float):
             return operands[1 if operands[0] else 2]
         raise self._not_smooth(*_describe(node))

@@ -80,10 +80,8 @@ class _Functions(_Step):
     def __init__(self, indices: list[int], nodes: list[Node]) -> None:
         super().__init__(indices, nodes)
         self.left = self.right = self.children
-        first = nodes[0]
-        self.rule = (
-            power_rule(self.numbers) if first.operation == "power" else first.rule or RULES[first.operation]
-        )
+        name, own = nodes[0].operation, nodes[0].rule
+        self.rule = power_rule(self.numbers) if name == "power" else own or RULES[name]
 
     def evaluate(self, values: Floats) -> Floats:
         return self.rule.value(values[self.children])

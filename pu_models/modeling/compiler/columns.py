@@ -92,9 +92,7 @@ class Slots:
         for (component, span), listed in zip(self.spans, self._entries, strict=True):
             if listed is None:
                 listed = list(made(component).values())
-                slots = span.start + np.fromiter(
-                    map(component.position, made(component)), np.intp, len(listed)
-                )
+                slots = span.start + component.made_positions()
             else:
                 slots = np.arange(span.start, span.stop)
             wanted = chosen[slots]
@@ -157,11 +155,8 @@ def read_bounds(slots: Slots, used: Mask) -> Bounds:
         if id(domain) not in domains:
             domains[id(domain)] = _interval(owner, domain)
         lower, upper, whole = domains[id(domain)]
-        return (
-            np.maximum(_bound(owner, bounds[0], lower, point), lower),
-            np.minimum(_bound(owner, bounds[1], upper, point), upper),
-            whole,
-        )
+        lower = np.maximum(_bound(owner, bounds[0], lower, point), lower)
+        return lower, np.minimum(_bound(owner, bounds[1], upper, point), upper), whole
 
     def entry_row(entry: VarData) -> tuple[Any, Any, bool]:
         if not entry.fixed:
@@ -169,20 +164,15 @@ def read_bounds(slots: Slots, used: Mask) -> Bounds:
         if not np.isfinite(value := float(_number(entry))):
             raise ModelError(f"The variable '{entry.name}' is fixed at {entry.value}. Give it a finite one.")
         (lower, upper), room = entry.bounds, _FIXING * (1 + abs(value))
-        too_low, too_high = (
-            lower is not None and value < lower - room,
-            upper is not None and value > upper + room,
-        )
+        too_low = lower is not None and value < lower - room
+        too_high = upper is not None and value > upper + room
         return lower if too_low else value, upper if too_high else value, False
 
     for component, span, places, variables in slots.groups(used):
         if isinstance(component, ArrayVar):
-            table[0, span], table[1, span], table[2, span] = row(
-                component, component.shared_domain, component.shared_bounds
-            )
-        if (
-            variables
-        ):  # Neighbours as a rule share their bounds, so the first of each run stands for the rest.
+            shared = row(component, component.shared_domain, component.shared_bounds)
+            table[0, span], table[1, span], table[2, span] = shared
+        if variables:  # Neighbours as a rule share their bounds, so the first of a run stands for the rest.
             starts = starts_of_runs(variables)
             rows = np.array([entry_row(variables[start]) for start in starts], dtype=np.float64)
             table[:, places] = np.repeat(rows, np.diff([*starts, len(variables)]), axis=0).T

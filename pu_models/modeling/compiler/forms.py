@@ -154,12 +154,9 @@ class Reader:
         for group in alike.values():
             factors, (function, *_), arguments, calls = zip(*group, strict=True)
             values = function([scalar for each in arguments for scalar in each]).replaced(calls=calls)
-            if len(factors) == 1:
-                form.entries.append((factors[0], values, 0))
-            else:
-                form.entries.append(
-                    (1.0, Total(Multiply(Constant(np.array(factors)), values), len(factors)), 0)
-                )
+            if len(factors) > 1:
+                factors, values = (1.0,), _weighted_sum(factors, values)
+            form.entries.append((factors[0], values, 0))
 
     def _as_function(self, facts: _Facts, analysis: _Analysis, with_products: bool) -> Any:
         """A key that a node shares with its like, what makes their values, and its own arguments."""
@@ -168,13 +165,8 @@ class Reader:
             atom = node.function.atom if isinstance(node, Call) else ABSOLUTE
             return (id(atom), len(args)), lambda items: Applied(atom, _listed(items), len(args)), args
         is_product, last = isinstance(node, nodes.ProductExpression), analysis.of(args[-1])
-        p = (
-            last.value
-            if isinstance(node, nodes.PowExpression)
-            else 2
-            if is_product and args[0] is args[1]
-            else None
-        )
+        p = 2 if is_product and args[0] is args[1] else None
+        p = last.value if isinstance(node, nodes.PowExpression) else p
         absolute = isinstance(args[0], nodes.AbsExpression) and p is not None and p > 1
         if p is not None and (p == 2 or (self._recognise and (facts.ours or absolute))):
             self.recognised |= p != 2
@@ -199,21 +191,15 @@ class Reader:
     def _quotient(self, analysis: _Analysis, above: Scalar, below: Scalar) -> Array | None:
         """A constant and some sums of squares, over an expression that is kept above zero."""
         form, divisor = self._collect(analysis, above, False), as_node(below)
-        parts: list[Any] = [
-            None if v.size > 1 else squares_over(v.viewed(()), divisor) for _, v, _ in form.entries
-        ]
-        if form.linear or None in parts:
-            return None
-        factors, inverse = (
-            [factor for factor, *_ in form.entries],
-            [power(divisor, -1.0)] * bool(form.constant),
-        )
-        factors += [form.constant] * len(inverse)
-        return (
-            Total(Multiply(Constant(np.array(factors)), Join(*parts, *inverse)), len(factors))
-            if factors
-            else None
-        )
+        parts: list[Any] = [v.size == 1 and squares_over(v.viewed(()), divisor) for _, v, _ in form.entries]
+        factors = [factor for factor, *_ in form.entries]
+        if form.constant:
+            factors, parts = [*factors, form.constant], [*parts, power(divisor, -1.0)]
+        return _weighted_sum(factors, Join(*parts)) if parts and all(parts) and not form.linear else None
+
+
+def _weighted_sum(factors: Sequence[float], values: Array) -> Array:
+    return Total(Multiply(Constant(np.array(factors)), values), len(factors))
 
 
 def _listed(items: Sequence[Scalar]) -> Scalars:

@@ -91,9 +91,8 @@ class Layout:
     def variable_name(self, column: int) -> str:
         """The name of a column's variable."""
         if column < self.n_declared:
-            return self.slots.name(
-                int(np.flatnonzero(self.used)[column] if len(self._unused_values) else column)
-            )
+            slot = np.flatnonzero(self.used)[column] if len(self._unused_values) else column
+            return self.slots.name(int(slot))
         place = bisect_right(self._node_starts, column)
         return self._node_names[place - 1] if place else PARTIAL_RESULT
 
@@ -106,7 +105,7 @@ class Layout:
         if not (owner := self.owners[place]).is_indexed():
             return str(owner.name)
         comparison, position = owner.comparison, row - self.starts[place]
-        index: Any = np.unravel_index(position, (comparison.points or comparison.body).shape)
+        index: Any = np.unravel_index(position, comparison.rows.shape)
         if comparison.matrix is not None:
             index = [axis[position] for axis in np.tril_indices(comparison.matrix.shape[0])]
         return f"{owner.name}[{','.join(map(str, index))}]"
@@ -141,12 +140,9 @@ class Layout:
         for owner, start in zip(self.owners, self.starts, strict=False):
             if not owner.is_indexed():
                 pairs.append((owner, start))
-            elif not _is_cone(owner):
-                pairs += [
-                    (row, start + row.position)
-                    for row in made(owner).values()
-                    if row.active and not row.replaced
-                ]
+            elif owner.comparison.cone is None:
+                rows = (row for row in made(owner).values() if row.active and not row.replaced)
+                pairs += [(row, start + row.position) for row in rows]
         return pairs
 
     @cached_property
@@ -157,14 +153,8 @@ class Layout:
         return {name: value for name, value in vars(self).items() if name != "_first_row"}
 
 
-def _is_cone(owner: Any) -> bool:
-    return isinstance(owner, VectorConstraint) and owner.comparison.cone is not None
-
-
 def _size(owner: Any) -> int:
-    return (
-        (owner.comparison.points or owner.comparison.body).size if isinstance(owner, VectorConstraint) else 1
-    )
+    return owner.comparison.rows.size if isinstance(owner, VectorConstraint) else 1
 
 
 def _value(param: Any) -> Any:

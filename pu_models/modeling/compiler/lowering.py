@@ -7,7 +7,7 @@ broadcast, a running sum, or the state of a recurrence.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,13 +87,6 @@ class Nested(NamedTuple):
     scale: float
     shift: PerRow
 
-    def is_like(self, other: Nested) -> bool:
-        """Whether both are one atom of the user's, on groups of one size."""
-        own, theirs = (
-            (id(n.atom), n.sign, type(n.source), n.z.size // len(n.columns)) for n in (self, other)
-        )
-        return own == theirs
-
 
 class Lowering:
     """Builds over the columns of the variables in use, then ``reserved`` auxiliary ones, then those of nodes.
@@ -107,8 +100,8 @@ class Lowering:
     def __init__(
         self, resolver: Resolver, bounds: Bounds, reserved: int | None, netting: bool = False
     ) -> None:
-        self._netting = netting
-        self.resolver, self.memo, self._bounds, self._reserved = resolver, resolver.memo, bounds, reserved
+        self.resolver, self.memo, self._bounds = resolver, resolver.memo, bounds
+        self._reserved, self._netting = reserved, netting
         self.column_of = self.memo(_numbered, self.memo.same(resolver.used.copy()))
         self.declared = len(bounds.lb)
         self.width, self._auxiliary = self.declared + (reserved or 0), 0
@@ -122,11 +115,8 @@ class Lowering:
 
     def misplaced(self) -> int:
         """The number of auxiliary columns, if some come after a node's."""
-        return (
-            self._auxiliary
-            if self.nested and self.nested[0].columns[0] < self.declared + self._auxiliary
-            else 0
-        )
+        late = self.nested and self.nested[0].columns[0] < self.declared + self._auxiliary
+        return self._auxiliary if late else 0
 
     def owner(self, node: Array) -> Any:
         """The component in which a node was first met."""
@@ -148,11 +138,10 @@ class Lowering:
         (v,), atom = node.inputs, node.atom
         z = self.affine(v, sign)
         if atom is MAXIMUM and (absent := np.isneginf(offset := spread(z.offset, z.size))).any():
+            # An entry without a limit repeats another.
             other = node.width * np.arange(node.size) + offset.reshape(-1, node.width).argmax(axis=1)
             places = self.memo.same(np.where(absent, np.repeat(other, node.width), np.arange(z.size)))
-            z = Affine(
-                z.size, self.memo(maps.taken, z.blocks, places), offset[places]
-            )  # a repeat, for no limit
+            z = Affine(z.size, self.memo(maps.taken, places, z.blocks), offset[places])
         if not np.isfinite(z.offset).all():
             raise not_finite(self.owner(node))
         unsigned = isinstance(atom, RealPower) or (isinstance(atom, Power) and node.height > 1)
@@ -187,7 +176,7 @@ class Lowering:
                 "concave: P is indefinite. Pass a semidefinite P, or write pm.sum_squares(A @ v)."
             )
         v = self.affine(node.inputs[1], sign)
-        blocks = self.memo(maps.product, v.blocks, root, 1) if root.array.nnz else ()
+        blocks = self.memo(maps.product, root, 1, v.blocks) if root.array.nnz else ()
         return side, Affine(root.shape[0], blocks, self.memo.same(root.matvec(spread(v.offset, v.size))))
 
     def data(self, node: Array) -> Data:
@@ -215,12 +204,8 @@ class Lowering:
 
     def bounds(self) -> tuple[Floats, Floats]:
         """Those of all the columns so far."""
-        lb, ub, added = self._bounds.lb, self._bounds.ub, self.width - self.declared
-        return (
-            (np.append(lb, spread(-np.inf, added)), np.append(ub, spread(np.inf, added)))
-            if added
-            else (lb, ub)
-        )
+        lb, ub, free = self._bounds.lb, self._bounds.ub, spread(np.inf, self.width - self.declared)
+        return (np.append(lb, -free), np.append(ub, free)) if len(free) else (lb, ub)
 
     def _is_nonnegative(self, z: Affine) -> bool:
         known = (matrix := self.matrix(z)).in_memory and ranges(*self.bounds(), self.nodes())
@@ -263,10 +248,9 @@ class Lowering:
         if squares := _sum_of_squares(node):
             (a, b, c), z, (_, weights, largest) = squares[0].atom.polynomial, inputs[0], squares  # type: ignore[misc]
             roots = self.memo.same(np.sqrt(weights / largest))
-            z = Affine(z.size, self.memo(maps.scaled, z.blocks, roots), times(roots, z.offset + b / (2 * a)))
-            return self._nest(
-                SUM_SQUARES, z, sign, node, a * largest, node.forward((c - b * b / (4 * a)) * weights)
-            )
+            z = Affine(z.size, self.memo(maps.scaled, roots, z.blocks), times(roots, z.offset + b / (2 * a)))
+            shift = node.forward((c - b * b / (4 * a)) * weights)
+            return self._nest(SUM_SQUARES, z, sign, node, a * largest, shift)
         z = self._linear(node, inputs, sign)
         if z.steps >= _STEPS and self._may_name(z) and maps.extent(z.blocks)[1] > max(2 * z.size, _FILL):
             return self._named(node, z, sign)
@@ -274,61 +258,44 @@ class Lowering:
 
     def _linear(self, node: Array, inputs: list[Affine], sign: float) -> Affine:
         below, v = self._below(node), inputs[0]
-        function: Callable[..., Blocks]
-        arguments: list[Any]
         if isinstance(node, Accumulated):
             return v
-        if isinstance(node, Add):
-            function, arguments = maps.added, [each.blocks for each in inputs]
-        elif isinstance(node, Join):
-            function, arguments = (
-                maps.joined,
-                [self.memo.same(node.starts), *(each.blocks for each in inputs)],
-            )
-        elif isinstance(node, Combination):
-            counts = np.diff(node.starts).tolist()
-            inputs = [
-                self._operand(u, z, sign, count, count)
-                for u, z, count in zip(below, inputs, counts, strict=True)
-            ]
-            function, arguments = (
-                maps.combined,
-                [node.size, node.starts, node.rows, node.places, node.weights],
-            )
-            arguments += [each.blocks for each in inputs]
-        elif isinstance(node, Multiply):
-            function, arguments = maps.scaled, [v.blocks, node.inputs[0].forward()]
-        elif isinstance(node, Take):
-            inputs = [self._operand(below[0], v, sign, node.size, node.size)]
-            function, arguments = maps.taken, [inputs[0].blocks, node.places]
-        elif isinstance(node, Product):
-            data = self.data(node)
-            inputs = [self._operand(below[0], v, sign, node.size, maps.count_entries(data) * node.copies)]
-            function, arguments = maps.product, [inputs[0].blocks, data, node.copies]
-        elif isinstance(node, Total):
-            function, arguments = maps.totals, [v.blocks, node.width]
-        else:
-            assert isinstance(node, RunningSum)
-            if (
-                not node.height
-                and self._may_name(v)
-                and self._fills(v, node.size, node.size * node.width / 2, node.size)
-            ):
+        if isinstance(node, RunningSum) and not node.height and self._may_name(v):
+            if self._fills(v, node.size, node.size * node.width / 2, node.size):
                 return self._named(node, v, sign, node.width)
-            function, arguments = maps.running_sums, [v.blocks, node.width]
+        loads = zip(below, inputs, self._loads(node), strict=False)
+        inputs = [self._operand(u, z, sign, *load) for u, z, load in loads] or inputs
+        blocks = self.memo(*self._map(node), *(each.blocks for each in inputs))
         offsets = [each.offset for each in inputs]
-        varies = isinstance(node, Combination) or any(
-            isinstance(each, np.ndarray) or each for each in offsets
-        )
-        steps = max(each.steps for each in inputs) + (
-            isinstance(node, Product) or self.resolver.uses[id(node)] > 1
-        )
-        return Affine(
-            node.size,
-            self.memo(function, *arguments),
-            self.memo(_offset, node, *offsets) if varies else 0.0,
-            steps,
-        )
+        shifted = isinstance(node, Combination) or any(isinstance(own, np.ndarray) or own for own in offsets)
+        offset = self.memo(_offset, node, *offsets) if shifted else 0.0
+        step = isinstance(node, Product) or self.resolver.uses[id(node)] > 1
+        return Affine(node.size, blocks, offset, max(each.steps for each in inputs) + step)
+
+    def _loads(self, node: Array) -> list[tuple[int, float]]:
+        """The rows and the entries of the matrix that is applied to each input, where that may repeat it."""
+        if isinstance(node, Combination):
+            return [(count, count) for count in np.diff(node.starts).tolist()]
+        if isinstance(node, Product):
+            return [(node.size, maps.count_entries(self.data(node)) * node.copies)]
+        return [(node.size, node.size)] if isinstance(node, Take) else []
+
+    def _map(self, node: Any) -> tuple[Any, ...]:
+        """The function that makes a linear node's matrix, and its arguments before the inputs' matrices."""
+        match node:
+            case Add():
+                return (maps.added,)
+            case Join():
+                return maps.joined, self.memo.same(node.starts)
+            case Combination():
+                return maps.combined, node.size, node.starts, node.rows, node.places, node.weights
+            case Multiply():
+                return maps.scaled, node.inputs[0].forward()
+            case Take():
+                return maps.taken, node.places
+            case Product():
+                return maps.product, self.data(node), node.copies
+        return maps.totals if isinstance(node, Total) else maps.running_sums, node.width
 
     def _operand(self, node: Array, v: Affine, sign: float, rows: int, entries: float) -> Affine:
         """``v``, or columns for it, as the operand of a matrix with so many rows and entries."""
@@ -354,33 +321,28 @@ class Lowering:
 
         An equation would hide the curvature of a ``v`` with atoms, so it is a node: a maximum of one.
         """
-        if (
-            node.height
-            and self.nested
-            and (inner := on_nodes(self.matrix(v), self.nested[0].columns[0])) is not None
-        ):
+        inner = on_nodes(self.matrix(v), self.nested[0].columns[0]) if node.height and self.nested else None
+        if inner is not None:
             if len(sides := np.unique(np.sign(inner.data))) != 1:
                 return v
-            z = Affine(v.size, self.memo(maps.scaled, v.blocks, side := float(sides[0])))
+            z = Affine(v.size, self.memo(maps.scaled, side := float(sides[0]), v.blocks))
             return self._nest(MAXIMUM, z, sign, node, side, v.offset)
         first = self.declared + self._auxiliary if self._reserved else self.width
         self._auxiliary += v.size
         self.width += 0 if self._reserved else v.size
         own, rows = self.memo(_definition, first, v.size, width, v.blocks)
-        self.hidden[first, "auxiliary"] = (
-            f"{PARTIAL_RESULT} in {self.owner(node).name}",
-            Affine(v.size, rows),
-            0.0,
-            0.0,
-        )
+        name = f"{PARTIAL_RESULT} in {self.owner(node).name}"
+        self.hidden[first, "auxiliary"] = name, Affine(v.size, rows), 0.0, 0.0
         return Affine(v.size, own, v.offset if width == 1 else self.memo(_offset, node, v.offset))
 
     def _netted(self, own: Affine) -> Affine:
         """The values of the last node, in the columns of the first ones of which they are multiples."""
         last = self.nested[-1]
-        alike = [each for each in self.nested if each.is_like(last) and self.matrix(each.z).in_memory]
+        width = last.z.size // own.size
+        alike = [n for n in self.nested if n.atom is last.atom and n.sign == last.sign]
+        alike = [n for n in alike if n.z.size == width * len(n.columns) and self.matrix(n.z).in_memory]
         arguments = [(self.matrix(each.z), each.z.offset) for each in alike]
-        firsts, factors, rest = repeats(last.atom, last.z.size // own.size, arguments)
+        firsts, factors, rest = repeats(last.atom, width, arguments)
         columns = np.concatenate([each.columns for each in alike])[firsts]
         multiples = sp.csr_array((factors, columns, np.arange(len(columns) + 1)), rest.shape)
         table = (rest + multiples)[-own.size :]
@@ -391,11 +353,8 @@ class Lowering:
         self, atom: Atom, z: Affine, sign: float, node: Array, scale: float = 1.0, shift: PerRow = 0.0
     ) -> Affine:
         if not z.blocks:
-            return Affine(
-                node.size,
-                (),
-                scale * atom_values(atom, spread(z.offset, z.size), z.size // node.size) + shift,
-            )
+            values = atom_values(atom, spread(z.offset, z.size), z.size // node.size)
+            return Affine(node.size, (), scale * values + shift)
         if not np.isfinite(z.offset).all():
             raise not_finite(self.owner(node))
         blocks = self.memo(_own_columns, self.width, node.size, float(scale))
@@ -437,10 +396,8 @@ def _definition(first: int, size: int, width: int, blocks: Blocks) -> tuple[Bloc
     own = _own_columns(first, size, 1.0)
     if width == 1:
         return own, (*blocks, own[0].scaled(-1.0))
-    return own, (
-        *blocks,
-        DataBlock(SparseData(maps.shift(size, width, 1) - sp.eye_array(size)), own[0].columns),
-    )
+    steps = SparseData(maps.shift(size, width, 1) - sp.eye_array(size))
+    return own, (*blocks, DataBlock(steps, own[0].columns))
 
 
 def _root(data: Data) -> tuple[float, SparseData | None]:

@@ -19,7 +19,7 @@ from ...problem import (
     SparseData,
     require_memory,
 )
-from ...problem.arrays import RowChoice, compact
+from ...problem.arrays import RowChoice, shared
 from ...problem.operators.algebra import entries, height, multiplied, selected, sparse_block, stacked
 from ...problem.operators.kronecker import KroneckerData, kronecker
 from ...problem.operators.merging import merged
@@ -38,12 +38,12 @@ def added(*summands: Blocks) -> Blocks:
     return merged([block for blocks in summands for block in blocks])
 
 
-def scaled(blocks: Blocks, factor: PerRow) -> Blocks:
+def scaled(factor: PerRow, blocks: Blocks) -> Blocks:
     """That of an entrywise product."""
     return tuple(block.scaled(factor) for block in blocks)
 
 
-def taken(blocks: Blocks, places: RowChoice) -> Blocks:
+def taken(places: RowChoice, blocks: Blocks) -> Blocks:
     """That of a selection."""
     return tuple(selected(block, places) for block in blocks)
 
@@ -53,13 +53,13 @@ def joined(starts: Indices, *pieces: Blocks) -> Blocks:
     return pieces[0] if len(pieces) == 1 else stacked(pieces, np.diff(starts).tolist())
 
 
-def product(blocks: Blocks, data: Data, copies: int) -> Blocks:
+def product(data: Data, copies: int, blocks: Blocks) -> Blocks:
     """That of ``data @ v``, where ``v`` has ``copies`` columns."""
     whole = kronecker(data, copies)
     return tuple(multiplied(whole, block) for block in blocks)
 
 
-def totals(blocks: Blocks, width: int) -> Blocks:
+def totals(width: int, blocks: Blocks) -> Blocks:
     """That of the sums of runs. The sum of all takes one pass over the data, wherever that is."""
     if blocks and height(blocks[0]) == width:
         return tuple(DataBlock(DenseData(block.rmatvec(1.0)[None]), block.columns) for block in blocks)
@@ -72,7 +72,7 @@ def shift(size: int, width: int, by: int) -> sp.csr_array:
     return sp.csr_array((np.ones(len(rows)), (rows, rows - by)), (size, size))
 
 
-def running_sums(blocks: Blocks, width: int) -> Blocks:
+def running_sums(width: int, blocks: Blocks) -> Blocks:
     """That of cumulative sums, written out by doubling (Hillis and Steele, 1986)."""
     if not blocks:
         return ()
@@ -99,11 +99,7 @@ def combined(
         return ()
     values, which, columns = map(np.concatenate, zip(*found, strict=True))
     if len(which) == size == len(np.unique(columns)) and np.array_equal(which, np.arange(size)):
-        return (
-            DiagonalBlock(
-                columns, compact(values[:1].reshape(())) if (values == values[0]).all() else values
-            ),
-        )
+        return (DiagonalBlock(columns, shared(values)),)
     return (sparse_block(size, [(values, which, columns)]),)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._pyomo import collector_paused
-from ...problem import Indices, Matrix, ModelError, PerRow, Problem, Rows, compact, spread
+from ...problem import Function, Indices, Matrix, ModelError, PerRow, Problem, Rows, compact, spread
 from ...problem.arrays import some
 from ...problem.convexity import with_convex_quadratic
 from ..components.constraint import NO_ROWS, VectorConstraint
@@ -46,6 +46,30 @@ class _Row(NamedTuple):
         return smooth and any(node.height for node in self.nodes) and all(node.smooth for node in self.nodes)
 
 
+class _Group(NamedTuple):
+    """Rows that wait until all columns are known. Those that are ``gone`` have been switched off."""
+
+    name: str
+    owner: Any
+    z: Affine
+    lower: PerRow
+    upper: PerRow
+    gone: Indices = NO_ROWS
+    function: Function | None = None
+
+    def rows(self, lowering: Lowering) -> Rows:
+        memo, name, z = lowering.memo, self.name, self.z
+        sides = map(memo.same, (z.offset, self.lower, self.upper, self.gone))
+        cone = self.owner.comparison.cone if isinstance(self.owner, VectorConstraint) else None
+        rows = memo(_shifted, name, lowering.matrix(z), *sides)
+        if rows is None or (cone and not np.isfinite(z.offset).all()):
+            raise not_finite(self.owner)
+        if cone is None:
+            return rows if self.function is None else replace(rows, function=self.function)
+        width = self.owner.comparison.rows.shape[1]
+        return memo.keyed((rows, cone, width), lambda: replace(rows, cone=cone, width=width))
+
+
 def compile_model(
     model: Any, earlier: Layout | None = None, *, keep_unused: bool = False, auxiliary: bool = True
 ) -> tuple[Problem, Layout]:
@@ -64,10 +88,12 @@ def compile_model(
         read = partial(_Reading, model, memo, keep_unused=keep_unused, check_data=earlier is None)
         reading, problem = read(recognise=True), None
         if not (reading.objective.general or any(row.is_function(False) for row in reading.rows)):
-            for netting in (False, True):
+            convex = partial(reading.problem, 0 if auxiliary else None, smooth=False)
+            with suppress(NotConvexError):
+                problem = convex()
+            if problem is None and reading.resolver.repeats_an_atom():
                 with suppress(NotConvexError):
-                    if problem is None and (not netting or reading.resolver.repeats_an_atom()):
-                        problem = reading.problem(0 if auxiliary else None, smooth=False, netting=netting)
+                    problem = convex(netting=True)
         if problem is None:
             reading = read(recognise=False) if reading.resolver.reader.recognised else reading
             problem = reading.problem(None, smooth=True)
@@ -97,11 +123,9 @@ class _Reading:
         if isinstance(component, VectorConstraint):
             (gone, constraints), comparison = component.edits(), component.comparison
             if len(gone) < comparison.body.size:
-                body = resolver.node(comparison.points or comparison.body, component)
-                lower, upper = (
-                    resolver.numbers(side, component) for side in (comparison.lower, comparison.upper)
-                )
-                yield _Row(component, [body], lower, upper)
+                body = resolver.node(comparison.rows, component)
+                lower = resolver.numbers(comparison.lower, component)
+                yield _Row(component, [body], lower, resolver.numbers(comparison.upper, component))
         for constraint in constraints:
             try:
                 lower, body, upper = constraint.to_bounded_expression()
@@ -112,22 +136,20 @@ class _Reading:
             if not (lower < np.inf and upper > -np.inf):
                 raise not_finite(constraint)
             form = resolver.form(body, constraint)
-            yield _Row(
-                constraint, [node for factor, node, _ in form.entries if factor], lower, upper, form, body
-            )
+            nodes = [node for factor, node, _ in form.entries if factor]
+            yield _Row(constraint, nodes, lower, upper, form, body)
 
     def problem(self, reserved: int | None, *, smooth: bool, netting: bool = False) -> Problem:
         """The problem, with ``reserved`` and ``netting`` as in `Lowering`."""
         layout, memo = self.layout, self.resolver.memo
         lowering = Lowering(self.resolver, self.bounds, reserved, netting)
         objective = Objective(self.objective, layout.objective, lowering, layout.sign, smooth=smooth)
-        makers = list(self._groups(lowering, smooth))
+        groups = list(self._groups(lowering, smooth))
         if misplaced := lowering.misplaced():
             return self.problem(misplaced, smooth=smooth, netting=netting)
-        hidden = [
-            _rows(lowering, name, None, z, lower, upper) for name, z, lower, upper in lowering.hidden.values()
-        ]
-        rows, nodes, (lb, ub) = (*(make() for make in makers), *hidden), lowering.nodes(), lowering.bounds()
+        hidden = [_Group(each[0], None, *each[1:]).rows(lowering) for each in lowering.hidden.values()]
+        rows = (*(group.rows(lowering) for group in groups), *hidden)
+        nodes, (lb, ub) = lowering.nodes(), lowering.bounds()
         layout.add_hidden(nodes, hidden)
         problem = replace(
             objective.problem(),
@@ -140,7 +162,7 @@ class _Reading:
             row_name=layout.row_name,
         )
         require_rules(problem, lambda part: self.resolver.call_around(lowering.origins[part]))
-        problem = with_few_parts(problem, memo, len(makers), stacks := dict[Any, list[Any]]())
+        problem = with_few_parts(problem, memo, len(groups), stacks := dict[Any, list[Any]]())
         layout.add_kinks(problem, stacks, lowering.origins, self.resolver.kinked)
         if "nonlinear" in problem.needs:
             if problem.nodes and not smooth:
@@ -149,79 +171,44 @@ class _Reading:
         convex = partial(with_convex_quadratic, problem, layout.objective.name, maximised=layout.sign < 0)
         try:  # The test of a quadratic part that has passed as it stands is not made again.
             plain = not any(term.concave for term in problem.terms)
-            return (
-                problem
-                if plain and memo.keyed((Problem, problem.quadratic), lambda: convex() is problem)
-                else convex()
-            )
+            passed = plain and memo.keyed((Problem, problem.quadratic), lambda: convex() is problem)
+            return problem if passed else convex()
         except ModelError as error:
             if smooth:
                 raise
             raise NotConvexError(*error.args) from None
 
-    def _groups(self, lowering: Lowering, smooth: bool) -> Iterator[Callable[[], Rows]]:
-        """What makes a group, once all columns are known, of each vector constraint and each run of rows."""
-        for linear, run in groupby(
-            self.rows, lambda row: row.form is not None and not row.is_function(smooth)
-        ):
-            rows = list(run)
+    def _groups(self, lowering: Lowering, smooth: bool) -> Iterator[_Group]:
+        """That of each vector constraint, of each run of linear rows, and of each nonlinear row."""
+        for linear, run in groupby(self.rows, lambda row: bool(row.form) and not row.is_function(smooth)):
             if linear:
-                body = self.resolver.combination([row.form for row in rows], [row.owner for row in rows])  # type: ignore[misc]
-                lower, upper = (
-                    np.array(side) for side in zip(*((row.lower, row.upper) for row in rows), strict=True)
-                )
-                name = rows[0].owner.parent_component().name
-                yield partial(_rows, lowering, name, rows[0].owner, lowering.affine(body), lower, upper)
-            for row in () if linear else rows:
+                owners, _, lower, upper, forms, _ = zip(*run, strict=True)
+                z = lowering.affine(self.resolver.combination(forms, owners))
+                name = owners[0].parent_component().name
+                yield _Group(name, owners[0], z, np.array(lower), np.array(upper))
+            for row in () if linear else run:
                 yield from _groups_of_one(row, lowering, smooth)
 
 
-def _groups_of_one(row: _Row, lowering: Lowering, smooth: bool) -> Iterator[Callable[[], Rows]]:
+def _groups_of_one(row: _Row, lowering: Lowering, smooth: bool) -> Iterator[_Group]:
     owner, name = row.owner, row.owner.name
+    group = _Group(name, owner, Affine(1), row.lower, row.upper)
     if row.form is not None:
-        yield partial(
-            _function_row, lowering, name, row.lower, row.upper, function(row.body, owner, lowering)
-        )
+        yield group._replace(function=function(row.body, owner, lowering))
     elif owner.comparison.cone is not None:
         if row.nodes[0].general:
             raise ModelError(f"'{name}' is not linear in its variables. A matrix inequality must be affine.")
         if (matrix := owner.comparison.matrix) is not None:
             lowering.require_symmetric(lowering.affine(lowering.resolver.node(matrix, owner)), f"'{name}'")
-        yield partial(_cone_rows, lowering, owner, lowering.affine(row.nodes[0]))
+        yield _Group(name, owner, lowering.affine(row.nodes[0]), 0.0, np.inf)
     elif row.is_function(smooth):
         body = owner.comparison.body
-        sides = _rows(lowering, name, owner, Affine(body.size), row.lower, row.upper, owner.edits()[0])
+        sides = group._replace(z=Affine(body.size), gone=owner.edits()[0]).rows(lowering)
         for place, (lower, upper) in enumerate(zip(sides.lower, sides.upper, strict=True)):
             scalar = entry(body, place) if np.isfinite([lower, upper]).any() else 0.0
-            yield partial(_function_row, lowering, name, lower, upper, function(scalar, owner, lowering))
+            yield group._replace(lower=lower, upper=upper, function=function(scalar, owner, lowering))
     else:
-        yield partial(
-            _rows,
-            lowering,
-            name,
-            owner,
-            lowering.affine(row.nodes[0]),
-            row.lower,
-            row.upper,
-            owner.edits()[0],
-        )
-
-
-def _rows(
-    lowering: Lowering,
-    name: str,
-    owner: Any,
-    z: Affine,
-    lower: PerRow,
-    upper: PerRow,
-    gone: Indices = NO_ROWS,
-) -> Rows:
-    memo = lowering.memo
-    if (
-        rows := memo(_shifted, name, lowering.matrix(z), *map(memo.same, (z.offset, lower, upper, gone)))
-    ) is None:
-        raise not_finite(owner)
-    return rows
+        yield group._replace(z=lowering.affine(row.nodes[0]), gone=owner.edits()[0])
 
 
 def _shifted(
@@ -242,15 +229,3 @@ def _shifted(
             return None
         sides.append(spread(compact(side), size))
     return Rows(name, matrix, sides[0], sides[1])
-
-
-def _cone_rows(lowering: Lowering, owner: Any, z: Affine) -> Rows:
-    if not np.isfinite(z.offset).all():
-        raise not_finite(owner)
-    rows = _rows(lowering, owner.name, owner, z, 0.0, np.inf)
-    cone, width = owner.comparison.cone, owner.comparison.points.shape[1]
-    return lowering.memo.keyed((rows, cone, width), lambda: replace(rows, cone=cone, width=width))
-
-
-def _function_row(lowering: Lowering, name: str, lower: PerRow, upper: PerRow, body: Any) -> Rows:
-    return Rows(name, Matrix((1, lowering.width), ()), spread(lower, 1), spread(upper, 1), body)

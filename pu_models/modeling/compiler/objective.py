@@ -26,7 +26,7 @@ from ...problem import (
     Sparse,
     spread,
 )
-from ...problem.arrays import RowChoice, pick, some
+from ...problem.arrays import RowChoice, count, pick, some
 from ...problem.operators.data import compressed
 from ...problem.operators.products import group_sums
 from ..autodiff import compile_function
@@ -65,9 +65,7 @@ class Objective:
     def _open(self, node: Any, places: RowChoice, weights: PerRow) -> None:
         if isinstance(node, Constant | Combination):
             values = times(weights, pick(node.values if isinstance(node, Constant) else node.offset, places))
-            self._constant += float(
-                np.sum(spread(values, node.size if isinstance(places, slice) else len(places)))
-            )
+            self._constant += float(spread(values, count(places, node.size)).sum())
         if isinstance(node, Declared):
             self._linear.append((self._lowering.column_of[node.slots][places], weights))
         elif isinstance(node, Applied | QuadraticForm | Bilinear | General | Accumulated):
@@ -94,9 +92,8 @@ class Objective:
                 atom = self._memo(node.kind, self._memo.same(np.array(spread(weights, node.size))))
                 self._terms.append((atom, lowering.affine(node.inputs[1]), 1.0, node))
         elif node.general or (self._smooth and node.smooth and node.height > 1):
-            self._nonlinear.append(
-                Entry(Total(Multiply(Constant(weights, written.shape), written), node.size))
-            )
+            weighted = Multiply(Constant(weights, written.shape), written)
+            self._nonlinear.append(Entry(Total(weighted, node.size)))
         elif isinstance(node, QuadraticForm) and node.height == 1:
             v = lowering.affine(node.inputs[1])
             self._products.append((v, lowering.data(node), factor, v))
@@ -131,15 +128,12 @@ class Objective:
         placed = sp.kron(sp.eye_array(node.size), sp.eye_array(width, node.width), format="csr")
         table = placed @ matrix.to_sparse() + group_sums(np.ones((node.size, width))).T @ concave
         table.eliminate_zeros()
-        return MAXIMUM, Affine(
-            table.shape[0], Matrix.from_sparse(table).blocks, placed @ spread(z.offset, z.size)
-        )
+        offset = placed @ spread(z.offset, z.size)
+        return MAXIMUM, Affine(len(offset), Matrix.from_sparse(table).blocks, offset)
 
     def _add_term(self, atom: Atom, z: Affine, weights: PerRow, node: Array) -> None:
-        block, polynomial = (
-            z.blocks[0] if len(z.blocks) == 1 else None,
-            None if node.height > 1 else atom.polynomial,
-        )
+        block = z.blocks[0] if len(z.blocks) == 1 else None
+        polynomial = None if node.height > 1 else atom.polynomial
         if not z.blocks:
             self._constant += float(np.sum(weights * atom.value(spread(z.offset, z.size))))
         elif polynomial and isinstance(block, DiagonalBlock):
@@ -163,12 +157,10 @@ class Objective:
             parts += [memo(_hessian, left.blocks, inner, right.blocks, left.size, width), factor]
             if some(left.offset) or some(right.offset):
                 p, q = (np.array(spread(side.offset, side.size)) for side in (left, right))
-                forth, back = (
-                    (inner.matvec(q), inner.rmatvec(p)) if isinstance(inner, Data) else (inner * q, inner * p)
-                )
-                linear += factor * (
-                    lowering.matrix(left).rmatvec(forth) + lowering.matrix(right).rmatvec(back)
-                )
+                forth = inner.matvec(q) if isinstance(inner, Data) else inner * q
+                back = inner.rmatvec(p) if isinstance(inner, Data) else inner * p
+                linear += factor * lowering.matrix(left).rmatvec(forth)
+                linear += factor * lowering.matrix(right).rmatvec(back)
                 constant += factor * float(p @ forth)
         quadratic = memo(_quadratic, memo.same(diagonal), *parts)
         terms = [lowering.term(*each) for each in self._terms]
@@ -185,10 +177,9 @@ def _hessian(left: Blocks, inner: Any, right: Blocks, size: int, width: int) -> 
     """That of ``left⊤·inner·right``, where ``inner`` is a matrix or its diagonal."""
     block = left[0] if len(left) == 1 and left is right else None
     plain = isinstance(block, DiagonalBlock) and not np.ndim(block.scale) and isinstance(inner, DenseData)
+    # With a kernel matrix, sparse products would take most of a solve.
     if block and plain and np.array_equal(block.columns, np.arange(width)):
-        both = (
-            inner.array + inner.array.T
-        )  # a kernel matrix, for which sparse products would take most of a solve
+        both = inner.array + inner.array.T
         both *= block.scale**2
         return compressed(both, block.columns, width)
     middle = inner.to_sparse() if isinstance(inner, Data) else sp.diags_array(spread(inner, size))
@@ -215,11 +206,8 @@ def function(expression: Scalar, owner: Any, lowering: Lowering) -> Function:
 
     def resolve(leaf: Any) -> Any:
         if isinstance(leaf, VarData):
-            return (
-                float(leaf.value)
-                if leaf.fixed
-                else int(lowering.column_of[lowering.resolver.slots.of_one(leaf)])
-            )
+            column = lowering.column_of[lowering.resolver.slots.of_one(leaf)]
+            return float(leaf.value) if leaf.fixed else int(column)
         if (variable := variable_behind(leaf)) is not None:
             return variable
         node = lowering.resolver.node(leaf.node, owner)

@@ -123,10 +123,8 @@ class Resolver:
                     triples.setdefault(id(v), []).append((row, place, factor))
         table = np.array([triple for each in triples.values() for triple in each], dtype=float).reshape(-1, 3)
         rows = np.repeat(np.arange(len(forms)), [len(form.linear) for form in forms])
-        rows, places = (
-            np.concatenate([own, table[:, k].astype(np.intp)])
-            for k, own in enumerate((rows, np.arange(len(rows))))
-        )
+        places = np.append(np.arange(len(rows)), table[:, 1].astype(np.intp))
+        rows = np.append(rows, table[:, 0].astype(np.intp))
         weights = np.concatenate([[factor for form in forms for factor, _ in form.linear], table[:, 2]])
         offset = np.array([form.constant for form in forms], dtype=np.float64)
         for bad in (*rows[~np.isfinite(weights)], *np.flatnonzero(~np.isfinite(offset))):
@@ -185,10 +183,8 @@ class Resolver:
         if not isinstance(node, Scalars) or node.variables:
             return node.varying
         forms = [self.reader.form(item, owner) for item in node.items]
-        self._forms[id(node)] = (
-            forms,
-            (below := [v for form in forms for _, v, _ in form.entries] + self._met()),
-        )
+        below = [v for form in forms for _, v, _ in form.entries] + self._met()
+        self._forms[id(node)] = forms, below
         return below
 
     def _resolved(self, node: Array, owner: Any) -> Array:

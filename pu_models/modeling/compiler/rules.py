@@ -76,9 +76,7 @@ class _Rules:
             direction = atom.directions(signs.reshape(-1, term.width)).ravel()[inner.row]
         for entry in np.flatnonzero((direction * inner.data <= 0) & (term.weights[groups] != 0))[:1]:
             flip = -1 if atom.name.startswith("-") else 1  # Users know these by their concave negatives.
-            slope = {1: "rising", -1: "falling", 0: "neither rising nor falling there"}[
-                flip * direction[entry]
-            ]
+            slope = ("neither rising nor falling there", "rising", "falling")[flip * direction[entry]]
             raise NotConvexError(
                 f"'{term.name}' has {text(self._origins(term))}, whose curvature is "
                 f"unknown: {atom.name.lstrip('-')} is {_curvature(flip)} and {slope}, and its argument "
@@ -142,9 +140,8 @@ def interval(matrix: Matrix, offset: PerRow, lb: Floats, ub: Floats) -> tuple[Fl
     written = sp.coo_array(matrix.to_sparse())
     written.eliminate_zeros()
     ends = [written.data * bound[written.col] for bound in (lb, ub)]
-    least, most = (
-        np.bincount(written.row, pick(*ends), matrix.shape[0]) for pick in (np.minimum, np.maximum)
-    )
+    least = np.bincount(written.row, np.minimum(*ends), matrix.shape[0])
+    most = np.bincount(written.row, np.maximum(*ends), matrix.shape[0])
     return np.add(offset, least), np.add(offset, most)
 
 

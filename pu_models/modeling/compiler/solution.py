@@ -86,7 +86,7 @@ class Solution:
         duals[rows >= 0] = self.layout.sign * self.y[rows[rows >= 0]]
         if isinstance(constraint, VectorConstraint):
             comparison = constraint.comparison
-            duals = duals.reshape((comparison.points or comparison.body).shape)
+            duals = duals.reshape(comparison.rows.shape)
             return duals if comparison.matrix is None else SemidefiniteCone.unpack(duals)[0]
         return duals if constraint.is_indexed() else float(duals[0])
 
@@ -162,11 +162,8 @@ def total_for(wrt: Any, parts: Iterable[tuple[Any, PerRow]]) -> Floats:
     places = {} if isinstance(owner, ArrayLike) else {key: place for place, key in enumerate(owner)}
 
     def place(entry: Any) -> Any:
-        return (
-            places[entry.index()]
-            if places
-            else np.ravel_multi_index(np.atleast_1d(entry.index()), owner.shape)
-        )
+        index = entry.index()
+        return places[index] if places else np.ravel_multi_index(np.atleast_1d(index), owner.shape)
 
     for leaf, part in parts:
         if isinstance(leaf, pyo.Param | ParamData) and leaf.parent_component() is owner:

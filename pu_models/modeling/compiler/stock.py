@@ -51,9 +51,8 @@ class StockWriter:
         parts += [a * x[i] * x[j] for a, i, j in zip(factors, half.row, half.col, strict=True)]
         for term in problem.terms:
             if term not in squares:
-                parts += [
-                    w * value for w, value in zip(term.weights.tolist(), self._values(term), strict=True) if w
-                ]
+                pairs = zip(term.weights.tolist(), self._values(term), strict=True)
+                parts += [weight * value for weight, value in pairs if weight]
         return pyo.quicksum(parts) + (problem.function.written(x) if problem.function else 0)
 
     def rows(self) -> Iterator[Any]:
@@ -100,19 +99,14 @@ class StockWriter:
                     f"'{term.loss.name}' in '{term.name}' has no Pyomo expression. Use pm.solve; or give a "
                     "SmoothLoss its expression=..., and an atom of your own its formula()."
                 )
-            yield (
-                value
-                if self._formulas is None or not atom.entrywise
-                else remembered(self._formulas, value, Call(group, AtomFunction(atom)))
-            )
+            kept = self._formulas is not None and atom.entrywise
+            yield remembered(self._formulas, value, Call(group, AtomFunction(atom))) if kept else value
 
     def _linear(self, matrix: Sparse, offset: Floats) -> list[Scalar]:
         matrix = sp.csr_array(matrix)
         terms = [a * self.x[j] for a, j in zip(matrix.data.tolist(), matrix.indices.tolist(), strict=True)]
         rows = (compress(terms[i:j], matrix.data[i:j]) for i, j in pairwise(matrix.indptr.tolist()))
-        return [
-            pyo.quicksum(row, 0.0) + constant for row, constant in zip(rows, offset.tolist(), strict=True)
-        ]
+        return [pyo.quicksum(row, 0.0) + shift for row, shift in zip(rows, offset.tolist(), strict=True)]
 
     def _slack(self, lower: float, upper: float) -> Any:
         slack = self._slacks.add()

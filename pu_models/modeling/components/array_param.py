@@ -102,9 +102,7 @@ class ArrayParam(Operators, LazyParam):
 
     def __getitem__(self, index: Any) -> Any:
         parts = index if isinstance(index, tuple) else (index,)
-        if len(parts) == self.ndim and all(
-            isinstance(part, int | np.integer) and part >= 0 for part in parts
-        ):
+        if len(parts) == self.ndim and all(isinstance(k, int | np.integer) and k >= 0 for k in parts):
             return LazyParam.__getitem__(self, index)
         return (+self)[index]
 

@@ -122,10 +122,8 @@ def _text(sections: dict[str, list[_Line]], printer: Printer) -> str:
 def _latex(sections: dict[str, list[_Line]], printer: LatexPrinter) -> str:
     rows = []
     for title, line in _rows(sections, printer):
-        parts, remarks = (
-            [],
-            [printer.literal(each).text for each in (line.label.replace("×", ","), *line.notes) if each],
-        )
+        notes, parts = (line.label.replace("×", ","), *line.notes), []
+        remarks = [printer.literal(each).text for each in notes if each]
         for part in line.parts:
             if isinstance(part, _Declared):
                 space = r" \times ".join(map(str, part.shape))
@@ -177,9 +175,8 @@ def _first_of(component: Any, active: list[Any]) -> Iterator[_Line]:
 
 
 def _declared(component: Any) -> _Declared:
-    return _Declared(
-        component.name, getattr(component, "shape", (len(component),) if component.is_indexed() else ())
-    )
+    flat = (len(component),) if component.is_indexed() else ()
+    return _Declared(component.name, getattr(component, "shape", flat))
 
 
 def _variable(component: Any) -> _Line:
@@ -195,23 +192,18 @@ def _variable(component: Any) -> _Line:
             integer |= len(members) < len(component) and component.shared_domain.get_interval()[2] != 0
             given = np.broadcast_to(missing if shared is None else Evaluator()(shared), len(component))
             values = tighter(given, missing if end is None else end)
-            values[[component.position(member.index()) for member in members]] = own
+            values[component.made_positions()] = own
             shared = shared if np.array_equal(values, given) else None
         if np.isinf(values).all():
             sides.append(None)
         elif isinstance(shared, Array) or hasattr(shared, "is_expression_type"):
             sides.append(shared)
         else:
-            sides.append(
-                float(values[0]) if (values == values[0]).all() else Constant(shaped(component, values))
-            )
+            alike = (values == values[0]).all()
+            sides.append(float(values[0]) if alike else Constant(shaped(component, values)))
     (lower, upper), declared, fixed = sides, _declared(component), sum(member.fixed for member in members)
     parts = [lower, "<="] * (lower is not None) + [declared] + ["<=", upper] * (upper is not None)
     notes = ["symmetric"] * getattr(component, "symmetric", False) + ["integer"] * integer
     notes += [f"{fixed:,} fixed"] * bool(fixed)
-    return _Line(
-        "variables",
-        (declared, ">=", lower) if len(parts) == 3 and upper is None else tuple(parts),
-        "",
-        tuple(notes),
-    )
+    parts = [declared, ">=", lower] if lower is not None and upper is None else parts
+    return _Line("variables", tuple(parts), notes=tuple(notes))

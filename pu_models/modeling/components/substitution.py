@@ -29,10 +29,8 @@ class Substitution:
         rows, comparison = list(component.values()) if len(component) else [], None
         if isinstance(component, VectorConstraint):
             rows, old = [row for row in rows if row.replaced], component.comparison
-            comparison = replace(
-                old,
-                **{name: self._of(getattr(old, name)) for name in ("body", "written", "points", "matrix")},
-            )
+            parts = {name: self._of(getattr(old, name)) for name in ("body", "written", "points", "matrix")}
+            comparison = replace(old, **parts)
         expressions = [self._of(row.expr) for row in rows]
 
         def install() -> None:
@@ -73,9 +71,8 @@ class Substitution:
         copy = node.over(self._of(node.inputs))
         if node.spelling is None or node.spelling.operator == "component":
             return copy
-        return copy.spelled(
-            node.spelling.operator, *self._of(node.spelling.operands), **node.spelling.keywords
-        )
+        operator, arguments, keywords = node.spelling
+        return copy.spelled(operator, *self._of(arguments), **keywords)
 
 
 def switched_off_rows(constraint: VectorConstraint) -> list[int] | None:

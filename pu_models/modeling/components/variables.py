@@ -12,7 +12,7 @@ import numpy as np
 import pyomo.environ as pyo
 
 from ..._pyomo import LazyVar, load_values, made
-from ...problem import Floats, Mask, ModelError, spread
+from ...problem import Floats, Indices, Mask, ModelError, spread
 from ...problem.inputs import with_missing
 from ..expressions.conversion import expression
 from ..expressions.evaluation import Evaluator, current
@@ -31,11 +31,8 @@ class ArrayVar(LazyVar):
     def __init__(self, shape: Shape, domain: Any, bounds: Any, initialize: Any, symmetric: bool) -> None:
         self.shape, self.ndim, self.symmetric = shape, len(shape), symmetric
         size = shape[0] * (shape[0] + 1) // 2 if symmetric else prod(shape)
-        sets = (
-            [pyo.Set(initialize=list(self.indices()), dimen=2)]
-            if symmetric
-            else [pyo.RangeSet(0, n - 1) for n in shape]
-        )
+        axes = (pyo.RangeSet(0, n - 1) for n in shape)
+        sets = [pyo.Set(initialize=list(self.indices()), dimen=2)] if symmetric else axes
         super().__init__(*sets, size=size, domain=domain)
         self.shared_bounds = self._bound("lower", bounds[0], -np.inf), self._bound("upper", bounds[1], np.inf)
         start = np.nan if initialize is None else Evaluator()(self._for_each("initialize", initialize))
@@ -51,9 +48,8 @@ class ArrayVar(LazyVar):
     def _for_each(self, name: str, values: Any) -> Array:
         """Numbers or Params, broadcast to one for each variable."""
         v = expression(values, name, allow_infinite=True)
-        fits = v.ndim <= self.ndim and all(
-            n in (1, own) for n, own in zip(v.shape[::-1], self.shape[::-1], strict=False)
-        )
+        pairs = zip(v.shape[::-1], self.shape[::-1], strict=False)
+        fits = v.ndim <= self.ndim and all(n in (1, own) for n, own in pairs)
         if not (v.constant and fits):
             raise ModelError(
                 f"{name} has variables, or the shape {v.shape}. Pass numbers or Params that broadcast "
@@ -84,6 +80,10 @@ class ArrayVar(LazyVar):
             position = position * length + int(each)
         return position - int(index[0] * (index[0] + 1) // 2) * self.symmetric
 
+    def made_positions(self) -> Indices:
+        """The places of the entries that have objects."""
+        return np.fromiter(map(self.position, made(self)), np.intp, len(made(self)))
+
     def at(self, position: int) -> Any:
         """The entry at a place among the variables."""
         return self.entry(self.index_at(position))
@@ -105,9 +105,7 @@ class ArrayVar(LazyVar):
 
     def initial(self, index: Any) -> tuple[float | None, Any, Any]:
         value = float(self._values[position := self.position(index)])
-        lower, upper = (
-            entry(side, position) if isinstance(side, Array) else side for side in self.shared_bounds
-        )
+        lower, upper = (entry(b, position) if isinstance(b, Array) else b for b in self.shared_bounds)
         return None if value != value else value, lower, upper
 
     @property
@@ -116,7 +114,7 @@ class ArrayVar(LazyVar):
         if not made(self):
             return self._values
         values = self._values.copy()
-        values[[*map(self.position, made(self))]] = [*map(current, made(self).values())]
+        values[self.made_positions()] = [*map(current, made(self).values())]
         return values
 
     def load(self, chosen: Mask, values: Floats) -> None:

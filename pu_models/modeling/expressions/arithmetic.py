@@ -178,9 +178,7 @@ def _product_of_nodes(left: Array, right: Array) -> Array:
     matrix, v = (left, right) if on_left else (right, left)
     if matrix.ndim > 2 or has_free_variables(matrix):
         wide = indexed(left, (..., None)) if right.ndim > 1 else left
-        tall = (
-            indexed(right, (..., None, slice(None), slice(None))) if min(left.ndim, right.ndim) > 1 else right
-        )
+        tall = indexed(right, np.s_[..., None, :, :]) if min(left.ndim, right.ndim) > 1 else right
         return sums(multiply(wide, tall), -min(right.ndim, 2))
     axis = max(v.ndim - 2, 0) if on_left else v.ndim - 1
     if matrix.ndim == 1:

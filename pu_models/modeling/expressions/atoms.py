@@ -147,13 +147,9 @@ def across(atom: Atom, vs: list[Array]) -> Array:
 
 def maximum(vs: list[Array]) -> Array:
     """The largest of arrays of one shape, entry by entry. An entry of ``−inf`` takes no part."""
-    varying, numbers = (
-        [v for v in vs if not isinstance(v, Constant)],
-        [v for v in vs if isinstance(v, Constant)],
-    )
-    floor = like(
-        Constant(np.max(np.broadcast_arrays(-np.inf, *(v.values for v in numbers)), axis=0), vs[0].shape), *vs
-    )
+    varying = [v for v in vs if not isinstance(v, Constant)]
+    numbers = np.broadcast_arrays(-np.inf, *(v.values for v in vs if isinstance(v, Constant)))
+    floor = like(Constant(np.max(numbers, axis=0), vs[0].shape), *vs)
     assert isinstance(floor, Constant)
     if not varying:
         return floor

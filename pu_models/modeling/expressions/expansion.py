@@ -22,9 +22,7 @@ from .graph import ALL, Array, EntryData, Scalar, Sweep, listed, operands, post_
 from .nodes import Applied, Constant, Multiply, Operator, QuadraticForm, Scalars, Stored, Take, atom_values
 from .referenced import Referenced
 
-_WRITTEN_HEIGHT = (
-    8  # A formula may repeat its argument, so each level multiplies the work of Pyomo's walkers.
-)
+_WRITTEN_HEIGHT = 8  # A formula may repeat its argument, so each level multiplies the work of Pyomo.
 
 
 class Entry(Methods, EntryData):
@@ -147,9 +145,8 @@ class Expansion:
             return pyo.quicksum(p * z[i] ** 2 if i == j else p * z[i] * z[j] for i, j, p in _triples(matrix))
         width, copies = matrix.shape[1], v.size // matrix.shape[1]
         row, column = divmod(place, copies)
-        return pyo.quicksum(
-            _operand(matrix, row * width + j) * _operand(v, j * copies + column) for j in range(width)
-        )
+        left = (_operand(matrix, row * width + j) for j in range(width))
+        return pyo.quicksum(a * _operand(v, j * copies + column) for j, a in enumerate(left))
 
 
 def written(v: Array, place: int) -> Scalar:
@@ -175,10 +172,8 @@ def _squares(v: Array, places: Indices, weights: Floats) -> Scalar:
     variables = {id(variable): variable for row in rows for _, variable in row.linear}
     full = 2 * sum(len(row.linear) for row in rows) > len(rows) * len(variables)
     if len(rows) > len(variables) + 1 and full and (weights > 0).all() and not any(r.others for r in rows):
-        column_of, array = (
-            {key: j for j, key in enumerate(variables)},
-            np.zeros((len(rows), len(variables) + 1)),
-        )
+        column_of = {key: j for j, key in enumerate(variables)}
+        array = np.zeros((len(rows), len(variables) + 1))
         for numbers, row in zip(array, rows, strict=True):
             np.add.at(numbers, [column_of[id(x)] for _, x in row.linear], [a for a, _ in row.linear])
             numbers[-1] = row.constant

@@ -193,12 +193,11 @@ def huber(v: Any, delta: Any = 1) -> Any:
     width = expression(delta, "delta")
     if width.size != 1 or not width.constant or (isinstance(width, Constant) and not width.values > 0):
         raise ModelError(f"delta is {delta}. Pass one number or Param above 0.")
+    limit = float(width.values) if isinstance(width, Constant) else 1.0
+    atom = atom_of(PiecewiseQuadratic, -limit, limit, 1.0, "huber")
     if isinstance(width, Constant):
-        atom = atom_of(PiecewiseQuadratic, -float(width.values), float(width.values), 1.0, "huber")
         return returned(applied(atom, v := expression(v)), "huber", v, width) if holds_pyomo(v) else atom(v)
-    unit = applied(
-        atom_of(PiecewiseQuadratic, -1.0, 1.0, 1.0, "huber"), atoms.divide(v := expression(v), width)
-    )
+    unit = applied(atom, atoms.divide(v := expression(v), width))
     square = atoms.power(atoms.power(width, 0.5), 4)  # By way of its root, a delta below zero has no value.
     return returned(multiply(unit, square), "huber", v, width)
 
@@ -251,9 +250,8 @@ def quad_over_lin(v: Any, s: Any) -> Scalar:
     if s.size != 1 or (isinstance(s, Constant) and not s.values > 0):
         raise ModelError("s is not one positive number or scalar expression. For arrays write v ** 2 / s.")
     if s.constant:  # By way of its root, an s below zero has no value.
-        result = multiply(
-            weighted_sum(applied(SQUARE, v), 1), atoms.power(atoms.power(s.viewed(()), 0.5), -2)
-        )
+        inverse = atoms.power(atoms.power(s.viewed(()), 0.5), -2)
+        result = multiply(weighted_sum(applied(SQUARE, v), 1), inverse)
     else:
         result = applied(atoms.QUAD_OVER_LIN, Join(v, s))
     return returned(result, "quad_over_lin", v, s)
@@ -266,9 +264,8 @@ def geo_mean(v: Any, weights: Any = None) -> Scalar:
     shares = np.ones(v.size) if given is None else _numbers("weights", given)
     if len(shares) != v.size or (shares < 0).any() or not shares.any():
         raise ModelError(f"pm.geo_mean has {v.size} entries. Pass as many weights ≥ 0, not all of them 0.")
-    mean = applied(
-        _weighted(kinds.NegativeGeometricMean, shares[shares > 0]), taken(v, np.flatnonzero(shares))
-    )
+    atom = _weighted(kinds.NegativeGeometricMean, shares[shares > 0])
+    mean = applied(atom, taken(v, np.flatnonzero(shares)))
     return returned(negative(mean), "geo_mean", v, weights=None if weights is None else shares)
 
 
@@ -323,9 +320,8 @@ def norm(v: Any, p: Any = None, axis: Any = None, *, keepdims: bool = False) -> 
     v = with_axes(v) if isinstance(p, str) else _argument(v, axis)
     if not (p is None or isinstance(p, str) or (isinstance(p, float) and p == np.inf)):
         p = fixed_number("p", p)
-    return returned(
-        atoms.norm(v, p, axis, keepdims), "norm", v, *[p] * (p is not None), axis=axis, keepdims=keepdims
-    )
+    given = [] if p is None else [p]
+    return returned(atoms.norm(v, p, axis, keepdims), "norm", v, *given, axis=axis, keepdims=keepdims)
 
 
 def sum_largest(v: Any, k: float, axis: Any = None) -> Any:
@@ -388,8 +384,7 @@ def diff(v: Any, n: int = 1, axis: int = -1) -> Any:
         )
     before = (slice(None),) * (axis % v.ndim)
     for _ in range(n):
-        later, earlier = (
-            indexed(v, (*before, cut) if before else cut) for cut in (slice(1, None), slice(-1))
-        )
+        cuts = [(*before, cut) if before else cut for cut in (slice(1, None), slice(-1))]
+        later, earlier = (indexed(v, cut) for cut in cuts)
         v = add(later.viewed(later.shape), earlier.viewed(earlier.shape), -1)
     return returned(v, "diff", given, *[n] * (n != 1), axis=None if axis == -1 else axis)

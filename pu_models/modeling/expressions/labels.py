@@ -43,9 +43,8 @@ class Labels:
             return self
         if isinstance(keys := self.keys, range) or self.owner != Owner.VARIABLE:
             return None
-        return Labels(
-            keys[places] if isinstance(places, slice) else [keys[j] for j in places], self.owner, True
-        )
+        chosen = keys[places] if isinstance(places, slice) else [keys[j] for j in places]
+        return Labels(chosen, self.owner, selected=True)
 
     def same(self, other: Labels) -> bool:
         """Whether the keys are equal, in the same order."""
@@ -85,9 +84,8 @@ def table(component: Any, ndim: int) -> tuple[list[Any], tuple[Labels, ...]]:
 
 def _labels(keys: Sequence[Any], component: Any) -> Labels:
     counted = isinstance(keys, range) or keys == list(range(len(keys)))
-    return Labels(
-        range(len(keys)) if counted else keys, Owner.PARAM if component.ctype is pyo.Param else Owner.VARIABLE
-    )
+    owner = Owner.PARAM if component.ctype is pyo.Param else Owner.VARIABLE
+    return Labels(range(len(keys)) if counted else keys, owner)
 
 
 def frame_labels(values: Any) -> tuple[Labels, ...]:
@@ -99,10 +97,8 @@ def frame_labels(values: Any) -> tuple[Labels, ...]:
 
 def as_frame(values: Any, labels: Sequence[Labels | None]) -> Any:
     """The inverse of `frame_labels`."""
-    pandas = sys.modules["pandas"]
-    return (pandas.Series, pandas.DataFrame)[values.ndim - 1](
-        values, *(each and each.keys for each in labels)
-    )
+    kind = getattr(sys.modules["pandas"], "Series" if values.ndim == 1 else "DataFrame")
+    return kind(values, *(each and each.keys for each in labels))
 
 
 def matching(name: str, theirs: Labels | None, ours: Labels | None) -> Indices | None:
@@ -110,9 +106,8 @@ def matching(name: str, theirs: Labels | None, ours: Labels | None) -> Indices |
     if theirs is None or ours is None or ours.owner < max(theirs.owner, Owner.PARAM):
         return None
     if theirs.owner == Owner.VARIABLE:  # Whole Vars are paired by label if they have the same labels.
-        positional = (
-            theirs.selected or ours.selected or len(theirs.keys) != len(ours.keys) or theirs.same(ours)
-        )
+        selected = theirs.selected or ours.selected
+        positional = selected or len(theirs.keys) != len(ours.keys) or theirs.same(ours)
         return None if positional or set(theirs.keys) != set(ours.keys) else order_of(name, theirs, ours)
     if theirs.owner == Owner.TABLE and isinstance(ours.keys, range):
         return None

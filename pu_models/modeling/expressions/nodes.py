@@ -26,9 +26,8 @@ class Constant(Array):
 
     def __init__(self, values: Any, shape: Shape | None = None) -> None:
         super().__init__(np.shape(values) if shape is None else shape)
-        self.values: PerRow = (
-            np.asarray(values, float).item() if np.size(values) == 1 else np.reshape(values, -1)
-        )
+        flat = np.reshape(values, -1)
+        self.values: PerRow = float(flat[0]) if flat.size == 1 else flat
         if isinstance(self.values, np.ndarray):
             self.values.flags.writeable = False
 
@@ -71,9 +70,8 @@ class Scalars(Array):
         super().__init__(shape)
         self.items, self.constant, self.variables = items, False, bool(variables)
         if variables is None:
-            self.variables = all(isinstance(i, VarData) for i in items) and len({*map(id, items)}) == len(
-                items
-            )
+            distinct = len({*map(id, items)}) == len(items)
+            self.variables = distinct and all(isinstance(item, VarData) for item in items)
             below = list(post_order(self.operands(), lambda node: () if is_entry(node) else operands(node)))
             self.constant = not (self.variables or any(node.is_potentially_variable() for node in below))
             self.put_above(node.node for node in below if is_entry(node))

@@ -96,9 +96,8 @@ def _pad(v: Array, pad_width: Any, mode: str = "constant", constant_values: Any 
         raise ValueError(f"the mode {mode!r} does more than move entries")
     if mode != "constant":
         return _moved(np.pad, v, pad_width, mode)
-    return add(
-        _moved(np.pad, v, pad_width), np.pad(np.zeros(v.shape), pad_width, constant_values=constant_values)
-    )
+    border = np.pad(np.zeros(v.shape), pad_width, constant_values=constant_values)
+    return add(_moved(np.pad, v, pad_width), border)
 
 
 def _where(condition: Any, a: Any, b: Any) -> Any:
@@ -196,9 +195,8 @@ def _tensordot(a: Array, b: Array, axes: Any = 2) -> Array:
     b = transposed(b, [*second, *(each for each in range(b.ndim) if each not in second)])
     rows, columns, size = a.shape[: a.ndim - len(first)], b.shape[len(first) :], prod(b.shape[: len(first)])
     left = a.viewed((prod(rows), size) if rows else (size,))
-    return matrix_product(left, b.viewed((size, prod(columns)) if columns else (size,))).viewed(
-        rows + columns
-    )
+    right = b.viewed((size, prod(columns)) if columns else (size,))
+    return matrix_product(left, right).viewed(rows + columns)
 
 
 def _dot(a: Any, b: Any) -> Any:
@@ -216,13 +214,10 @@ def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Any:
         raise ValueError("the subscripts must be a string")
     np.einsum_path(subscripts, *(np.broadcast_to(0.0, v.shape) for v in vs), optimize=False)  # for its errors
     given, arrow, result = subscripts.replace(" ", "").partition("->")
-    extra = [
-        v.ndim - len(term) + 3 if "..." in term else 0 for term, v in zip(given.split(","), vs, strict=True)
-    ]
+    terms = given.split(",")
+    extra = [v.ndim - len(term) + 3 if "..." in term else 0 for term, v in zip(terms, vs, strict=True)]
     dots = "".join(letter for letter in ascii_letters if letter not in given)[: max(extra)]
-    terms = [
-        term.replace("...", dots[len(dots) - n :]) for term, n in zip(given.split(","), extra, strict=True)
-    ]
+    terms = [term.replace("...", dots[len(dots) - n :]) for term, n in zip(terms, extra, strict=True)]
     once = sorted(letter for letter in given if letter.isalpha() and given.count(letter) == 1)
     result = result.replace("...", dots) if arrow else dots + "".join(once)
     letters = list(dict.fromkeys(result + "".join(terms)))
@@ -249,13 +244,10 @@ def _convolve(a: Array, b: Array, mode: str = "full") -> Array:
         raise ValueError("it takes two vectors that are not empty, and the mode full, same or valid")
     kernel, v = sorted(map(_flat, (a, b)), key=lambda each: each.size)
     short, long = kernel.size, v.size
-    first, size = {"full": (0, long + short - 1), "same": ((short - 1) // 2, long)}.get(
-        mode, (short - 1, long - short + 1)
-    )
+    first = {"full": 0, "same": (short - 1) // 2, "valid": short - 1}[mode]
+    size = long if mode == "same" else long + short - 1 - 2 * first
     require_memory(40.0 * size * short, "This convolution")
-    windows = moved(
-        lambda places: sliding_window_view(np.pad(places, short - 1), short)[first:][:size, ::-1], v
-    )
+    windows = moved(lambda at: sliding_window_view(np.pad(at, short - 1), short)[first:][:size, ::-1], v)
     return sums(multiply(windows, kernel), 1)
 
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from pyomo.common.numeric_types import native_types
 from pyomo.core import expr as pyomo
 
 from ..._pyomo import Call
@@ -28,7 +27,8 @@ _GREEK = re.compile(
     "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|pi|rho|sigma|tau|phi|chi"
     "|psi|omega|Gamma|Delta|Theta|Lambda|Xi|Pi|Sigma|Phi|Psi|Omega"
 )
-_INFIX = {pyomo.ProductExpression: "*", pyomo.DivisionExpression: "/", pyomo.PowExpression: "**"}
+_OF_PYOMO = {pyomo.ProductExpression: "*", pyomo.DivisionExpression: "/", pyomo.PowExpression: "**"}
+_OF_PYOMO |= {pyomo.SumExpression: "+", pyomo.NegationExpression: "neg"}
 _INNER = {Add: "+", Multiply: "*", Product: "@", Total: "sum", QuadraticForm: "quad_form"}
 
 
@@ -60,14 +60,9 @@ def spelling(node: Any) -> Spelling:
         index = np.unravel_index(node.place, node.node.shape)
         return Spelling("index" if index else "", (node.node, *map(int, index)), {})
     if not isinstance(node, Array):
-        if node.is_named_expression_type() or isinstance(
-            node, pyomo.SumExpression | pyomo.NegationExpression
-        ):
-            name = "" if node.is_named_expression_type() else "neg" if node.getname() == "neg" else "+"
-        else:
-            name = next((name for kind, name in _INFIX.items() if isinstance(node, kind)), None) or ""
-            name = name or (node.function.name if isinstance(node, Call) else node.getname())
-        return Spelling(name, tuple(node.args), {})
+        name = next((name for kind, name in _OF_PYOMO.items() if isinstance(node, kind)), None)
+        name = name or (node.function.name if isinstance(node, Call) else node.getname())
+        return Spelling("" if node.is_named_expression_type() else name, tuple(node.args), {})
     if node.spelling is not None:
         return node.spelling
     if isinstance(node, Stored | Scalars):
@@ -111,9 +106,7 @@ class Printer:
             return self.listed(self._some(node, levels))
         if isinstance(node, Constant | Operator | np.ndarray) and getattr(node, "spelling", None) is None:
             return self._data(node)
-        if not isinstance(node, Array) and (
-            type(node) in native_types or not hasattr(node, "is_expression_type")
-        ):
+        if not (isinstance(node, Array) or hasattr(node, "is_expression_type")):
             return self.literal(node)
         if not isinstance(node, Array) and not node.is_expression_type():
             return Shown(self.component(node)) if node.is_component_type() else self.literal(node())
@@ -134,9 +127,8 @@ class Printer:
             return Shown(f"-{self.within(shown[-1], Binding.PRODUCT)}", Binding.NEGATIVE)
         if operator in ("*", "/", "@", "**", "T"):
             return self.infix(operator, shown, [getattr(each, "ndim", 0) for each in operands])
-        return self.call(
-            operator, shown, {name: self._show(each, levels - 1).text for name, each in keywords.items()}
-        )
+        options = {name: self._show(each, levels - 1).text for name, each in keywords.items()}
+        return self.call(operator, shown, options)
 
     def _some(self, items: Sequence[Any], levels: int) -> list[Shown]:
         if len(items) <= _ITEMS:
@@ -151,9 +143,7 @@ class Printer:
             operator, operands, _ = spelling(node)
             if operator not in ("+", "-"):
                 break
-            summands += [
-                pyomo.NegationExpression((each,)) if operator == "-" else each for each in operands[:0:-1]
-            ]
+            summands += [pyomo.NegationExpression((u,)) if operator == "-" else u for u in operands[:0:-1]]
             node = operands[0]
         if not summands and isinstance(node, Constant):  # a sum of numbers alone
             return self._data(node)
@@ -173,22 +163,15 @@ class Printer:
             return self.literal(node.values)
         if isinstance(node, np.ndarray) and node.dtype.kind in "iu" and node.ndim < 2 and node.size <= _SHORT:
             return self._show(node.tolist(), 2)
-        values: Any
+        values: Any = np.reshape(node.values, node.shape) if isinstance(node, Constant) else node
         if isinstance(node, Operator):
-            values = (
-                _numbers(node.source) if isinstance(node, Referenced) else getattr(node.data, "array", 1.0)
-            )
-        else:
-            values = np.reshape(node.values, node.shape) if isinstance(node, Constant) else node
+            values = _numbers(node.source) if isinstance(node, Referenced) else getattr(node.data, "array", 1)
         for name, known in self._known:
             for sign, turned in ((1, False), (1, True), (-1, False), (-1, True)):
                 if _equal(values.T if turned else values, known, sign):
                     self.arrays[name] = known.shape
-                    shown = (
-                        self.infix("T", [Shown(self.symbol(name))], [2])
-                        if turned
-                        else Shown(self.symbol(name))
-                    )
+                    shown = Shown(self.symbol(name))
+                    shown = self.infix("T", [shown], [2]) if turned else shown
                     return shown if sign > 0 else Shown(f"-{shown.text}", Binding.NEGATIVE)
         name = next(name for name in _symbols(node, np.ndim(values)) if name not in self._taken)
         self._taken.add(name)
@@ -208,11 +191,8 @@ class Printer:
 
     def literal(self, value: Any) -> Shown:
         """A number, or an option of a function."""
-        shown = (
-            f"{value:.9g}"
-            if isinstance(value, float | np.floating)
-            else repr(getattr(value, "item", lambda: value)())
-        )
+        value = value.item() if isinstance(value, np.generic) else value
+        shown = f"{value:.9g}" if isinstance(value, float) else repr(value)
         return Shown(shown, Binding.NEGATIVE if shown[0] == "-" else Binding.ATOM)
 
     def omitted(self, number: int) -> str:
@@ -237,9 +217,7 @@ class Printer:
             return Shown(f"{self.within(operands[0], Binding.ATOM)}.T")
         left, right = operands
         if operator == "**":
-            return Shown(
-                f"{self.within(left, Binding.ATOM)}**{self.within(right, Binding.ATOM)}", Binding.POWER
-            )
+            return Shown("**".join(self.within(each, Binding.ATOM) for each in operands), Binding.POWER)
         between = " @ " if operator == "@" else operator
         joined = f"{self.within(left, Binding.NEGATIVE)}{between}{self.within(right, Binding.POWER)}"
         return Shown(joined, Binding.NEGATIVE if joined[0] == "-" else Binding.PRODUCT)
@@ -291,19 +269,17 @@ class LatexPrinter(Printer):
         if operator in ("T", "**") and right.text != "0.5":
             exponent = r"\top" if operator == "T" else right.text
             return Shown(f"{{{self.within(left, Binding.ATOM)}}}^{{{exponent}}}", Binding.POWER)
-        if operator in ("/", "**"):
-            fraction = (
-                rf"\frac{{{left.text}}}{{{right.text}}}" if operator == "/" else rf"\sqrt{{{left.text}}}"
-            )
-            return Shown(fraction, Binding.POWER)
+        if operator == "**":
+            return Shown(rf"\sqrt{{{left.text}}}", Binding.POWER)
+        if operator == "/":
+            return Shown(rf"\frac{{{left.text}}}{{{right.text}}}", Binding.POWER)
         if operator == "@" and ndims == [1, 1]:
             return Shown(rf"\left\langle {left.text}, {right.text} \right\rangle")
         if operator == "@" and ndims[0] == 1:
             left = self.infix("T", [left], ndims)
         second = self.within(right, Binding.POWER)
-        between = (
-            r" \odot " if operator == "*" and all(ndims) else r" \cdot " if second[0].isdigit() else r" \, "
-        )
+        between = r" \cdot " if second[0].isdigit() else r" \, "
+        between = r" \odot " if operator == "*" and all(ndims) else between
         joined = f"{self.within(left, Binding.NEGATIVE)}{between}{second}"
         return Shown(joined, Binding.NEGATIVE if joined[0] == "-" else Binding.PRODUCT)
 
@@ -312,11 +288,8 @@ class LatexPrinter(Printer):
         options = ", ".join(rf"\mathrm{{{escaped(key)}}}={value}" for key, value in keywords.items())
         if name in ("abs", "norm") and not keywords:
             p = "".join(each.text for each in arguments[1:])
-            return Shown(
-                rf"\left|{inner}\right|"
-                if name == "abs"
-                else rf"{{\left\|{arguments[0].text}\right\|_{{{p}}}}}"
-            )
+            bars = rf"{{\left\|{arguments[0].text}\right\|_{{{p}}}}}"
+            return Shown(rf"\left|{inner}\right|" if name == "abs" else bars)
         sign, name = ("-", name[1:]) if name[0] == "-" else ("", name)
         head = r"\sum" if name == "sum" else rf"\operatorname{{{escaped(name)}}}"
         shown = rf"{sign}{head}{f'_{{{options}}}' if options else ''}\left({inner}\right)"
@@ -336,17 +309,10 @@ def escaped(name: str) -> str:
 def _symbols(node: Any, ndim: int) -> Iterator[str]:
     """The name that a matrix was given, and then letters: capitals for matrices, and others for indices."""
     given = getattr(node, "name", "")
-    letters = (
-        "ijk"
-        if getattr(node, "dtype", np.dtype(float)).kind in "biu"
-        else "ABCDEFGH"
-        if ndim > 1
-        else "cdefgh"
-    )
+    indices = isinstance(node, np.ndarray) and node.dtype.kind in "biu"
+    letters = [given] if given.isidentifier() else "ijk" if indices else "ABCDEFGH" if ndim > 1 else "cdefgh"
     for number in count(1):
-        yield from (
-            f"{each}{number if number > 1 else ''}" for each in ([given] if given.isidentifier() else letters)
-        )
+        yield from (f"{each}{number if number > 1 else ''}" for each in letters)
 
 
 def _numbers(values: Any) -> Any:

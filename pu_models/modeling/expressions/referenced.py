@@ -51,11 +51,8 @@ class Referenced(Operator):
     def reads_as(self, other: Any) -> bool:
         """Whether the other is the same matrix of the user's, as it was at the same time."""
         same = isinstance(other, Referenced) and self.source is other.source
-        return (
-            same
-            and self.transposed == other.transposed
-            and np.array_equal(self._fingerprint, other._fingerprint)
-        )
+        same = same and self.transposed == other.transposed
+        return same and np.array_equal(self._fingerprint, other._fingerprint)
 
     def require_unchanged(self) -> None:
         """Raise if the user's matrix no longer holds what it held when the model was built."""

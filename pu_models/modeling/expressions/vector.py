@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -27,6 +27,25 @@ from .nodes import Constant, Operator, Product
 from .shapes import folded, indexed, matched
 
 
+def _binary(symbol: str, combine: Callable[[Array, Array], Array], name: str, reflected: bool = False) -> Any:
+    """An operator that is ``combine(self, other)``. Errors call the other operand ``name``."""
+
+    def operator(self: Operators, other: Any) -> Any:
+        if symbol == "*" and isinstance(other, sp.spmatrix | np.matrix):
+            kind = type(other).__name__
+            raise ModelError(f"For a {kind}, * is ambiguous. Use @, or an array for entrywise *.")
+        u = aligned(other, v := self._expression(), name, allow_infinite=symbol in "+-")
+        return released(combine(v, u).spelled(symbol, *((u, v) if reflected else (v, u))))
+
+    return operator
+
+
+def _exponential(v: Array, base: Array) -> Array:
+    if not (isinstance(base, Constant) and np.all(base.values > 0)):
+        raise ModelError("An expression can be the exponent only of positive numbers. Use pm.exp.")
+    return applied(EXP, multiply(v, Constant(np.log(base.values), base.shape)))
+
+
 class Operators(Methods, ArrayLike):
     """The arithmetic of `Vector` and `ArrayParam`."""
 
@@ -39,25 +58,15 @@ class Operators(Methods, ArrayLike):
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         return dispatch_ufunc(ufunc, method, *inputs, **kwargs)
 
-    def _operands(self, other: Any, name: str, *, allow_infinite: bool = False) -> tuple[Array, Array]:
-        v = self._expression()
-        return v, aligned(other, v, name, allow_infinite=allow_infinite)
-
-    def __add__(self, other: Any) -> Any:
-        v, u = self._operands(other, "the added array", allow_infinite=True)
-        return released(add(v, u).spelled("+", v, u))
-
-    def __radd__(self, other: Any) -> Any:
-        v, u = self._operands(other, "the added array", allow_infinite=True)
-        return released(add(v, u).spelled("+", u, v))
-
-    def __sub__(self, other: Any) -> Any:
-        v, u = self._operands(other, "the added array", allow_infinite=True)
-        return released(add(v, u, -1).spelled("-", v, u))
-
-    def __rsub__(self, other: Any) -> Any:
-        v, u = self._operands(other, "the added array", allow_infinite=True)
-        return released(add(negative(v), u).spelled("-", u, v))
+    __add__ = _binary("+", add, "the added array")
+    __sub__ = _binary("-", lambda v, u: add(v, u, -1), "the added array")
+    __mul__ = _binary("*", multiply, "the factor")
+    __truediv__ = _binary("/", divide, "the divisor")
+    __radd__ = _binary("+", add, "the added array", reflected=True)
+    __rsub__ = _binary("-", lambda v, u: add(negative(v), u), "the added array", reflected=True)
+    __rmul__ = _binary("*", multiply, "the factor", reflected=True)
+    __rtruediv__ = _binary("/", lambda v, u: divide(u, v), "the dividend", reflected=True)
+    __rpow__ = _binary("**", _exponential, "the base", reflected=True)
 
     def __neg__(self) -> Any:
         return released(negative(self._expression()))
@@ -65,31 +74,9 @@ class Operators(Methods, ArrayLike):
     def __pos__(self) -> Any:
         return released(self._expression())
 
-    def __mul__(self, other: Any) -> Any:
-        v, u = self._operands(_entrywise(other), "the factor")
-        return released(multiply(v, u).spelled("*", v, u))
-
-    def __rmul__(self, other: Any) -> Any:
-        v, u = self._operands(_entrywise(other), "the factor")
-        return released(multiply(v, u).spelled("*", u, v))
-
-    def __truediv__(self, other: Any) -> Any:
-        v, u = self._operands(other, "the divisor")
-        return released(divide(v, u).spelled("/", v, u))
-
-    def __rtruediv__(self, other: Any) -> Any:
-        v, u = self._operands(other, "the dividend")
-        return released(divide(u, v).spelled("/", u, v))
-
     def __pow__(self, exponent: Any) -> Any:
         v, p = self._expression(), fixed_number("The exponent", exponent)
         return released(power(v, p).spelled("**", v, p))
-
-    def __rpow__(self, base: Any) -> Any:
-        v, u = self._operands(base, "the base")
-        if not (isinstance(u, Constant) and np.all(u.values > 0)):
-            raise ModelError("An expression can be the exponent only of positive numbers. Use pm.exp.")
-        return released(applied(EXP, multiply(v, Constant(np.log(u.values), u.shape))).spelled("**", u, v))
 
     def __abs__(self) -> Any:
         return released(applied(ABSOLUTE, self._expression()))
@@ -189,14 +176,6 @@ def fixed_number(name: str, value: Any) -> float:
     return as_number(name, value() if isinstance(value, NumericValue) else value)
 
 
-def _entrywise(factor: Any) -> Any:
-    if isinstance(factor, sp.spmatrix | np.matrix):
-        raise ModelError(
-            f"For a {type(factor).__name__}, * is ambiguous. Use @, or an array for entrywise *."
-        )
-    return factor
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     """``lower ≤ body ≤ upper``, waiting to become a `VectorConstraint`. The sides have no variables.
@@ -212,6 +191,11 @@ class Comparison:
     cone: Cone | None = None
     points: Array | None = None
     matrix: Array | None = None
+
+    @property
+    def rows(self) -> Array:
+        """What has an entry for each row of the compiled problem."""
+        return self.points or self.body
 
     def __repr__(self) -> str:
         return f"<comparison of {self.body.size} expressions, for pm.VectorConstraint>"
@@ -236,7 +220,7 @@ def _compared(left: Any, right: Any, operator: str) -> Comparison:
 
 
 def _semidefinite(v: Operators, other: Any, operator: str) -> Comparison:
-    left, right = v._operands(other, "the other side")
+    right = aligned(other, left := v._expression(), "the other side")
     if right.shape != left.shape and not (isinstance(right, Constant) and not np.any(right.values)):
         raise ModelError(
             f"{operator} compares matrices of one shape, or one with 0, and got {left.shape} and "

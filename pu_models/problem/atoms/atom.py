@@ -201,6 +201,31 @@ class Atom(ABC):
         return apply_atom(v, self, axis)
 
 
+class Sublinear(Atom):
+    """An atom on groups with ``f(αz) = αf(z)`` for ``α > 0``: the largest ``s⊤z`` over a set of slopes.
+
+    `project` is the projection onto that set, on which the conjugate is zero.
+    """
+
+    entrywise = False
+
+    def conjugate(self, s: Floats) -> Floats:
+        return np.zeros(len(s))
+
+    @property
+    def horizon(self) -> Atom:
+        return self
+
+
+class AbsoluteNorm(Sublinear):
+    """A norm that depends only on the entries' absolute values, and so rises with each of those."""
+
+    nonnegative = True
+
+    def monotonicity(self, sign: int = 0) -> int:
+        return sign
+
+
 @singledispatch
 def apply_atom(v: Any, atom: Atom, axis: int | None) -> Any:
     """An atom's value on numbers. The modelling layer registers its expressions here."""

@@ -31,9 +31,9 @@ def require_convex(loss: Any) -> None:
 def _grid_inside(lower: float, upper: float) -> Floats:
     if np.isfinite(upper - lower):
         return lower + (upper - lower) * np.arange(1, 200) / 200
-    return (
-        lower + _POSITIVE if np.isfinite(lower) else upper - _POSITIVE[::-1] if np.isfinite(upper) else _GRID
-    )
+    if np.isfinite(lower):
+        return lower + _POSITIVE
+    return upper - _POSITIVE[::-1] if np.isfinite(upper) else _GRID
 
 
 def _check_slope(loss: Atom, grid: Floats) -> None:
@@ -41,11 +41,8 @@ def _check_slope(loss: Atom, grid: Floats) -> None:
     step = 1e-4 * np.gradient(grid)
     left, right = (_sample("value", loss.value, grid + side * step) for side in (-1, 1))
     slopes = np.array([_sample("derivative", loss.derivative, grid + side * step) for side in (-1, 0, 1)])
-    slack = (
-        1e-9 * (np.abs(left) + np.abs(right) + 1e-3) / step
-        + 1e-4 * np.abs(slopes[1])
-        + np.ptp(slopes, axis=0)
-    )
+    rounding = 1e-9 * (np.abs(left) + np.abs(right) + 1e-3) / step
+    slack = rounding + 1e-4 * np.abs(slopes[1]) + np.ptp(slopes, axis=0)
     if (wrong := np.abs((right - left) / (2 * step) - slopes[1]) > slack).any():
         raise _wrong_slope(_nearest_zero(grid, wrong))
 
@@ -104,9 +101,8 @@ def reflection(atom: Atom, width: int) -> float | None:
             kappa = 0.0 if np.isnan(kappa) else kappa
         right, left = atom.value(points), atom.value(-points)
         error = left - right - (kappa * points if kappa else 0.0)
-        return (
-            kappa if np.isfinite(kappa) and (abs(error) <= 1e-12 * (abs(left) + abs(right))).all() else None
-        )
+        holds = np.isfinite(kappa) and (abs(error) <= 1e-12 * (abs(left) + abs(right))).all()
+    return kappa if holds else None
 
 
 def composite_slope(loss: Atom) -> float:

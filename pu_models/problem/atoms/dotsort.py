@@ -11,12 +11,12 @@ import scipy.sparse as sp
 from ..arrays import Floats, Indices
 from ..errors import ModelError
 from ..spectra import Linearised
-from .atom import Atom
+from .atom import Atom, Sublinear
 from .graph import Affine, Graph
 
 
 @dataclass(frozen=True, eq=False)
-class DotSort(Atom):
+class DotSort(Sublinear):
     """The largest entry times the largest weight, and so on; with ``absolute``, of ``|z|``.
 
     Its slopes fill the convex hull of the weights' permutations, with any signs if ``absolute``.
@@ -25,7 +25,6 @@ class DotSort(Atom):
     weights: Floats
     absolute: bool = False
     name = "dotsort"
-    entrywise = False
 
     def __post_init__(self) -> None:
         if self.absolute and np.any(self.weights < 0):
@@ -42,9 +41,6 @@ class DotSort(Atom):
         slopes = np.empty_like(z)
         np.put_along_axis(slopes, order, self.weights, axis=1)
         return signs * slopes
-
-    def conjugate(self, s: Floats) -> Floats:
-        return np.zeros(len(s))
 
     def project(self, s: Floats) -> Floats:
         return self.proximal(s, np.ones(len(s))).image
@@ -93,7 +89,3 @@ class DotSort(Atom):
     @property
     def smallest(self) -> Atom:
         return DotSort(self.weights[:2], self.absolute)
-
-    @property
-    def horizon(self) -> Atom:
-        return self

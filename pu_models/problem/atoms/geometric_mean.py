@@ -12,19 +12,19 @@ from ..arrays import Floats
 from ..cones.power import raised
 from ..errors import ModelError
 from ..roots import root
-from .atom import Atom
+from .atom import Sublinear
 from .graph import Affine, Graph
 
 _TINY = 1e-100  # stands for 0 in a ratio
 
 
 @dataclass(frozen=True, eq=False)
-class NegativeGeometricMean(Atom):
+class NegativeGeometricMean(Sublinear):
     """``−Π zᵢ^wᵢ`` for ``z ≥ 0``. The ``weights`` are positive, and are scaled to add up to 1."""
 
     weights: Floats
     name = "-geo_mean"
-    entrywise, smooth = False, True
+    smooth = True
     domain = (0.0, np.inf)
 
     def __post_init__(self) -> None:
@@ -45,9 +45,6 @@ class NegativeGeometricMean(Atom):
 
     def coupling(self, z: Floats) -> Floats:
         return np.asarray(self.derivative(z) / np.sqrt(-self.value(np.maximum(z, _TINY)))[:, None])
-
-    def conjugate(self, s: Floats) -> Floats:
-        return np.zeros(len(s))
 
     def project(self, s: Floats) -> Floats:
         """Onto the slopes for which ``−s/w`` has a geometric mean of 1 or more."""
@@ -72,7 +69,3 @@ class NegativeGeometricMean(Atom):
 
     def monotonicity(self, sign: int = 0) -> int:
         return -1
-
-    @property
-    def horizon(self) -> Atom:
-        return self

@@ -7,26 +7,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats
-from .atom import Atom
+from .atom import AbsoluteNorm
 from .graph import Affine, Graph
 from .sum_largest import SumLargest, onto_simplex
 
 
 @dataclass(frozen=True)
-class MaxNorm(Atom):
+class MaxNorm(AbsoluteNorm):
     """``‖z‖∞``, whose slopes fill the unit ball of the 1-norm."""
 
     name = "norm_inf"
-    entrywise, nonnegative = False, True
 
     def value(self, z: Floats) -> Floats:
         return np.asarray(np.abs(z).max(axis=1))
 
     def derivative(self, z: Floats) -> Floats:
         return np.sign(z) * SumLargest().derivative(np.abs(z))
-
-    def conjugate(self, s: Floats) -> Floats:
-        return np.zeros(len(s))
 
     def project(self, s: Floats) -> Floats:
         return np.where(np.abs(s).sum(axis=1, keepdims=True) > 1, np.sign(s) * onto_simplex(np.abs(s)), s)
@@ -36,10 +32,3 @@ class MaxNorm(Atom):
         graph.nonnegative(graph.repeated(t) - z)
         graph.nonnegative(graph.repeated(t) + z)
         return t
-
-    def monotonicity(self, sign: int = 0) -> int:
-        return sign
-
-    @property
-    def horizon(self) -> Atom:
-        return self

@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
-from .atom import Atom
+from .atom import AbsoluteNorm
 from .graph import Affine, Graph
 
 
 @dataclass(frozen=True)
-class Norm(Atom):
+class Norm(AbsoluteNorm):
     """``‖z‖₂``."""
 
     name = "norm"
-    entrywise, nonnegative = False, True
 
     def value(self, z: Floats) -> Floats:
         return np.asarray(np.sqrt(np.einsum("ij,ij->i", z, z)))
@@ -31,9 +30,6 @@ class Norm(Atom):
 
     def coupling(self, z: Floats) -> Floats:
         return z * self.curvature(z) ** 1.5
-
-    def conjugate(self, s: Floats) -> Floats:
-        return np.zeros(len(s))
 
     def project(self, s: Floats) -> Floats:
         return s / np.maximum(self.value(s), 1.0)[:, None]
@@ -49,10 +45,3 @@ class Norm(Atom):
         t = graph.variables(graph.groups)
         graph.second_order(t, z)
         return t
-
-    def monotonicity(self, sign: int = 0) -> int:
-        return sign
-
-    @property
-    def horizon(self) -> Atom:
-        return self

@@ -10,16 +10,15 @@ import numpy as np
 from ..arrays import Floats
 from ..errors import ModelError
 from ..roots import root
-from .atom import Atom
+from .atom import AbsoluteNorm
 from .graph import Affine, Graph
 
 
 @dataclass(frozen=True)
-class PNorm(Atom):
+class PNorm(AbsoluteNorm):
     """``‖z‖ₚ`` for ``1 < p < ∞``. Its slopes fill the unit ball of ``‖·‖_q``, with ``1/p + 1/q = 1``."""
 
     p: float
-    entrywise, nonnegative = False, True
 
     def __post_init__(self) -> None:
         if not 1 < self.p < np.inf:
@@ -42,9 +41,6 @@ class PNorm(Atom):
     def _lengths(self, z: Floats) -> Floats:
         lengths = self.value(z)[:, None]
         return np.where(lengths > 0, lengths, np.inf)
-
-    def conjugate(self, s: Floats) -> Floats:
-        return np.zeros(len(s))
 
     def project(self, s: Floats) -> Floats:
         """Each entry solves ``x + λ·x^(q−1) = |s|``, by Newton's method on its logarithm."""
@@ -78,13 +74,6 @@ class PNorm(Atom):
         graph.power(shares, graph.repeated(t), z, 1 / self.p)
         graph.zero(t - graph.sums(shares))
         return t
-
-    def monotonicity(self, sign: int = 0) -> int:
-        return sign
-
-    @property
-    def horizon(self) -> Atom:
-        return self
 
     @property
     def name(self) -> str:

@@ -11,16 +11,16 @@ import scipy.sparse as sp
 from ..arrays import Floats, Indices
 from ..roots import root
 from ..spectra import Linearised
-from .atom import Atom
+from .atom import Sublinear
 from .graph import Affine, Graph
 
 
 @dataclass(frozen=True)
-class QuadOverLin(Atom):
+class QuadOverLin(Sublinear):
     """``‖v‖²/s`` of a group ``(v, s)``, for ``s > 0``. It is 0 at 0."""
 
     name = "quad_over_lin"
-    entrywise, nonnegative = False, True
+    nonnegative = True
 
     def value(self, z: Floats) -> Floats:
         squares, s = (z[:, :-1] ** 2).sum(axis=1), z[:, -1]
@@ -39,9 +39,6 @@ class QuadOverLin(Atom):
         change = 2 * _inverse(z) * (v[..., :-1] - ratios * v[..., -1:])
         return np.concatenate([change, -(ratios * change).sum(axis=-1, keepdims=True)], axis=-1)
 
-    def conjugate(self, s: Floats) -> Floats:
-        return np.zeros(len(s))
-
     def project(self, s: Floats) -> Floats:
         return self.proximal(s, np.ones(len(s))).image
 
@@ -54,12 +51,8 @@ class QuadOverLin(Atom):
         a = s[:, :-1] / (1 + fall[:, None] / 2)
         diagonal = np.column_stack([np.ones_like(a) / (1 + fall[:, None] / 2), np.ones_like(b)])
         normal = np.column_stack([a / 2, np.ones_like(b)])
-        across = (
-            (fall > 0)[:, None]
-            * diagonal
-            * normal
-            / np.sqrt((diagonal * normal**2).sum(axis=1, keepdims=True))
-        )
+        length = np.sqrt((diagonal * normal**2).sum(axis=1, keepdims=True))
+        across = (fall > 0)[:, None] * diagonal * normal / length
         return Linearised(
             np.column_stack([a, np.minimum(b, -(a**2).sum(axis=1) / 4)]),
             diagonal - across**2,
@@ -79,10 +72,6 @@ class QuadOverLin(Atom):
 
     def into_domain(self, z: Floats) -> Floats:
         return np.column_stack([z[:, :-1], np.abs(z[:, -1]) + 1 / 4])
-
-    @property
-    def horizon(self) -> Atom:
-        return self
 
 
 def _inverse(z: Floats) -> Floats:

@@ -10,18 +10,18 @@ import scipy
 
 from ..arrays import Floats, Indices
 from ..roots import root
-from .atom import Atom
+from .atom import Sublinear
 from .graph import Affine, Graph
 
 _TINY = 1e-150  # stands for 0 in a ratio
 
 
 @dataclass(frozen=True)
-class RelativeEntropy(Atom):
+class RelativeEntropy(Sublinear):
     """``x·log(x/y)`` of a group ``(x, y)``, for ``x, y ≥ 0``."""
 
     name = "rel_entr"
-    entrywise, smooth, width = False, True, 2
+    smooth, width = True, 2
     domain = (0.0, np.inf)
 
     def value(self, z: Floats) -> Floats:
@@ -37,9 +37,6 @@ class RelativeEntropy(Atom):
     def coupling(self, z: Floats) -> Floats:
         z = np.maximum(z, _TINY)
         return np.asarray(np.sqrt(z[:, :1]) / z)
-
-    def conjugate(self, s: Floats) -> Floats:
-        return np.zeros(len(s))
 
     def project(self, s: Floats) -> Floats:
         """Onto ``exp(a − 1) + b ≤ 0``."""
@@ -57,7 +54,3 @@ class RelativeEntropy(Atom):
 
     def directions(self, signs: Indices) -> Indices:
         return np.tile([0, -1], (len(signs), 1))
-
-    @property
-    def horizon(self) -> Atom:
-        return self

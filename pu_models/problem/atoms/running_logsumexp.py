@@ -9,12 +9,12 @@ import scipy
 
 from ..arrays import Floats, Indices
 from ..errors import ModelError
-from .atom import Atom
+from .atom import Atom, Sublinear
 from .graph import Affine, Graph
 
 
 @dataclass(frozen=True, eq=False)
-class RunningMax(Atom):
+class RunningMax(Sublinear):
     """``Σᵢ weights[i]·max(z[: i + 1])`` for weights ≥ 0.
 
     Its slopes are ≥ 0 and add up to the weights, and no tail of them outweighs that of the weights.
@@ -22,7 +22,6 @@ class RunningMax(Atom):
 
     weights: Floats
     name = "running_max"
-    entrywise = False
 
     def __post_init__(self) -> None:
         if np.any(self.weights < 0):
@@ -36,9 +35,6 @@ class RunningMax(Atom):
         records = (z == np.maximum.accumulate(z, axis=1)).ravel()
         leaders = np.maximum.accumulate(np.arange(z.size) * records)
         return np.bincount(leaders, np.tile(self.weights, len(z)), z.size).reshape(z.shape).astype(float)
-
-    def conjugate(self, s: Floats) -> Floats:
-        return np.zeros(len(s))
 
     def project(self, s: Floats) -> Floats:
         room, rounding = _tails(self.weights - s), 1e-13 * self.weights.sum()
@@ -75,10 +71,6 @@ class RunningMax(Atom):
     @property
     def smallest(self) -> Atom:
         return type(self)(self.weights[:2])
-
-    @property
-    def horizon(self) -> Atom:
-        return RunningMax(self.weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +123,10 @@ class RunningLogSumExp(RunningMax):
             graph.exponential((z - running)[later], 1.0, share)
             graph.exponential(running[earlier] - running[later], 1.0, 1 - share)
         return graph.each(self.weights[None], running)
+
+    @property
+    def horizon(self) -> Atom:
+        return RunningMax(self.weights)
 
 
 def _tails(values: Floats) -> Floats:

@@ -16,18 +16,17 @@ import scipy.sparse as sp
 from ..arrays import Floats, Sparse
 from ..errors import ModelError
 from ..spectra import Linearised, projected, spectral_map
-from .atom import Atom
+from .atom import Atom, Sublinear
 from .graph import Affine, Graph
 
 
 @dataclass(frozen=True)
-class Spectral(Atom):
+class Spectral(Sublinear):
     """``inner`` of the singular values; if ``symmetric``, of the eigenvalues of the symmetric part."""
 
     shape: tuple[int, int]
     inner: ClassVar[Atom]
     symmetric: ClassVar[bool]
-    entrywise = False
 
     def __post_init__(self) -> None:
         if self.symmetric and self.shape[0] != self.shape[1]:
@@ -66,9 +65,6 @@ class Spectral(Atom):
     def derivative(self, z: Floats) -> Floats:
         return self.lifted(self.inner.derivative, z)
 
-    def conjugate(self, s: Floats) -> Floats:
-        return np.zeros(len(s))
-
     def project(self, s: Floats) -> Floats:
         return projected(s, self.lifted(self.inner.project, s), max(self.shape))
 
@@ -90,19 +86,12 @@ class Spectral(Atom):
         if self.inner.entrywise:
             return images, 1.0 * (images == s), None
         shifted = (images != 0) & (images != s).any(axis=1, keepdims=True)
-        return (
-            images,
-            1.0 * (images != 0),
-            shifted / np.sqrt(np.maximum(shifted.sum(axis=1, keepdims=True), 1)),
-        )
+        counts = np.maximum(shifted.sum(axis=1, keepdims=True), 1)
+        return images, 1.0 * (images != 0), shifted / np.sqrt(counts)
 
     @property
     def smallest(self) -> Atom:
         return type(self)((2, 2))
-
-    @property
-    def horizon(self) -> Atom:
-        return self
 
 
 def diagonal(order: int) -> Sparse:

@@ -7,16 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats
-from .atom import Atom
+from .atom import Sublinear
 from .graph import Affine, Graph
 
 
 @dataclass(frozen=True)
-class SumLargest(Atom):
+class SumLargest(Sublinear):
     """The sum of the ``k`` largest entries. A fraction of ``k`` counts that much of the next entry."""
 
     k: float = 1.0
-    entrywise = False
 
     def value(self, z: Floats) -> Floats:
         return np.asarray(z.max(axis=1) if self.k == 1 else (self.derivative(z) * z).sum(axis=1))
@@ -26,9 +25,6 @@ class SumLargest(Atom):
         shares = np.clip(self.k - np.arange(z.shape[1]), 0.0, 1.0)
         np.put_along_axis(slopes, np.argsort(-z, axis=1, kind="stable"), shares, axis=1)
         return slopes
-
-    def conjugate(self, s: Floats) -> Floats:
-        return np.zeros(len(s))
 
     def project(self, s: Floats) -> Floats:
         return onto_simplex(s, self.k)
@@ -47,21 +43,14 @@ class SumLargest(Atom):
         return 1
 
     @property
-    def horizon(self) -> Atom:
-        return self
-
-    @property
     def name(self) -> str:
         return "max" if self.k == 1 else f"sum_largest[{self.k:g}]"
 
 
 def onto_simplex(s: Floats, total: float = 1.0) -> Floats:
     """Each row's nearest point with entries in [0, 1] that add up to ``total``: ``clip(s − level, 0, 1)``."""
-    if (
-        s.min(initial=0) >= 0
-        and s.max(initial=0) <= 1
-        and np.all(np.abs(s @ np.ones(s.shape[1]) - total) <= 1e-15 * s.shape[1])
-    ):
+    inside = s.min(initial=0) >= 0 and s.max(initial=0) <= 1
+    if inside and np.all(np.abs(s @ np.ones(s.shape[1]) - total) <= 1e-15 * s.shape[1]):
         return s
     bends = np.hstack([s, s - 1])  # as the level falls past these, an entry starts or stops to grow
     order = np.argsort(-bends, axis=1, kind="stable")

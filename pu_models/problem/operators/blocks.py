@@ -56,13 +56,10 @@ class DataBlock:
     @property
     def multiplied_out(self) -> DataBlock:
         """Without ``mixing``, if the data is sparse and far wider than the block."""
-        if (
-            self.mixing is None
-            or not isinstance(self.data, SparseData)
-            or self.data.shape[1] <= 2 * len(self.columns)
-        ):
+        wide = isinstance(self.data, SparseData) and self.data.shape[1] > 2 * len(self.columns)
+        if self.mixing is None or not wide:
             return self
-        return DataBlock(SparseData(self.data.array @ self.mixing), self.columns, self.scale)
+        return DataBlock(SparseData(self.data.to_sparse() @ self.mixing), self.columns, self.scale)
 
     def scaled(self, factor: PerRow) -> DataBlock:
         """With each row multiplied by a factor."""

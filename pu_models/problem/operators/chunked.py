@@ -58,21 +58,21 @@ class DaskData(Data):
         return str(self.array.name)
 
     def matvec(self, v: Floats, entrywise: Entrywise | None = None) -> Floats:
-        parts = _compute([_task(_matvec, v, entrywise)(chunk) for chunk, _ in self._chunks])
+        parts = _compute([_task(_call, "matvec", (v, entrywise))(chunk) for chunk, _ in self._chunks])
         return np.concatenate(parts) if parts else np.zeros((0, *v.shape[1:]))
 
     def _rmatvec(self, y: Floats, entrywise: Entrywise | None) -> Floats:
-        return self._sum(np.zeros(self.shape[1]), lambda rows: _task(_rmatvec, pick(y, rows), entrywise))
+        return self._sum("rmatvec", y, entrywise)
 
     def _gram(self, d: PerRow) -> Floats:
-        return self._sum(np.zeros((self.shape[1],) * 2), lambda rows: _task(_gram, pick(d, rows)))
+        return self._sum("gram", d)
 
     def cross(self, other: Data, d: PerRow) -> Floats:
         if other.key == self.key or isinstance(other, Ones):
             return super().cross(other, d)
         pairs = zip(self._chunks, self.aligned(other), strict=True)
-        tasks = [_task(_cross, pick(d, rows))(chunk, twin) for (chunk, rows), twin in pairs]
-        return np.asarray(_total(tasks)[0])
+        tasks = [_task(_call, "cross", (pick(d, rows),))(chunk, twin) for (chunk, rows), twin in pairs]
+        return np.asarray(_total(tasks))
 
     def take(self, rows: RowChoice) -> Data:
         """Some rows, brought to this process: a sample or a working set, never the whole of a large array."""
@@ -117,9 +117,9 @@ class DaskData(Data):
             other = DaskData(other.array.rechunk({0: self.array.chunks[0]}))
         return [chunk for chunk, _ in other._chunks]
 
-    def _sum(self, zero: Floats, task_for: Callable[[slice], Any]) -> Floats:
-        tasks = [task_for(rows)(chunk) for chunk, rows in self._chunks]
-        return np.asarray(_total(tasks)[0]) if tasks else zero
+    def _sum(self, method: str, weights: PerRow, *others: Any) -> Floats:
+        tasks = [_task(_call, method, (pick(weights, rows), *others))(chunk) for chunk, rows in self._chunks]
+        return np.asarray(_total(tasks) if tasks else getattr(self.take(slice(0)), method)(weights, *others))
 
 
 def sum_over_chunks(
@@ -158,7 +158,7 @@ def _task(function: Callable[..., Any], *constants: Any) -> Any:
 
 
 def _total(tasks: list[Any]) -> Any:
-    """The entrywise sum of tuples, added on the workers in a fixed order, whoever finishes first."""
+    """The sum of arrays or of tuples, added on the workers in a fixed order, whoever finishes first."""
     while len(tasks) > _FAN_IN:
         tasks = [_task(_add)(*tasks[first : first + _FAN_IN]) for first in range(0, len(tasks), _FAN_IN)]
     return _add(*_compute(tasks))
@@ -180,21 +180,9 @@ def _local(chunk: Any) -> Data:
     return SparseData(array) if sp.issparse(array) else DenseData(array)
 
 
-def _matvec(v: Floats, entrywise: Entrywise | None, chunk: Any) -> Floats:
-    return _local(chunk).matvec(v, entrywise)
-
-
-def _rmatvec(y: PerRow, entrywise: Entrywise | None, chunk: Any) -> tuple[Floats]:
+def _call(method: str, arguments: tuple[Any, ...], chunk: Any, *twins: Any) -> Any:
     with np.errstate(all="ignore"):  # The pass that looks for infinities meets them here.
-        return (_local(chunk).rmatvec(y, entrywise),)
-
-
-def _gram(d: PerRow, chunk: Any) -> tuple[Floats]:
-    return (_local(chunk).gram(d),)
-
-
-def _cross(d: PerRow, chunk: Any, twin: Any) -> tuple[Floats]:
-    return (_local(chunk).cross(_local(twin), d),)
+        return getattr(_local(chunk), method)(*map(_local, twins), *arguments)
 
 
 def _take(rows: RowChoice, chunk: Any) -> Floats:
@@ -211,5 +199,5 @@ def _on_chunk(part: Any, width: int, blocks: list[Block], places: list[int], app
     return apply(part(Matrix((chunks[0].shape[0], width), _with_data(blocks, local))))
 
 
-def _add(*parts: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(sum(entries[1:], entries[0]) for entries in zip(*parts, strict=True))
+def _add(first: Any, *rest: Any) -> Any:
+    return tuple(map(_add, first, *rest)) if isinstance(first, tuple) else sum(rest, first)

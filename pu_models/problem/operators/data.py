@@ -71,9 +71,8 @@ class Data(ABC):
         y = compact(y)
         if isinstance(y, np.ndarray):
             return self._rmatvec(y, entrywise)
-        return y * self._once(
-            ("sums", entrywise), lambda: self._rmatvec(spread(1.0, self.shape[0]), entrywise)
-        )
+        ones = spread(1.0, self.shape[0])
+        return y * self._once(("sums", entrywise), lambda: self._rmatvec(ones, entrywise))
 
     def gram(self, d: PerRow = 1.0) -> Floats:
         """``A⊤·diag(d)·A``, dense. The product with a repeated value is computed once.
@@ -262,9 +261,8 @@ def compressed(array: Floats, columns: Indices, width: int) -> Sparse:
     """A dense array, which is given up, as these rising ``columns`` of a CSR matrix; SciPy is slower."""
     kind = np.int32 if max(array.size, width) < 2**31 else np.int64
     starts = len(columns) * np.arange(len(array) + 1, dtype=kind)
-    matrix = sp.csr_array(
-        (array.ravel(), np.tile(columns.astype(kind), len(array)), starts), (len(array), width)
-    )
+    indices = np.tile(columns.astype(kind), len(array))
+    matrix = sp.csr_array((array.ravel(), indices, starts), (len(array), width))
     matrix.has_canonical_format = True
     if not array.all():
         matrix.eliminate_zeros()

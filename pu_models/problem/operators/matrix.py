@@ -9,22 +9,10 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from ..arrays import (
-    Floats,
-    Indices,
-    PerRow,
-    RowChoice,
-    Sparse,
-    as_run,
-    compact,
-    count,
-    pick,
-    spread,
-    submatrix,
-)
+from ..arrays import Floats, Indices, PerRow, RowChoice, Sparse, as_run, compact, count, pick, submatrix
 from ..memory import require_memory
 from .algebra import stored
-from .blocks import Block, DataBlock
+from .blocks import Block, DataBlock, DiagonalBlock
 from .data import Data, DenseData, Entrywise, SparseData, scale_rows, slabs
 
 
@@ -133,20 +121,8 @@ class Matrix:
             kept = np.flatnonzero((own := places[block.columns]) >= 0)
             if len(kept) == len(own):
                 blocks.append(replace(block, columns=own))
-            elif (
-                len(kept)
-                and isinstance(block, DataBlock)
-                and isinstance(block.data, DenseData)
-                and block.mixing is None
-            ):
-                blocks.append(replace(block, data=DenseData(block.data.array[:, kept]), columns=own[kept]))
-            elif len(kept) and isinstance(block, DataBlock) and not isinstance(block.data, SparseData):
-                mixing = sp.eye_array(len(own), format="csr") if block.mixing is None else block.mixing
-                blocks.append(replace(block, mixing=mixing[:, kept], columns=own[kept]))
             elif len(kept):
-                blocks.append(
-                    DataBlock(SparseData(block.to_sparse(self.shape[1])[:, block.columns[kept]]), own[kept])
-                )
+                blocks.append(_some_columns(block, kept, own[kept]))
         return Matrix((self.shape[0], len(chosen)), tuple(blocks))
 
     def widened(self, width: int) -> Matrix:
@@ -176,10 +152,8 @@ class Matrix:
         return self._written_out() if self._small_sparse is None else self._small_sparse.copy()
 
     def _written_out(self) -> Sparse:
-        first, *others = [block.to_sparse(self.shape[1]) for block in self.blocks] or [
-            sp.csr_array(self.shape)
-        ]
-        total = sum(others, first)
+        parts = [block.to_sparse(self.shape[1]) for block in self.blocks] or [sp.csr_array(self.shape)]
+        total = sum(parts[1:], parts[0])
         total.sum_duplicates()
         total.eliminate_zeros()
         return total
@@ -187,12 +161,8 @@ class Matrix:
     @cached_property
     def _small_sparse(self) -> Sparse | None:
         """The matrix written out, if that takes little memory. It is kept for all later calls."""
-        mixings = (
-            b.mixing.nnz * self.shape[0]
-            for b in self.blocks
-            if isinstance(b, DataBlock) and b.mixing is not None
-        )
-        small = self.shape[1] <= _SMALL and sum(map(stored, self.blocks)) + sum(mixings) <= 4 * _SMALL
+        entries = sum(map(stored, self.blocks)) + self.shape[0] * sum(each.nnz for each in self._mixings())
+        small = self.shape[1] <= _SMALL and entries <= 4 * _SMALL
         return self._written_out() if small else None
 
     @cached_property
@@ -208,6 +178,9 @@ class Matrix:
     def _runs(self) -> list[tuple[Block, RowChoice]]:
         return [(block, as_run(block.columns)) for block in self.blocks]
 
+    def _mixings(self) -> list[Sparse]:
+        return [b.mixing for b in self.blocks if isinstance(b, DataBlock) and b.mixing is not None]
+
     def _touches(self) -> Indices:
         touches = np.zeros(self.shape[1], dtype=np.intp)
         for block in self.blocks:
@@ -217,8 +190,7 @@ class Matrix:
     @cached_property
     def entries_are_products(self) -> bool:
         """Whether no entry is a sum, so that ``|·|`` and squaring can be applied to each factor."""
-        mixings = [b.mixing for b in self.blocks if isinstance(b, DataBlock) and b.mixing is not None]
-        mixed_once = all(np.bincount(mixing.indices).max(initial=0) <= 1 for mixing in mixings)
+        mixed_once = all(np.bincount(mixing.indices).max(initial=0) <= 1 for mixing in self._mixings())
         return not self.shape[0] or (mixed_once and self._touches().max(initial=0) <= 1)
 
     def _sparse_slabs(self) -> Iterator[tuple[slice, Sparse]]:
@@ -243,13 +215,24 @@ class Matrix:
 
     def _rmatvec(self, y: PerRow, entrywise: Entrywise | None) -> Floats:
         total = np.zeros(self.shape[1])
-        y = compact(spread(y, self.shape[0]))
+        y = compact(np.asarray(y, dtype=np.float64))
         if self._small:
             total[self.columns] = self._small.rmatvec(y, entrywise)
             return total
         for block, run in self._runs:
             total[run] += block.rmatvec(y, entrywise)
         return total
+
+
+def _some_columns(block: Block, kept: Indices, columns: Indices) -> Block:
+    """The places ``kept`` among a block's columns, which then stand for the variables ``columns``."""
+    if isinstance(block, DiagonalBlock) or isinstance(block.data, SparseData):
+        local = replace(block, columns=np.arange(len(block.columns)))
+        return DataBlock(SparseData(local.to_sparse(len(block.columns))[:, kept]), columns)
+    if isinstance(block.data, DenseData) and block.mixing is None:
+        return replace(block, data=DenseData(block.data.array[:, kept]), columns=columns)
+    mixing = sp.eye_array(len(block.columns), format="csr") if block.mixing is None else block.mixing
+    return replace(block, mixing=mixing[:, kept], columns=columns)
 
 
 _SMALL = 5000  # entries

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..arrays import Floats, Indices, Sparse, concatenate
-from ..errors import BackendError
+from ..operators.products import group_sums
 from ..statement import Function, Statement
 from ..term import Term
 
@@ -20,12 +20,6 @@ class SmoothProgram:
     """
 
     def __init__(self, problem: Statement) -> None:
-        for feature, name in problem.needs.items():
-            if feature not in ("rows", "quadratic", "smooth_loss", "nonlinear"):
-                raise BackendError(
-                    f"problem.smooth() cannot express the feature '{feature}' of '{name}'. "
-                    f"Take '{feature}' out of the backend's `accepts`."
-                )
         self._problem = problem
         self.lower, self.upper = problem.lower, problem.upper
         self.lb, self.ub = problem.lb.copy(), problem.ub.copy()
@@ -76,6 +70,9 @@ class SmoothProgram:
         generic = np.random.default_rng(0)  # products that cancel under these weights do so under all
         for term in self._smooth_terms:
             pattern = pattern + abs(term.matrix.gram(generic.uniform(1, 2, term.matrix.shape[0])))
+            if not term.loss.entrywise:
+                reach = group_sums(np.ones((len(term.weights), term.width))) @ abs(term.matrix.to_sparse())
+                pattern = pattern + reach.T @ reach
         functions = [self._problem.function, *(function for _, function in self._row_functions)]
         parts = [(f.columns, _stored_entries(f, len(self.lb))) for f in functions if f is not None]
         pattern = pattern + abs(_embed(parts, len(self.lb)))

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats, Sparse
 from ..cones import PowerCone
-from ..errors import BackendError
 from ..statement import Statement
 
 
@@ -59,18 +58,11 @@ def conic_program(problem: Statement) -> ConicProgram:
             if isinstance(group.cone, PowerCone):
                 exponents |= dict.fromkeys(starts, group.cone.exponent)
         first += len(group)
-    kinds = [group.cone.feature for group in problem.rows if group.cone]
-    return ConicProgram(**vars(sparse_qp(problem, *kinds)), cones=cones, exponents=exponents)
+    return ConicProgram(**vars(sparse_qp(problem)), cones=cones, exponents=exponents)
 
 
-def sparse_qp(problem: Statement, *cones: str) -> SparseQP:
+def sparse_qp(problem: Statement) -> SparseQP:
     """Multiply out the quadratic terms and stack the rows."""
-    for feature, name in problem.needs.items():
-        if feature not in ("rows", "quadratic", "integer", *cones):
-            raise BackendError(
-                f"problem.{'conic' if cones else 'sparse'}() cannot express the feature '{feature}' of "
-                f"'{name}'. Take '{feature}' out of the backend's `accepts`, or use problem.smooth()."
-            )
     hessian, linear, constant = problem.quadratic, problem.linear.copy(), problem.constant
     for term in problem.terms:
         hessian = hessian + term.hessian(term.offset)
