@@ -182,3 +182,8 @@ def test_a_param_that_is_zero_at_first_hides_no_square():
     m.objective = pm.Objective(expr=m.lam * w @ w - 2 * w.sum())
     m.lam = 4
     assert pm.solve(m).value(m.w) == pytest.approx([0.25] * 4)
+
+
+def test_a_running_sum_of_exponentials_can_be_reformulated():
+    m = model(CONVEX["other sums of exponentials"][0])
+    assert pm.solve(pm.reformulate(m).model).objective == pytest.approx(pm.solve(m).objective, rel=1e-5)

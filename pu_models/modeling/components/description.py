@@ -87,6 +87,8 @@ def describe(model: Any, format: str = "text", names: Mapping[str, Any] | None =
     for line in _lines(model):
         sections[line.title].append(line)
     taken = [component.local_name for component in model.component_objects((pyo.Var, pyo.Param))]
+    for name in sorted({*taken} & {*(names or ())})[:1]:
+        raise ModelError(f"names has '{name}', which is a Var or a Param of the model. Pass another symbol.")
 
     def typeset() -> str:
         return _latex(sections, LatexPrinter(names, taken))

@@ -21,6 +21,9 @@ from ..expressions.graph import Array, Shape
 from ..expressions.nodes import Constant
 from ..expressions.shapes import stretched, taken
 
+_OF_AN_ENTRY = dict.fromkeys(("lb", "ub", "lower", "upper", "bounds"), ".setlb() and .setub(), or bounds=")
+_OF_AN_ENTRY |= {"value": ".set_values(), or initialize=", "fixed": ".fix() or .unfix()"}
+
 
 class ArrayVar(LazyVar):
     """What `variables` gives. A symmetric matrix keeps the entries on and above its diagonal, row by row.
@@ -38,6 +41,13 @@ class ArrayVar(LazyVar):
         start = np.nan if initialize is None else Evaluator()(self._for_each("initialize", initialize))
         self._values = spread(start, size)
         self.mark_fresh()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _OF_AN_ENTRY:  # Pyomo would keep it as a plain attribute, which says nothing.
+            raise ModelError(
+                f"Only an entry of '{self.name}' has .{name}. For all, use {_OF_AN_ENTRY[name]}."
+            )
+        super().__setattr__(name, value)
 
     def _bound(self, name: str, bound: Any, missing: float) -> Any:
         if bound is None or (type(bound) in (int, float) and bound == bound):

@@ -202,7 +202,8 @@ class AtomFunction:
         """What a writer gets."""
         raise ModelError(
             f"'{self.name}' has no Pyomo expression here, which Pyomo's own solvers and writers need. "
-            "Use pm.solve; or give a SmoothLoss its expression=..., and an atom of your own its formula()."
+            "Use pm.solve, or pass them pm.reformulate(model). A SmoothLoss also needs its expression=..., "
+            "and a smooth atom of your own its formula()."
         )
 
 

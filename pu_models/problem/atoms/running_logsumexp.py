@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import scipy
@@ -113,6 +115,10 @@ class RunningLogSumExp(RunningMax):
         passed[:, 0] = 0.0
         entropy = scipy.special.entr
         return np.asarray((entropy(s + passed) - entropy(s) - entropy(passed)).sum(axis=1))
+
+    def formula(self, z: Any, math: Any) -> Any:
+        sums = zip(self.weights.tolist(), accumulate(map(math.exp, z)), strict=True)
+        return sum(weight * math.log(total) for weight, total in sums if weight)
 
     def graph(self, graph: Graph, z: Affine) -> Affine:
         """``exp(rᵢ₋₁ − rᵢ) + exp(zᵢ − rᵢ) ≤ 1``."""

@@ -95,3 +95,10 @@ def test_an_array_times_a_scalar_shows_its_atom_once():
     m.objective = pm.Objective(expr=(y * (pm.norm(w) / 2) + w).sum() + (pm.norm(w, 1) - y).max())
     shown = pm.describe(m, names={"y": y}).splitlines()[0]
     assert shown == "minimise    sum(y*(norm(w)/2) + w) + max(norm(w, 1) - y)"
+
+
+def test_an_array_cannot_take_the_name_of_a_variable():
+    m = pyo.ConcreteModel()
+    m.w = pm.variables(2)
+    with pytest.raises(pm.ModelError, match="names has 'w'"):
+        pm.describe(m, names={"w": [1, 2]})

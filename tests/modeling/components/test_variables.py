@@ -98,3 +98,9 @@ def test_two_vars_with_the_same_labels_are_paired_by_label_unless_one_was_rearra
 def test_a_mistake_is_named(mistake, message):
     with pytest.raises(pm.ModelError, match=message):
         mistake()
+
+
+@pytest.mark.parametrize("name", ["lb", "bounds", "value", "fixed"])
+def test_what_only_an_entry_has_is_not_set_in_silence(name):
+    with pytest.raises(pm.ModelError, match=f"has .{name}. For all, use"):
+        setattr(pm.variables(3), name, 0)
