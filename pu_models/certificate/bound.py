@@ -13,7 +13,7 @@ import numpy as np
 from ..problem import DiagonalBlock, Floats
 from .lagrangian import Lagrangian
 from .parts import Part
-from .units import EPSILON, NO_SIDE, Units
+from .units import EPSILON, NO_SIDE, Units, movable
 
 REACH = 1e6
 """A variable without a bound is taken to lie within this many times its size of the point.
@@ -59,7 +59,10 @@ class Pricing:
         self.reaches = reach * np.maximum(least, driven * (problem.linear != 0))
         self._undriven, self._costs = reach * least, problem.linear
         # Rounding in the gaps, and in the sums of multipliers that cancel
-        cancelling = EPSILON * point.row_terms * np.minimum(units.natural, 1.0) * (problem.lb < problem.ub)
+        natural = np.minimum(units.natural, 1.0) * movable(problem)
+        if size < 1:  # A tiny objective has shown that its variables are smaller than that.
+            natural /= np.maximum(natural * np.abs(problem.linear) / (100 * size), 1.0)
+        cancelling = EPSILON * point.row_terms * natural
         self._uncertain = point.rounding * np.abs(x) / 4 + cancelling
 
     def __call__(self, point: Lagrangian) -> Bound:

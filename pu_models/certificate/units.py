@@ -8,6 +8,8 @@ import numpy as np
 
 from ..problem import Block, DataBlock, Floats, Mask, Matrix, Ones, PerRow, Problem, SparseData, Term, compact
 from ..problem.arrays import pick
+from ..problem.atoms import SumSquares
+from ..problem.atoms.checks import is_homogeneous
 
 EPSILON = float(np.finfo(np.float64).eps)
 NO_SIDE = 1e19
@@ -112,8 +114,15 @@ def _natural(problem: Problem) -> Floats:
                 sums = _column_sizes(piece)
                 unit, squares = unit + sums[0], squares + sums[1]
                 asked += own * sums[0] if np.ndim(own) == 0 else piece.abs_rmatvec(own)
-    asked = np.where(asked > _NOISE * squares, asked, unit)
-    natural = np.divide(asked, squares, out=np.ones(len(unit)), where=squares > 0)
+    asked = np.divide(asked, squares, out=np.zeros(len(unit)), where=squares > 0)
+    unit = np.divide(unit, squares, out=np.ones(len(unit)), where=squares > 0)
+    for node in reversed(problem.nodes):  # A small limit on a norm is a side for its argument.
+        squared, radii = isinstance(node.loss, SumSquares), asked[node.columns]
+        if 0 < radii.max() < 1 and (squared or is_homogeneous(node.loss)) and node.matrix.in_memory:
+            passed = column_sums(node.matrix, np.repeat(np.sqrt(radii) if squared else radii, node.width))
+            own = np.flatnonzero(passed * (asked == 0))
+            asked[own] = np.minimum(passed[own] / _column_sizes(node.matrix)[1][own], unit[own])
+    natural = np.where(asked > _NOISE, asked, unit)
     vars(problem)["_natural"] = natural
     return natural
 

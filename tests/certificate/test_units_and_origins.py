@@ -194,3 +194,19 @@ def test_a_variable_that_bounds_a_tiny_cost_has_its_size(factor, unit):
     m.objective = pyo.Objective(expr=m.t)
     result, least = pm.solve(m), np.sqrt(np.linalg.lstsq(X, y)[1][0])
     assert [1e10 * result.objective, 1e10 * result.objective_bound] == pytest.approx([least] * 2, rel=2e-6)
+
+
+@pytest.mark.parametrize(
+    ("rows", "least"),
+    [
+        (lambda w: pm.norm(w) <= 1e-9, -2e-9),
+        (lambda w: w @ w <= 1e-16, -2e-8),
+        (lambda w: pm.geo_mean(w) >= 1e-9, 4e-9),
+    ],
+)
+def test_a_tiny_radius_gives_its_variables_their_size(rows, least):
+    m = pyo.ConcreteModel()
+    m.w = pm.variables(4)
+    m.ball = pyo.Constraint(expr=rows(pm.array(m.w)))
+    m.objective = pm.Objective(expr=pm.array(m.w).sum())
+    assert pm.solve(m).objective / least == pytest.approx(1, abs=1e-5)
