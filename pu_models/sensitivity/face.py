@@ -78,6 +78,16 @@ class Face:
         )
         return np.asarray(np.minimum(left, right))
 
+    @cached_property
+    def unsettled(self) -> Floats:
+        """The weighted curvature beside each smooth entry, where that is far more, as for ``u⁴`` at 0."""
+        term = self.part.term
+        if not (term.loss.smooth and term.loss.entrywise):
+            return np.zeros(len(self.held))
+        nearby = self.part.inside + _SLACK * np.minimum(self.lengths, 1.0)
+        beside = np.nan_to_num(term.loss.curvature(nearby), posinf=0)
+        return term.weighted(np.where(beside > 2 * self.curvatures, beside, 0.0))
+
     def arguments(self, step: Floats, all_rows: bool) -> Floats:
         """``M·step``. Unless ``all_rows``, it is zero in the rows that the conditions do not read."""
         matrix = self.part.term.matrix

@@ -147,6 +147,13 @@ class Linearisation:
                     self.problem.variable_name(int(moved.argmax())) if face is self.faces[-1] else term.name
                 )
                 raise NoDerivative(f"'{name}' is on a bound, a side or a kink that does not hold it")
+            if (missed := face.unsettled * own).any():
+                pulls = [
+                    f.part.term.matrix.rmatvec(v) for f, v in zip(self.faces, move.weighted, strict=True)
+                ]
+                largest = np.abs([self._hessian @ move.x, *pulls] / self._terms).max()
+                if np.abs(term.matrix.rmatvec(missed) / self._terms).max() > 0.1 * largest:
+                    raise NoDerivative(f"the curvature of '{term.name}' vanishes")
         if self.is_unique:
             return
         bent, usual = (self._bending(move, each.weights) for each in (idle, drawn))

@@ -14,19 +14,19 @@ def current(param):
     return np.array(param.array if param.is_indexed() else param.value, dtype=float)
 
 
-def quotients(model, of, param, direction, step=1e-3):
+def quotients(model, of, param, direction, tol, step=1e-3):
     """The difference quotients to the left and to the right."""
     values, found = current(param), []
     for move in (-step, 0, step):
         param.set_value((values + move * direction)[()])
-        found.append(pm.solve(model, tol=1e-9, strict=False).value(of))
+        found.append(pm.solve(model, tol=tol, strict=False).value(of))
     param.set_value(values[()])
     return np.diff(found, axis=0) / step
 
 
-def assert_matches_differences(model, result, of, param, rng):
+def assert_matches_differences(model, result, of, param, rng, tol=1e-8):
     direction = rng.normal(size=current(param).shape)
-    left, right = quotients(model, of, param, direction)
+    left, right = quotients(model, of, param, direction, tol)
     size = 1e-2 + np.abs(right).max()
     try:
         table = result.derivative(of, param)
@@ -56,7 +56,8 @@ def test_the_literature_with_a_pull_toward_a_target(name):
     )
     model.target = pm.ArrayParam(rng.normal(size=len(x)))
     model.objective.set_value(model.objective.expr + 0.05 * pm.sum_squares(x - model.target))
-    assert_matches_differences(model, pm.solve(model), rng.normal(size=len(x)) @ x, model.target, rng)
+    tol = 1e-9 if name == "kernel_learning" else 1e-8  # At 1e-8 its quotients are themselves off by 0.4%.
+    assert_matches_differences(model, pm.solve(model), rng.normal(size=len(x)) @ x, model.target, rng, tol)
 
 
 def classifier(loss, n=60, slacks=False):
@@ -106,6 +107,7 @@ WITHOUT = {
         lambda x, t: pm.sum_squares(x - 5), lambda x, t: x[0] <= 1, lambda x, t: x[0] <= t, at=1.0
     ),
     "a kink in the Param itself": lambda: small(lambda x, t: pm.sum_squares(x - abs(t - 1)), at=1.0),
+    "a minimum without curvature": lambda: small(lambda x, t: (x**4 - t * x).sum()),
     "the end of Huber's parabola": lambda: small(
         lambda x, t: pm.huber(x).sum() + pm.sum_squares(x - t) / 2, at=2.0
     ),

@@ -69,7 +69,7 @@ def test_crossed_bounds_are_named(model):
         (
             {"solver": "highs", "options": {"presolv": 1}},
             pm.BackendError,
-            "'presolv'. Did you mean 'presolve'",
+            "presolv=1 .*Did you mean 'presolve'",
         ),
         ({"options": {"speed": 1}}, pm.BackendError, "'numpy' has no option 'speed'"),
         ({"solver": "lbfgs"}, pm.BackendError, "'lbfgs'.*'half'.*solver='numpy'"),
