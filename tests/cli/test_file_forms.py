@@ -7,18 +7,20 @@ from tests.tables.samples import ROWS
 every_form = pytest.mark.parametrize("form", FORMS)
 
 
-@every_form
-def test_rank_fits_on_the_same_features_labels_and_ids_in_every_form(prepared, form):
-    clean, other = prepared(CLEAN, "--id", "customer_id"), prepared(FORMS[form], "--id", "customer_id")
-    np.testing.assert_allclose(other.training.features, clean.training.features, atol=1e-9)
-    assert other.training.marked.tolist() == [row[-1] == "1" for row in ROWS]
-    blocks = [block for part in other.source.table.parts for _, block in part.blocks([other.source.id])]
-    assert [cell for block in blocks for cell in block[0].to_pylist()] == [row[0] for row in ROWS]
-
-
 @pytest.fixture(scope="module")
 def clean_results():
     return {}
+
+
+@every_form
+def test_rank_fits_on_the_same_features_labels_and_ids_in_every_form(prepared, clean_results, form):
+    if "rank" not in clean_results:
+        clean_results["rank"] = prepared(CLEAN, "--id", "customer_id").training.features
+    other = prepared(FORMS[form], "--id", "customer_id")
+    np.testing.assert_allclose(other.training.features, clean_results["rank"], atol=1e-9)
+    assert other.training.marked.tolist() == [row[-1] == "1" for row in ROWS]
+    blocks = [block for part in other.source.table.parts for _, block in part.blocks([other.source.id])]
+    assert [cell for block in blocks for cell in block[0].to_pylist()] == [row[0] for row in ROWS]
 
 
 @every_form

@@ -149,7 +149,7 @@ def _from_file(path: Path, table: Table, id_name: str | None, labels: Labels, wo
             )
         workers.notes.warnings.append(f"{text} They were left out.")
     # Marks that have come with new rows were never hidden from the sheet.
-    then = re.findall(r"\d+", str(cells["marked_then"][0])) if "marked_then" in sheet.columns else []
+    then = re.findall(r"\d+", " ".join(str(cells[name][0]) for name in sheet.index.matches("marked_then")))
     since = labels.marked - int(then[0]) - max(table.rows - int(then[1]), 0) if len(then) == 2 else 0
     return Review(rows[~lost], verdicts[~lost], chances[~lost], others_marked=since)
 

@@ -38,6 +38,11 @@ def model():
     return PUClassifier(**FIXED).fit(FRAME, MARKED)
 
 
+@pytest.fixture(scope="module")
+def expected(model):
+    return model.decision_function(FRAME)
+
+
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_every_library_gives_the_same_model(model, library):
     table = LIBRARIES[library](FRAME)
@@ -60,9 +65,9 @@ def test_python_and_the_shell_fit_the_same_model_and_open_each_others(command, f
 
 @pytest.mark.filterwarnings("ignore::pu_models.tables.TableWarning")
 @pytest.mark.parametrize("form", FORMS)
-def test_read_table_gives_the_same_scores_in_every_form(model, saved, form):
+def test_read_table_gives_the_same_scores_in_every_form(model, expected, saved, form):
     table = read_table(saved(FORMS[form]), label="bought")
-    np.testing.assert_allclose(model.decision_function(table), model.decision_function(FRAME), atol=1e-9)
+    np.testing.assert_allclose(model.decision_function(table), expected, atol=1e-9)
 
 
 def test_a_table_of_numbers_is_fitted_as_it_stands_and_scores_a_file(command, fitted, tmp_path):
