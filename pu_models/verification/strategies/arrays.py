@@ -1,9 +1,13 @@
-"""Strategies for the matrices, weights and points that the families' data are made of."""
+"""Strategies for the matrices, weights and points that the families' data are made of.
+
+Building a strategy costs about as much as drawing from it, so those that are drawn in every example are kept.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from hypothesis import strategies as st
@@ -16,16 +20,19 @@ DECADES = (1.0, 10.0, 0.1, 100.0, 0.01, 1000.0, 0.001)
 OCTAVES = (1.0, 8.0, 1 / 8, 128.0, 1 / 128, 1024.0, 1 / 1024)  # the same range, without rounding
 
 
+@cache
 def sizes(largest: int, smallest: int = 1) -> st.SearchStrategy[int]:
     """Sizes up to ``largest``, half of them small enough for the degenerate cases to be common."""
     return st.integers(smallest, max(smallest, min(largest, 5))) | st.integers(smallest, largest)
 
 
+@cache
 def picks(values: Sequence[float], length: int) -> st.SearchStrategy[Floats]:
     """Vectors whose entries come from ``values``."""
     return st.lists(st.sampled_from(values), min_size=length, max_size=length).map(np.array)
 
 
+@cache
 @st.composite
 def entries(draw: st.DrawFn, *shape: int) -> Floats:
     """Numbers of order 1: on a coarse grid, which makes ties, or nearly normal, which makes none.
@@ -38,6 +45,7 @@ def entries(draw: st.DrawFn, *shape: int) -> Floats:
     return np.round(256 * generator.standard_normal(shape)) / 256
 
 
+@cache
 @st.composite
 def patterns(draw: st.DrawFn, rows: int, columns: int) -> Floats:
     """Matrices of order 1, often with a repeated row or a repeated, constant or dependent column."""
@@ -56,10 +64,11 @@ def patterns(draw: st.DrawFn, rows: int, columns: int) -> Floats:
     return matrix
 
 
+@cache
 def scales(length: int, among: Sequence[float] = DECADES) -> st.SearchStrategy[Floats]:
     """A factor for each column: all 1, all the same, or each its own."""
     shared = st.sampled_from(among).map(lambda factor: np.full(length, factor))
-    return st.one_of(st.just(np.ones(length)), shared, picks(among, length))
+    return st.one_of(st.just(length).map(np.ones), shared, picks(among, length))
 
 
 @st.composite
@@ -79,6 +88,7 @@ def matrices(draw: st.DrawFn, rows: int, columns: int) -> Floats:
     return matrix
 
 
+@cache
 @st.composite
 def weights(draw: st.DrawFn, length: int) -> Floats:
     """Equal weights, or unequal ones of which some, but never all, may be zero."""
