@@ -19,7 +19,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from ..problem import DenseData, Floats, Matrix, Node, Problem, SparseData, Term, spread
-from ..problem.arrays import concatenate, dense_if_full
+from ..problem.arrays import concatenate, dense_if_full, some
 from ..problem.operators.products import products, transposed_sum
 from .parts import Part, as_term
 from .units import EPSILON, column_sums
@@ -80,6 +80,7 @@ class Lagrangian:
         self.rounding = _ULPS * EPSILON * (self.rounding + self.terms)
 
     def _add(self, parts: list[Part]) -> None:
+        parts = [part for part in parts if some(part.weighted)]
         self.z += transposed_sum([p.term.matrix for p in parts], [p.weighted for p in parts], len(self.x))
         for part in parts:
             sums = column_sums(part.term.matrix, np.abs(part.weighted))

@@ -169,13 +169,22 @@ def pivoted_triangle(rows: Floats, quadratic: Floats) -> tuple[Floats, Indices]:
     return triangle[:size], order
 
 
+def _cheapest_cut(lengths: Floats) -> float:
+    """The longest row to keep. Each fills its square; a border costs four times its own entries."""
+    ranked = np.append(0.0, np.sort(lengths))
+    bordering = np.arange(len(ranked))[::-1]
+    fill = np.cumsum(ranked**2) + 4.0 * bordering**2 + 4 * (ranked.sum() - np.cumsum(ranked))
+    return float(ranked[np.argmin(fill)])
+
+
 def _sparse(rows: Sparse, quadratic: Sparse, patient: bool) -> Solve:
     """Long rows would fill the normal matrix, and border it instead."""
     from scipy.sparse.linalg import splu
 
     from ..problem.ordering import TooSlow, fill_reducing_order
 
-    size, long = rows.shape[1], np.diff(rows.indptr) > 10 * np.sqrt(rows.shape[1])
+    size, lengths = rows.shape[1], np.diff(rows.indptr).astype(float)
+    long = lengths > min(10 * np.sqrt(size), _cheapest_cut(lengths))
     short, border = rows[np.flatnonzero(~long)], rows[np.flatnonzero(long)]
     if not patient and np.sum(np.diff(short.indptr) ** 2.0) > _AFFORDABLE:
         return np.copy

@@ -84,7 +84,7 @@ def best_bound(point: Lagrangian, pricing: Pricing, target: float) -> Bound:
             if idle == _PATIENCE or (count >= _TRIALS and expired()):
                 break
         if nearest is not None and not settled():
-            moving |= _dearest(nearest.prices, budget / 4)
+            moving |= _spoilt(nearest, moving, pricing, budget)
             start = min(best, nearest, key=lambda bound: bound.prices[moving].sum())
     if best.unbounded > budget:
         shrunk = (pricing(_shrunk(point.gathered(), share)) for share in _SHARES)
@@ -107,6 +107,13 @@ def _fragile(bound: Bound, pricing: Pricing, budget: float) -> Mask:
     point, dear = bound.point, _dearest(bound.prices, budget / 2)
     share = np.abs(point.z[dear]) @ pricing.sizes[dear] / (point.terms[dear] @ pricing.sizes[dear])
     return _dearest(pricing.fragility(point, np.fmin(_SPREAD * share, 1.0) * point.terms), budget / 4)
+
+
+def _spoilt(bound: Bound, moving: Mask, pricing: Pricing, budget: float) -> Mask:
+    """The variables that a round has made dear, and all that it could next, as along a chain."""
+    dear = _dearest(bound.prices, budget / 4) & ~moving
+    spilt = (np.abs(bound.point.z) * pricing.sizes)[dear].max(initial=0)
+    return dear | _dearest(pricing.fragility(bound.point, spilt / pricing.sizes), budget / 4)
 
 
 def _dearest(prices: Floats, allowed: float) -> Mask:

@@ -133,7 +133,8 @@ class Graph:
 
     def each(self, matrix: Floats | Sparse, entries: Affine) -> Affine:
         """``matrix`` times each group's entries."""
-        return entries.mapped(sp.kron(sp.eye_array(self.groups), matrix, format="csr"))
+        whole = matrix if self.groups == 1 else sp.kron(sp.eye_array(self.groups), matrix, format="csr")
+        return entries.mapped(sp.csr_array(whole))
 
     def sums(self, entries: Affine) -> Affine:
         """The sum over each group."""
@@ -196,9 +197,19 @@ def _interleaved(count: int, *pieces: Affine) -> Affine:
     """The first of ``count`` equal runs from each piece, then the second from each, and so on."""
     widths = [len(piece) // count for piece in pieces]
     places = np.split(np.arange(count * sum(widths)).reshape(count, -1), np.cumsum(widths)[:-1], axis=1)
-    identity = sp.eye_array(count * sum(widths), format="csc")
-    first, *rest = (piece.mapped(identity[:, at.ravel()]) for piece, at in zip(pieces, places, strict=True))
-    return sum(rest, first)
+    total, placed = count * sum(widths), []
+    for piece, at in zip(pieces, places, strict=True):
+        starts = np.append(0, np.cumsum(np.bincount(at.ravel(), minlength=total)))
+        offset = np.bincount(at.ravel(), piece.offset, total).astype(np.float64)
+        placed.append(Affine({key: _with_rows(part, starts) for key, part in piece.parts.items()}, offset))
+    return sum(placed[1:], placed[0])
+
+
+def _with_rows(part: Sparse, starts: Indices) -> Sparse:
+    """With empty rows put in: ``starts`` counts the old rows before each new one."""
+    return sp.csr_array(
+        (part.data, part.indices, part.indptr[starts]), (len(starts) - 1, part.shape[1])
+    ).copy()
 
 
 def _like(model: Affine, value: Affine | float) -> Affine:
