@@ -19,7 +19,7 @@ from .feasibility import projected, through_nodes, violations
 from .lagrangian import Lagrangian, Slopes
 from .optimality import judge
 from .repair import best_bound
-from .units import Units
+from .units import EPSILON, Units
 
 _ANYWHERE = 1e100  # the reach of a variable in a proof that no point at all is feasible
 _DESCENT = 1e-10  # of its terms: a slope along a ray that the rounding in its rows cannot explain
@@ -65,7 +65,8 @@ def infeasibility(constraints: Problem, x: Floats, y: Floats, slopes: Slopes = (
 
     ``constraints`` is from `constraints_only`. ``x`` is only the origin that the bound is written about.
     """
-    x = constraints.with_node_values(np.clip(x, constraints.lb, constraints.ub))
+    x = constraints.with_node_values(np.clip(_without_noise(x), constraints.lb, constraints.ub))
+    slopes = [None if own is None else _without_noise(own) for own in slopes]
     cones = concatenate([np.full(len(group), group.cone is not None) for group in constraints.rows])
     unused = np.where((y == 0) & (cones == 0), np.inf, 0.0)  # A repair must not draw them into the conflict.
     few = constraints.with_sides(constraints.lower - unused, constraints.upper + unused)
@@ -83,6 +84,12 @@ def infeasibility(constraints: Problem, x: Floats, y: Floats, slopes: Slopes = (
         side = "lb" if z[column] > 0 else "ub"
         conflict[f"{constraints.variable_name(column)}.{side}"] = z[column]
     return Proof({name: float(weight / largest) for name, weight in conflict.items()})
+
+
+def _without_noise(values: Floats) -> Floats:
+    """A gradient that is all noise is never small beside its own terms, and zero is."""
+    largest = np.abs(values[np.isfinite(values)]).max(initial=0)
+    return np.where(np.abs(values) < EPSILON * largest, 0.0, values)
 
 
 def recession(problem: Problem) -> Problem:
