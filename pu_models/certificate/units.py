@@ -120,8 +120,8 @@ def _natural(problem: Problem) -> Floats:
         squared, radii = isinstance(node.loss, SumSquares), asked[node.columns]
         if 0 < radii.max() < 1 and (squared or is_homogeneous(node.loss)) and node.matrix.in_memory:
             passed = column_sums(node.matrix, np.repeat(np.sqrt(radii) if squared else radii, node.width))
-            own = np.flatnonzero(passed * (asked == 0))
-            asked[own] = np.minimum(passed[own] / _column_sizes(node.matrix)[1][own], unit[own])
+            new = np.flatnonzero(passed * (asked == 0))
+            asked[new] = np.minimum(passed[new] / _column_sizes(node.matrix)[1][new], unit[new])
     natural = np.where(asked > _NOISE, asked, unit)
     vars(problem)["_natural"] = natural
     return natural
