@@ -91,6 +91,10 @@ CONVEX = {
         lambda w, m: -pm.minimum(w, m.caps).sum() - pm.minimum(w, [np.inf, 0, np.inf, np.inf]).sum(),
         lambda w, m: pm.pos(w[[0, 3, 1]] - [0.1, -0.2, 0]).sum() - 2 * w.sum(),
     ),
+    "no limit on an excess": (
+        lambda w, m: np.maximum(w - m.caps, 0).sum(),
+        lambda w, m: pm.pos(w[[0, 3]] - [0.1, -0.2]).sum(),
+    ),
 }
 LOCAL = {
     "ramp": (
@@ -143,6 +147,20 @@ def test_terms_that_only_resemble_each_other_do_not_cancel(cost):
 @pytest.mark.parametrize("name", ["products", "square of a norm", "softplus", "logsumexp", "quotient"])
 def test_a_recognised_spelling_nests_no_atom(name):
     assert compiled(model(CONVEX[name][0])).nodes == ()
+
+
+@pytest.mark.parametrize("share", [0.5, 3.0])
+def test_a_positive_part_may_subtract_squares(share):
+    def cost(w, m=None):
+        return np.maximum(((X @ w + 1) ** 2).mean() - share * ((X[:9] @ w - 1) ** 2).mean(), 0)
+
+    def total(w):
+        return cost(w) + np.sum((X @ w - Y) ** 2) / 4
+
+    result = pm.solve(m := model(cost))
+    best = result.value(m.w)
+    assert (result.status, result.objective) == ("locally_optimal", pytest.approx(total(best)))
+    assert result.objective <= min(total(best + step) for step in RNG.normal(0, 1e-2, (200, 4))) + 1e-6
 
 
 def test_an_odd_power_is_convex_only_where_its_sign_is_known():

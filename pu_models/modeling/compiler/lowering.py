@@ -33,7 +33,7 @@ from ...problem.convexity import square_root
 from ...problem.operators.merging import merged
 from ...problem.statement import PARTIAL_RESULT
 from ..expressions.arithmetic import RealPower, factored
-from ..expressions.atoms import MAXIMUM, atom_of, require_symmetric
+from ..expressions.atoms import MAXIMUM, POSITIVE, atom_of, require_symmetric
 from ..expressions.graph import Array, post_order
 from ..expressions.nodes import (
     Accumulated,
@@ -137,7 +137,11 @@ class Lowering:
         """An atom with its argument, which further rows hold in the atom's domain."""
         (v,), atom = node.inputs, node.atom
         z = self.affine(v, sign)
-        if atom is MAXIMUM and (absent := np.isneginf(offset := spread(z.offset, z.size))).any():
+        absent = (offset := spread(z.offset, z.size)) == -np.inf
+        if atom is POSITIVE and absent.any():
+            present = self.memo.same(1.0 * ~absent)
+            z = Affine(z.size, self.memo(maps.scaled, present, z.blocks), np.where(absent, -1.0, offset))
+        if atom is MAXIMUM and absent.any():
             # An entry without a limit repeats another.
             other = node.width * np.arange(node.size) + offset.reshape(-1, node.width).argmax(axis=1)
             places = self.memo.same(np.where(absent, np.repeat(other, node.width), np.arange(z.size)))

@@ -38,7 +38,7 @@ from ..expressions.nodes import Accumulated, Applied, Constant, Multiply, Quadra
 from ..expressions.printing import text
 from .cancellation import cancelled
 from .forms import Bilinear, General
-from .lowering import Affine, Lowering
+from .lowering import SUM_SQUARES, Affine, Lowering
 from .maps import Blocks
 from .resolution import Combination, Declared, not_finite
 from .rules import SMOOTH_OR_CONVEX, on_nodes
@@ -121,7 +121,11 @@ class Objective:
         concave = group_sums(np.ones((node.size, node.width))) @ -inner.minimum(0)
         costs = -(spread(weights, node.size) @ concave)
         for each in nested:
-            if (own := costs[each.columns]).any():
+            if not (own := costs[each.columns]).any():
+                continue
+            if each.source.height == 1 and (each.atom is SUM_SQUARES or each.atom is SQUARE):
+                self._terms.append((SUM_SQUARES, each.z, own, each.source))  # not a part of the quadratic
+            else:
                 self._sweep.extend([(each.source, ALL, own / each.scale)])
                 self._constant -= float(np.sum(own * each.shift / each.scale))
         width = node.width + (atom is POSITIVE)  # pos(z) is the larger of z and 0

@@ -17,6 +17,7 @@ from ...problem.inputs import with_missing
 from ..expressions.conversion import expression
 from ..expressions.evaluation import Evaluator, current
 from ..expressions.expansion import entry
+from ..expressions.functions import array
 from ..expressions.graph import Array, Shape
 from ..expressions.nodes import Constant
 from ..expressions.shapes import stretched, taken
@@ -41,6 +42,12 @@ class ArrayVar(LazyVar):
         start = np.nan if initialize is None else Evaluator()(self._for_each("initialize", initialize))
         self._values = spread(start, size)
         self.mark_fresh()
+
+    def __rshift__(self, other: Any) -> Any:
+        return array(self) >> other
+
+    def __lshift__(self, other: Any) -> Any:
+        return array(self) << other
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _OF_AN_ENTRY:  # Pyomo would keep it as a plain attribute, which says nothing.

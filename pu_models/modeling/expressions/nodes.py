@@ -316,7 +316,7 @@ def atom_values(atom: Atom, z: Floats, width: int) -> Floats:
             inside = np.clip(z, *atom.domain)
             z = np.where(np.abs(z - inside) <= _ROUNDING * (1 + np.abs(inside)), inside, np.nan)
         if atom.entrywise:
-            return atom.value(z)
+            return atom.value(np.maximum(z, -1.0) if atom.name == "pos" else z)  # which is 0 at −inf too
         groups = z.reshape(-1, width)
         unknown = np.isnan(groups).any(axis=1, keepdims=True)  # A factorisation would raise.
         return np.where(unknown.ravel(), np.nan, atom.value(np.where(unknown, 0.0, groups)))
