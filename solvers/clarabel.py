@@ -14,13 +14,17 @@ from pu_models.backend.clock import Clock
 from pu_models.backend.cone_form import ConeForm
 from pu_models.backend.refusals import count_option
 from pu_models.backend.work import Structure
-from pu_models.problem import ConicProgram
+from pu_models.problem import ConicProgram, require_memory
+from pu_models.problem.atoms import LambdaMax
 from pu_models.problem.ordering import fills_in
 
 from .adapter import CAPPED, Adapter, require_known
 
 _SETUP = 0.015  # the work of writing a problem out, and of polishing its answer
-_NEWTON_STEPS = 6  # QPs for a smooth loss; its cones cost about as much
+_NEWTON_STEPS = 6  # QPs for a smooth loss
+_PROXIMAL = 0.2  # the work of the augmented Lagrangian on a small matrix
+_FLAT = 1.2  # the same on a linear objective over cones, where its Newton systems are hard
+_BLOCK_BYTES = 30  # for each entry of a semidefinite cone's block
 _STATUSES = {
     "Solved": "optimal",
     "PrimalInfeasible": "infeasible",
@@ -48,15 +52,25 @@ class ClarabelBackend(Adapter):
     def run(self, problem: Problem, native: dict[str, Any], clock: Clock) -> Answer:
         import clarabel
 
+        if "semidefinite_cone" in problem.needs:
+            blocks = _BLOCK_BYTES * Structure.of(problem).blocks
+            require_memory(blocks, "'clarabel', on these semidefinite cones,", "Use solver='numpy' or 'scs'")
         program, settings = problem.conic(), _settings(clock.options, native)
         form, cones = _in_cones(program)
         hessian, matrix = sp.csc_matrix(sp.triu(program.P)), sp.csc_matrix(form.matrix)
         solver = clarabel.DefaultSolver(hessian, program.q, matrix, form.sides, cones, settings)
-        solver.set_termination_callback(lambda _: clock.expired)
+        gaps, enough = [np.inf], clock.options.tol / 200 * (clock.options.replaceable and bool(program.cones))
+
+        def stop(info: Any) -> bool:
+            """On a cone, the last digits can take as many iterations as all before them."""
+            gaps.append(max(min(info.gap_abs, info.gap_rel), 5 * info.res_primal, info.res_dual))
+            return clock.expired or gaps[-2] / 10 < gaps[-1] < enough
+
+        solver.set_termination_callback(stop)
         found = clock.run(solver.solve)
 
         word, y = str(found.status), (np.array(found.z) @ form.picks)[: problem.n_rows]
-        status = _STATUSES.get(word, "inaccurate")
+        status = "optimal" if gaps[-1] < enough else _STATUSES.get(word, "inaccurate")
         ending = {"status": status, "iterations": found.iterations, "message": f"Clarabel: {word}."}
         if status in ("infeasible", "unbounded"):
             return Answer(dual_ray=y, primal_ray=found.x, **ending)
@@ -71,17 +85,26 @@ class ClarabelBackend(Adapter):
 
     @classmethod
     def priority(cls, problem: Problem) -> float | None:
-        """First where it should cost the least work and its factors stay small. Else below ``highs``."""
+        """First where it should cost the least and its factors stay small. Else second, or on a QP third."""
         if not problem.in_memory or "nonlinear" in problem.needs:
             return None
         structure = Structure.of(problem)
         smooth = any(term.loss.smooth and not term.loss.polynomial for term in problem.terms)
-        work = _SETUP + (_NEWTON_STEPS if smooth else 1) * structure.compiled
+        work = _SETUP + structure.compiled
         if "smooth_loss" in problem.needs and problem.needs.keys().isdisjoint(
             {"atom", "any_smooth", "proximal"}
         ):
-            work += _NEWTON_STEPS * _SETUP  # Each Newton step is set up anew.
-        return 110 if work < structure.structured and not fills_in(problem) else 45
+            work *= _NEWTON_STEPS  # Each is set up anew.
+        elif smooth:  # The rival needs no cones, and with a short side no sparse factors either.
+            work *= 6 if min(structure.linking, problem.n_variables) <= 1000 else 2.5
+        rival = structure.structured if not structure.blocks else _FLAT if _is_flat(problem) else _PROXIMAL
+        return 110 if work < rival and not fills_in(problem) else 55 if structure.curved else 45
+
+
+def _is_flat(problem: Problem) -> bool:
+    cones = "semidefinite_cone" in problem.needs or bool(problem.nodes)
+    cones |= any(isinstance(term.loss, LambdaMax) for term in problem.terms)
+    return cones and not problem.quadratic.nnz and "quadratic" not in problem.needs
 
 
 def _settings(options: Options, native: dict[str, Any]) -> Any:

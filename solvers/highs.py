@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from pu_models import Answer, BackendError, Options, Problem
 from pu_models.backend.clock import Clock
-from pu_models.backend.refusals import choice_option, count_option
+from pu_models.backend.refusals import choice_option, count_option, explicit_entries
 from pu_models.problem import Floats, SparseQP
 
 from .adapter import CAPPED, Adapter, require_known
@@ -88,8 +88,16 @@ class HighsBackend(Adapter):
 
     @classmethod
     def priority(cls, problem: Problem) -> float | None:
-        """Below ``numpy``, which works on the arrays where they are."""
-        return 50 if problem.in_memory and "nonlinear" not in problem.needs else None
+        """Below ``numpy``, which works on the arrays where they are; but first on a network's LP.
+
+        With at most two entries in each column, a basis is a forest, and the simplex method never fills in.
+        """
+        if not problem.in_memory or "nonlinear" in problem.needs:
+            return None
+        if set(problem.needs) == {"rows"} and explicit_entries(problem) <= 2 * problem.n_variables:
+            counts = sum(np.diff(group.matrix.to_sparse().tocsc().indptr) for group in problem.rows)
+            return 120 if np.max(counts) <= 2 else 50
+        return 50
 
 
 @contextmanager

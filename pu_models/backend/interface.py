@@ -70,6 +70,8 @@ class Options:
         Whether to print progress. Print nothing without it.
     extra : mapping
         The user's ``options``, with keys from the backend's ``option_names``, or native ones.
+    replaceable : bool
+        Whether this is ``auto``'s first try, which need not go on for long, since others follow.
     """
 
     tol: float = 1e-6
@@ -77,6 +79,7 @@ class Options:
     start: Start | None = None
     verbose: bool = False
     extra: Mapping[str, Any] = field(default_factory=dict)
+    replaceable: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.util import find_spec
 from numbers import Integral
@@ -22,7 +22,6 @@ from ..problem import (
     spread,
 )
 from .interface import Options
-from .registry import suggestion
 
 
 def installed(module: str) -> bool:
@@ -55,15 +54,12 @@ def _bad_option(backend: str, name: str, value: object, expected: str) -> Backen
     return BackendError(f"The option '{name}' of '{backend}' cannot be {value!r}. Pass {expected}.")
 
 
-def rejected_option(
-    backend: str, name: str, value: Any, cause: object = "", known: Collection[str] = ()
-) -> BackendError:
-    """The error for a native option that the solver will not have. ``known`` has names to suggest."""
+def rejected_option(backend: str, name: str, value: Any, cause: object = "") -> BackendError:
+    """The error for a native option that the solver will not have."""
     said = f" ({' '.join(str(cause).split())[:300]})" if str(cause) else ""
-    hint = "" if name in known else suggestion(name, known)
     return BackendError(
         f"The solver '{backend}' rejects the option {name}={value!r}{said}. "
-        f"Its own manual has the names and values that it takes; correct or drop {name!r}.{hint}"
+        f"Its own manual has the names and values that it takes; correct or drop {name!r}."
     )
 
 
@@ -109,12 +105,15 @@ def explicit_entries(problem: Problem) -> float:
     """At most how many entries the problem's Jacobian and Hessian have, once they are written out."""
     entries = float(problem.quadratic.nnz)
     for part in problem.parts:
-        if isinstance(part, Term) and part.feature in ("quadratic", "smooth_loss"):
-            lengths = spread(_row_lengths(part.matrix), part.matrix.shape[0])
-            entries += min(float(lengths @ lengths), len(part.matrix.columns) ** 2)
-        else:
-            entries += stored_entries(part.matrix)
+        squared = isinstance(part, Term) and part.feature in ("quadratic", "smooth_loss")
+        entries += (hessian_entries if squared else stored_entries)(part.matrix)
     return entries
+
+
+def hessian_entries(matrix: Matrix) -> float:
+    """At most how many entries its Gram matrix has."""
+    lengths = spread(_row_lengths(matrix), matrix.shape[0])
+    return min(float(lengths @ lengths), len(matrix.columns) ** 2)
 
 
 def stored_entries(matrix: Matrix) -> float:

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..problem import DataBlock, Node, Ones, Problem, SparseData, Term
+from ..problem import BackendError, DataBlock, Ones, Problem, SparseData, Term
 from ..problem.atoms import DotSort, Spectral
+from ..problem.cones import SemidefiniteCone
 from .refusals import stored_entries
 
 PRODUCT = 1e-9  # for each entry of a matrix, in a product with a vector
@@ -16,11 +17,16 @@ OPERATION = 4e-11  # in a dense factorisation or a product of matrices
 _ITERATIONS = 20  # of an interior-point method
 
 
+class HandOver(BackendError):
+    """A backend has used its share of the work that the next one should need. See `Options.replaceable`."""
+
+
 @dataclass
 class Structure:
     """The sizes of a problem once each kink has its variables and rows.
 
-    A *table* is a matrix of data: dense, or with long rows that are under an atom or beside slacks.
+    A *table* is a matrix of data: dense, or with long rows that are under an atom or beside slacks
+    and that fill much of its Gram matrix.
 
     Attributes
     ----------
@@ -28,18 +34,21 @@ class Structure:
         The variables and rows, the entries of the tables, and those of all other matrices.
     operations
         Those of the tables' Gram matrices on their short sides, and of their factorisations.
+    linking
+        The rows of the matrices that tie variables together.
     curved
         Whether the problem is more than a QP then.
-    nested
-        The atoms of a spectrum or of sorted entries that stand in constraints or in other atoms.
+    blocks
+        The entries of the dense blocks that semidefinite cones add to an interior-point method's equations.
     """
 
     unknowns: float = 0.0
     in_tables: float = 0.0
     elsewhere: float = 0.0
     operations: float = 0.0
+    linking: float = 0.0
     curved: bool = False
-    nested: int = 0
+    blocks: float = 0.0
 
     @classmethod
     def of(cls, problem: Problem) -> Structure:
@@ -53,19 +62,20 @@ class Structure:
             dense = entries > height * width / 5 or not all(isinstance(data, SparseData) for data in arrays)
             scored = isinstance(part, Term) or not all(isinstance(block, DataBlock) for block in blocks)
             stored = entries / max((getattr(data, "copies", 1) for data in arrays), default=1)  # of X ⊗ I
-            table = (dense or scored) and stored > 5 * max(height, width)
+            filling = dense or (scored and 50 * entries**2 > min(height, width) ** 2 * max(height, width))
+            table = filling and stored > 5 * max(height, width)
+            found.linking += height * (entries > height)
             found._add(entries if table else stored, height, width, table, dense)
             if isinstance(part, Term):
                 found.unknowns += height * (1 + 2 * len(part.loss.kinks))
-                found.nested += isinstance(part, Node) and isinstance(part.loss, Spectral | DotSort)
                 found.curved |= not (part.loss.kinks or part.loss.polynomial)
-                found.in_tables += 3 * height * part.width * isinstance(part.loss, Spectral | DotSort)
+                found.in_tables += 3 * height * part.width * isinstance(part.loss, DotSort)
+                if isinstance(part.loss, Spectral):
+                    found.blocks += len(part.weights) * (part.loss.order * (part.loss.order + 1) / 2) ** 2
             else:
                 found.unknowns += height
                 found.curved |= part.cone is not None
-                found.in_tables += (
-                    height * part.width * (part.cone is not None and part.cone.feature == "semidefinite_cone")
-                )
+                found.blocks += height * part.width * (part.cone == SemidefiniteCone())
         return found
 
     def _add(self, entries: float, height: int, width: int, table: bool, dense: bool) -> None:
@@ -86,7 +96,7 @@ class Structure:
         )
         calls = (4e-4 if dense else 1.5e-3) * (2.5 if self.curved else 1)
         sparse = (1e-6 if self.curved else 5e-7) * (self.unknowns + self.elsewhere)
-        return _ITERATIONS * (calls * (1 + 3 * self.nested) + sparse) + self.on_tables
+        return _ITERATIONS * (calls + sparse) + self.on_tables
 
     @property
     def on_tables(self) -> float:
@@ -97,4 +107,5 @@ class Structure:
     def compiled(self) -> float:
         """A compiled one that factorises everything as a sparse matrix, if that does not fill in."""
         entries = self.unknowns + self.elsewhere + self.in_tables
-        return _ITERATIONS * (2.5e-7 * entries + 10 * OPERATION * self.operations)
+        blocks: float = 2.5e-8 * self.blocks + OPERATION / 10 * self.blocks**1.5
+        return _ITERATIONS * (2.5e-7 * entries + 10 * OPERATION * self.operations + blocks)

@@ -62,12 +62,17 @@ def best_bound(point: Lagrangian, pricing: Pricing, target: float) -> Bound:
     budget, moving = target - min(point.gap, 0.0), np.zeros(len(point.x), dtype=bool)
 
     def rank(bound: Bound) -> tuple[bool, float]:
-        return not bound.unbounded <= budget, bound.gap
+        """One that rests on the reach is no bound, and its gap can fall without end."""
+        return (
+            (False, bound.gap)
+            if bound.unbounded <= budget
+            else (True, np.nan_to_num(bound.unbounded, nan=np.inf))
+        )
 
     def settled() -> bool:
         """Whether it passes, or is so far from that, and so nearly all gaps, that no repair will help."""
-        gap, failed = best.gap, best.gap > target + 100 * budget and best.unbounded <= budget
-        return gap <= target or (failed and best.prices.sum() <= gap / 100)
+        hopeless = best.gap > target + 100 * budget and best.prices.sum() <= best.gap / 100
+        return best.unbounded <= budget and (best.gap <= target or hopeless)
 
     for round_ in _ROUNDS:
         if settled() or not np.isfinite(point.z).all() or (expired() and (round_.effort or large)):
@@ -87,7 +92,9 @@ def best_bound(point: Lagrangian, pricing: Pricing, target: float) -> Bound:
             moving |= _spoilt(nearest, moving, pricing, budget)
             start = min(best, nearest, key=lambda bound: bound.prices[moving].sum())
     if best.unbounded > budget:
-        shrunk = (pricing(_shrunk(point.gathered(), share)) for share in _SHARES)
+        shrunk = (
+            pricing(_shrunk(point.gathered(), share)) for share in (1 - target / pricing.size / 8, *_SHARES)
+        )
         best = min([best, *shrunk], key=rank)
     return best
 

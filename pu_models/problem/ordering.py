@@ -29,13 +29,14 @@ class TooSlow(Exception):
 
 def fills_in(problem: Problem) -> bool:
     """Whether factorising the problem's rows and variables as a sparse matrix would be `TooSlow`."""
-    if problem.n_variables + sum(part.matrix.shape[0] for part in problem.parts) <= _ALWAYS_FITS:
-        return False
+    n, m = problem.n_variables, sum(part.matrix.shape[0] for part in problem.parts)
+    if (min(n, m) if problem.quadratic.nnz <= n else n) <= _ALWAYS_FITS / 2 or n + m <= _ALWAYS_FITS:
+        return False  # With the longer side eliminated first, only the shorter can fill.
     rows = sp.vstack(
         [sp.csr_array((0, problem.n_variables)), *(part.matrix.to_sparse() for part in problem.parts)]
     )
     pattern = sp.csr_array(sp.block_array([[problem.quadratic, rows.T], [rows, None]]))
-    if _band(pattern) <= _HEAVY:
+    if _band(pattern) <= _HEAVY or _entries(pattern, _by_degree(pattern)) <= 4 * pattern.nnz:
         return False
     try:
         fill_reducing_order(sp.csc_array(pattern + sp.eye_array(pattern.shape[0])), patient=False)
@@ -52,7 +53,7 @@ def fill_reducing_order(matrix: Sparse, patient: bool) -> Indices:
     # With heavy fill, minimum degree can run for hours and gain little; so quick orders are judged first.
     slow = _SLOW * size**0.25
     heavy = _HEAVY * size if patient else min(_HEAVY * size, _GAIN * slow)
-    entries = _entries(matrix, np.argsort(np.diff(matrix.indptr), kind="stable"))
+    entries = _entries(matrix, _by_degree(matrix))
     if entries > heavy:
         entries = min(entries, _entries(matrix, _order(matrix, "banded")))
     if heavy < entries < max(_HOPELESS * size**2, _HEAVY * size):
@@ -67,6 +68,10 @@ def fill_reducing_order(matrix: Sparse, patient: bool) -> Indices:
         raise TooSlow(entries)
     require_memory(_ENTRY_BYTES * entries, f"A sparse factor of {entries:,} entries")
     return order
+
+
+def _by_degree(matrix: Sparse) -> Indices:
+    return np.argsort(np.diff(matrix.indptr), kind="stable")
 
 
 def _band(matrix: Sparse) -> int:

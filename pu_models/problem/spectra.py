@@ -46,12 +46,12 @@ def spectral_map(
         return np.where(apart, rises / np.where(apart, runs, 1.0), (slopes[:, :, None] + slopes[:, None]) / 2)
 
     even, own = divided(-1), np.arange(values.shape[1])
-    odd = 0 * even if symmetric else divided(1)
-    ratios = odd[:, own, own]
+    odd = even if symmetric else divided(1)
+    ratios, same, opposite = odd[:, own, own], (even + odd) / 2, (even - odd) / 2
 
     def product(v: Floats) -> Floats:
         inner = (tilted := left.mT @ v) @ right.mT
-        change = (even * (inner + inner.mT) + odd * (inner - inner.mT)) / 2
+        change = same / 2 * (inner + inner.mT) if symmetric else same * inner + opposite * inner.mT
         if coupling is not None:
             change[..., own, own] -= coupling * (coupling * inner[..., own, own]).sum(axis=-1, keepdims=True)
         if left.shape[1] > right.shape[2]:  # What the thin factors do not span is only scaled.
@@ -59,5 +59,5 @@ def spectral_map(
         beyond = ratios[:, :, None] * (tilted - inner @ right) if left.shape[1] < right.shape[2] else 0.0
         return np.asarray(left @ (change @ right + beyond))
 
-    diagonal = left**2 @ (even if symmetric else (even + odd) / 2) @ right**2
+    diagonal = left**2 @ same @ right**2
     return Linearised(left * images[:, None] @ right, diagonal, product)

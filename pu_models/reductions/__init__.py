@@ -10,7 +10,6 @@ from ..problem import Problem
 from .cccp import Cccp
 from .column_generation import ColumnGeneration
 from .epigraph import Lifting
-from .exact_zeros import ExactZeros
 from .fixed_variables import FixedVariables
 from .integers import Integers, takes_beside_integers
 from .multipliers import Multipliers
@@ -25,7 +24,6 @@ __all__ = ["Outcome", "Plan", "Solve", "missing_feature", "solver_for"]
 
 STEPS: tuple[type[Step], ...] = (
     Integers,
-    ExactZeros,
     Cccp,
     Refinement,
     ColumnGeneration,

@@ -11,7 +11,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..backend import Options, Start
+from ..backend.interface import FEATURES
+from ..backend.refusals import hessian_entries, stored_entries
 from ..problem import (
+    Atom,
     Block,
     DataBlock,
     DenseData,
@@ -35,8 +38,9 @@ from .plan import Plan, Rewrite
 from .solver import Outcome, Solve
 
 _CONIC = frozenset({"second_order_cone", "exponential_cone"})
-CONES = _CONIC | {"power_cone", "semidefinite_cone"}
+CONES = frozenset(feature for feature in FEATURES if feature.endswith("_cone"))
 _NEEDS: WeakKeyDictionary[Term, set[str] | None] = WeakKeyDictionary()
+_WIDE = 40_000  # entries of a Hessian, below which it is as quick as its factor
 _SQUARE = QuadraticLoss(1, 0, 0)
 
 
@@ -115,6 +119,14 @@ class Lifting(Rewrite):
         return (needs := graph_needs(term)) is not None and needs <= features
 
     @classmethod
+    def removed(cls, problem: Problem, rest: Plan) -> list[Term]:
+        """Also squares of wide data, as in a factor model, if the backend would multiply them out."""
+        explicit = "rows" in rest.features and "smooth_loss" not in rest.features
+        return super().removed(problem, rest) + [
+            term for term in problem.terms if explicit and _is_wide(term)
+        ]
+
+    @classmethod
     def apply(cls, problem: Problem, options: Options, rest: Plan) -> Self:
         return cls(problem, cls.removed(problem, rest))
 
@@ -136,7 +148,8 @@ class Lifting(Rewrite):
 
     def _lift(self, term: Term) -> _Lifted:
         graph = Graph(len(term.weights), term.width, summed=not isinstance(term, Node))
-        value, columns = graph.build(term.loss.graph), {}
+        form = term.loss.graph if isinstance(term, Node) or not term.loss.polynomial else _apart(term.loss)
+        value, columns = graph.build(form), {}
         assert value is not None
         if isinstance(term, Node):
             if (key := _variable(value)) is None:
@@ -223,6 +236,21 @@ class Lifting(Rewrite):
             slopes[term] = term.unweighted(forces)
         x, y = x[: original.n_variables], outcome.y[: original.n_rows]
         return replace(outcome, x=x, y=y, slopes=[slopes[term] for term in original.atoms])
+
+
+def _is_wide(term: Term) -> bool:
+    entries = hessian_entries(term.matrix) if term.feature == "quadratic" else 0
+    return entries > _WIDE and entries > 4 * stored_entries(term.matrix)
+
+
+def _apart(atom: Atom) -> Callable[[Graph, Affine], Affine | None]:
+    """The atom's graph, on variables that equal its argument."""
+
+    def form(graph: Graph, z: Affine) -> Affine | None:
+        graph.zero(z - (copy := graph.variables(len(z))))
+        return atom.graph(graph, copy)
+
+    return form
 
 
 def _product(left: Sparse, right: Matrix) -> Matrix:

@@ -5,49 +5,33 @@ That is done for a variable, and for the difference of two. The new point stands
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..backend import Options
 from ..problem import DataBlock, DenseData, Floats, Problem, Sparse, Term
-from .plan import Plan, Rewrite
 from .solver import Outcome
 
 _NEGLIGIBLE = (1e-5, 1e-7, 1e-9)  # of an atom's largest argument, or of 1; interior points near a tie slowly
+_NEAR = 1e-2  # a residual, beyond which no certificate is to be expected
 
 
-@dataclass(eq=False)
-class ExactZeros(Rewrite):
-    """Leaves the problem as it is, and snaps its answer onto the kinks at zero that it lies beside."""
-
-    problem: Problem
-    tol: float
-
-    @classmethod
-    def accepts(cls, problem: Problem, rest: Plan) -> bool:
-        return any(map(_has_kink_at_zero, problem.atoms))
-
-    @classmethod
-    def apply(cls, problem: Problem, options: Options, rest: Plan) -> Self:
-        return cls(problem, options.tol)
-
-    def invert(self, outcome: Outcome) -> Outcome:
-        if not outcome.usable:
-            return outcome
-        problem, atoms = self.problem, list(filter(_has_kink_at_zero, self.problem.atoms))
-        verdict = outcome.verdict(problem, self.tol)
-        for negligible in _NEGLIGIBLE:
-            rows = sp.vstack([_vanishing(term, verdict.x, negligible) for term in atoms], format="csr")
-            x = _snapped(problem, verdict.x, rows)
-            if np.array_equal(x, verdict.x):
-                break
-            there = (snapped := replace(outcome, x=x)).verdict(problem, self.tol)
-            if there.residual <= max(self.tol, verdict.residual) and there.ok:
-                return snapped
+def with_exact_zeros(problem: Problem, outcome: Outcome, tol: float) -> Outcome:
+    """The outcome, snapped onto the kinks at zero that it lies beside."""
+    if not outcome.usable or not (atoms := list(filter(_has_kink_at_zero, problem.atoms))):
         return outcome
+    verdict = outcome.verdict(problem, tol)
+    for negligible in _NEGLIGIBLE if verdict.residual <= max(tol, _NEAR) else ():
+        rows = [_vanishing(term, verdict.x, negligible) for term in atoms]
+        if not any(own.nnz for own in rows):
+            break
+        if np.array_equal(x := _snapped(problem, verdict.x, sp.vstack(rows, format="csr")), verdict.x):
+            break
+        there = (snapped := replace(outcome, x=x)).verdict(problem, tol)
+        if there.residual <= max(tol, verdict.residual) and there.ok:
+            return snapped
+    return outcome
 
 
 def _has_kink_at_zero(term: Term) -> bool:

@@ -18,6 +18,7 @@ from ..problem import Floats, Node, Problem, Term
 from .conditioning import Conditioning
 from .correction import Correction, without_far_sides
 from .epigraph import CONES, Lifting, graph_needs
+from .exact_zeros import with_exact_zeros
 from .plan import Loop, Plan
 from .ray_search import search_for_ray
 from .solver import Outcome
@@ -29,6 +30,7 @@ _FAR = 1e7  # a side this far away is left out of the first solve
 _STRIDES = (1.0, None, 2.0**-10, 2.0**10)  # the units to try, in turn, while the point is far off
 _FLATTER = 2.0**10  # A zoom that gains little was too close, as in a long flat valley.
 _GAIN = 1e-6  # the least share of the error that a zoomed round is asked to leave
+_ON_CONES = 100  # times the tolerance: a residual that a further solve of a passed answer seldom lowers
 _GROSS = 1e-3  # a residual beyond which there may be no optimum, so that a ray is looked for first
 _NEAR = 1e-2  # a violation and a gap below which the multipliers are worth keeping
 
@@ -48,6 +50,11 @@ class Refinement(Loop):
         first = self.rest(posed, options)
         if posed is not problem and not self.clock.expired and _needs_the_sides(problem, posed, first, tol):
             first = self.rest(posed := without_far_sides(problem), options)
+        found = self._refined(problem, posed, options, first := with_exact_zeros(problem, first, tol))
+        return found if found is first else with_exact_zeros(problem, found, tol)
+
+    def _refined(self, problem: Problem, posed: Problem, options: Options, first: Outcome) -> Outcome:
+        tol, options = options.tol, replace(options, replaceable=False)
         verdict = None if first.x is None else first.verdict(problem, tol)
         if self.rest.auxiliary is None and verdict and verdict.residual <= tol:
             return first  # Evidence needs no bound: whoever asked for it tests it.
@@ -91,7 +98,7 @@ class Refinement(Loop):
                 break
             new = found.verdict(problem, options.tol)
             self.clock.report("conditioning", count, objective=new.objective, residual=new.residual)
-            if new.ok or verdict is None or new.primal <= max(verdict.primal, options.tol):
+            if new.ok or verdict is None or _gains(new, verdict):
                 best, verdict = found, new
             if new.ok:
                 break
@@ -122,10 +129,9 @@ class _Rounds:
 
     def run(self, first: Outcome, verdict: Verdict | None) -> tuple[Outcome, Verdict | None]:
         """The best outcome, which may be the ``first``, and its verdict."""
-        problem = self.problem
-        lifting = self.lifting
-        best = first
-        least = verdict
+        problem, lifting, best, least = self.problem, self.lifting, first, verdict
+        if verdict and (self.conic or any(g.cone for g in problem.rows)) and _is_done(verdict, _ON_CONES):
+            return first, verdict
         iterations, passes = first.iterations, 0
         here, asked = self._origin(first, verdict), self.options.extra
         zoom = _is_near(verdict) and lifting.problem.n_rows == problem.n_rows
@@ -198,6 +204,12 @@ class _Rounds:
 def _is_done(verdict: Verdict | None, margin: float = 1.0) -> bool:
     """The bound holds the objective. The point and its multipliers are as accurate as the residual says."""
     return verdict is not None and verdict.residual <= margin * verdict.tol and verdict.ok
+
+
+def _gains(new: Verdict, old: Verdict) -> bool:
+    """Whether it is as feasible, and is lower or nearer to stationary."""
+    lower = new.objective < old.objective - old.tol * old.size or new.residual < old.residual
+    return new.primal <= max(old.primal, old.tol) and (lower or old.primal > old.tol)
 
 
 def _is_near(verdict: Verdict | None) -> bool:

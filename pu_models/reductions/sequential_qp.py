@@ -41,9 +41,13 @@ class SequentialQP(Loop):
 
     @classmethod
     def removed(cls, problem: Problem, rest: Plan) -> list[Term]:
-        """Newton steps on a plain loss beat its cones, unless each step would have cones anyway."""
+        """Newton steps on a plain loss beat its cones, unless each step would have cones anyway.
+
+        A power keeps its cone too, since the steps can jump to and fro across its infinite curvature.
+        """
         removed = super().removed(problem, rest)
         losses = [t for t in problem.terms if t.feature == "smooth_loss" and t.feature not in rest.features]
+        losses = [term for term in losses if "power_cone" not in (graph_needs(term) or ())]
         others = (term for term in problem.atoms if term not in losses and term not in removed)
         if (
             not losses

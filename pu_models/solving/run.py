@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..backend import Backend, Options, Start, Status
 from ..backend.clock import Clock
 from ..backend.refusals import explicit_entries
 from ..backend.registry import backend_class, name_of
+from ..backend.work import HandOver
 from ..certificate import Verdict, rejected
 from ..certificate.repair import EXPIRED
 from ..modeling.compiler import Layout, Solution, compile_model, held_by_model
@@ -126,10 +128,12 @@ def _attempt(
 ) -> tuple[Any, Outcome, str]:
     """The backend that ran, its outcome, and a note.
 
-    On ``auto``, the next has a turn after a crash, and once after any other failure on a small problem.
+    On ``auto``, the next has a turn after a crash, and once after any other failure on a small problem. The
+    first may also hand over, and then waits at the end.
     """
     failures: list[tuple[Any, Outcome]] = []
-    for solver in automatic_choices(model, problem) if asked == "auto" else [asked]:
+    options, waiting = replace(options, replaceable=asked == "auto"), list[Any]()
+    for solver in chain(automatic_choices(model, problem), waiting) if asked == "auto" else [asked]:
         if asked != "auto":
             require_able(solver, problem)
         elif options.extra:
@@ -137,7 +141,12 @@ def _attempt(
         if options.verbose:
             size = f"{problem.n_variables:,} variables and {problem.n_rows:,} rows"
             print(f"Solving {size} with '{name_of(solver)}'.")
-        outcome = solver_for(backend_class(solver), clock, auxiliary(clock))(problem, options)
+        try:
+            outcome = solver_for(backend_class(solver), clock, auxiliary(clock))(problem, options)
+        except HandOver:
+            waiting.append(solver)
+            options = replace(options, replaceable=False)
+            continue
         settled = outcome.proof is not None or outcome.status == Status.LIMIT or len(problem.integers)
         if outcome.error is None and (
             settled or (outcome.x is not None and outcome.verdict(problem, options.tol).ok)
@@ -152,6 +161,7 @@ def _attempt(
                 "".join(f" '{name}' {note}." for (name, _), note in zip(failures, notes, strict=True)),
             )
         failures.append((solver, outcome))
+        options = replace(options, replaceable=False)
         if options.extra or not problem.in_memory or isinstance(outcome.error, MemoryError):
             break  # The next would refuse, and hide the cause.
         if outcome.error is None and (len(failures) > 1 or explicit_entries(problem) > _SMALL):

@@ -21,7 +21,7 @@ from .kinks import by_kinks
 from .streaming import by_streaming
 
 _LARGE = 200_000  # entries of data, beyond which a Gram matrix of them all in each step costs too much
-_CROWDED = 200  # slacks beside data, beyond which the augmented Lagrangian zigzags between their bounds
+_CROWDED = 200  # slacks beside data, or rows of a sparse problem: beyond, the augmented Lagrangian zigzags
 _QUICK = 0.3  # work, less than which the augmented Lagrangian's many steps on a cone cannot undercut
 
 
@@ -76,15 +76,20 @@ def _by_cost(problem: Problem, clock: Clock) -> Answer:
             f"'numpy' cannot take the smooth atom in '{needs['any_smooth']}', which is nested or has a "
             "domain, beside a function of a matrix's spectrum. Use solver='clarabel'."
         )
-    if "any_smooth" in needs or spectral:
-        return (by_augmented_lagrangian if spectral else by_interior_point)(problem, clock)
+    if "any_smooth" in needs:
+        return by_interior_point(problem, clock)
     structure, in_memory = Structure.of(problem), problem.in_memory
+    if spectral:
+        budget = 1.5 * structure.compiled if clock.options.replaceable and in_memory else np.inf
+        return by_augmented_lagrangian(problem, clock, budget, hand_over=True)
+    sides = problem.n_rows or np.isfinite([problem.lb, problem.ub]).any()
+    rival = in_memory and (sides or not all(term.loss.smooth for term in problem.terms))
+    quick = "second_order_cone" in needs and structure.structured < _QUICK
+    sparse = structure.on_tables < structure.structured / 4
+    walls = problem.n_rows * (sparse and problem.n_variables > _CROWDED)
+    crowded = in_memory and (quick or walls > _CROWDED or find_beside_data(problem).sum() > _CROWDED)
     losses = any(term.loss.polynomial is None for term in problem.terms)
-    crowded = in_memory and np.count_nonzero(find_beside_data(problem)) > _CROWDED
-    quick = in_memory and "second_order_cone" in needs and structure.structured < _QUICK
-    if (structure.curved or (losses and structure.in_tables > _LARGE)) and not (crowded or quick):
-        sides = problem.n_rows or np.isfinite([problem.lb, problem.ub]).any()
-        rival = in_memory and (sides or not all(term.loss.smooth for term in problem.terms))
+    if (structure.curved or (losses and structure.in_tables > _LARGE)) and not crowded:
         answer = by_augmented_lagrangian(problem, clock, 2 * structure.structured if rival else np.inf)
         if answer.status != Status.INACCURATE or (structure.curved and not rival):
             return answer

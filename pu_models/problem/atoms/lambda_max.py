@@ -13,6 +13,10 @@ class LambdaMax(Spectral):
     name = "lambda_max"
     inner, symmetric = SumLargest(), True
 
+    @property
+    def order(self) -> int:
+        return self.shape[0]
+
     def graph(self, graph: Graph, z: Affine) -> Affine:
         t = graph.variables(graph.groups)
         graph.semidefinite(identity(graph, t, self.shape[0]) - z)

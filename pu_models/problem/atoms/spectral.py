@@ -35,6 +35,11 @@ class Spectral(Sublinear):
             )
         object.__setattr__(self, "width", self.shape[0] * self.shape[1])
 
+    @property
+    def order(self) -> int:
+        """That of the semidefinite cone in its graph."""
+        return sum(self.shape)
+
     def matrices(self, z: Floats) -> Floats:
         """The groups as matrices. One that is not finite counts as zero, since LAPACK refuses it."""
         z = np.where(np.isfinite(z).all(axis=-1, keepdims=True), z, 0.0).reshape(*z.shape[:-1], *self.shape)

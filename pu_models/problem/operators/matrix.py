@@ -86,10 +86,10 @@ class Matrix:
 
     def dense_gram(self, d: PerRow = 1.0) -> Floats:
         """``A⊤·diag(d)·A`` as a dense array over `columns`."""
-        if self._small:
-            return self._small.gram(d)
         size = len(self.columns)
         require_memory(24.0 * size**2, f"The Gram matrix of {size:,} variables")
+        if self._small:
+            return self._small.gram(d)
         blocks = [block for block in self.blocks if isinstance(block, DataBlock)]
         if not blocks and len(self.blocks) == 1:
             return np.diag(self.gram_diagonal(d)[self.columns])
@@ -167,12 +167,15 @@ class Matrix:
 
     @cached_property
     def _small(self) -> Data | None:
-        """A small matrix as one array, since its blocks would each cost more in calls than in arithmetic."""
-        if self.in_memory and not self.entries_are_products:
-            if _SMALL < self.shape[0] * len(self.columns) <= 20 * _SMALL:
-                return DenseData(self.to_dense())
-        small = self.shape[1] <= _SMALL and self.in_memory and 0 < self.shape[0] * len(self.columns) <= _SMALL
-        return DenseData(self.to_dense()) if small else None
+        """The matrix as one array, if it is small, or sparse with entries that are sums.
+
+        Its blocks would then each cost more in calls than in arithmetic.
+        """
+        size, summed = self.shape[0] * len(self.columns), not self.entries_are_products
+        if self.in_memory and 0 < size <= (20 * _SMALL if summed else _SMALL * (self.shape[1] <= _SMALL)):
+            return DenseData(self.to_dense())
+        sparse = summed and self.in_memory and all(map(_stays_sparse, self.blocks))
+        return SparseData(self._written_out()[:, self.columns]) if sparse else None
 
     @cached_property
     def _runs(self) -> list[tuple[Block, RowChoice]]:
@@ -194,7 +197,7 @@ class Matrix:
         return not self.shape[0] or (mixed_once and self._touches().max(initial=0) <= 1)
 
     def _sparse_slabs(self) -> Iterator[tuple[slice, Sparse]]:
-        width = sum(len(block.columns) for block in self.blocks if isinstance(block, DataBlock))
+        width = sum(1 if _stays_sparse(block) else len(block.columns) for block in self.blocks)
         return ((rows, self.take(rows).to_sparse()) for rows in slabs((self.shape[0], width), least=64))
 
     def _entrywise_rmatvec(self, y: PerRow, entrywise: Entrywise) -> Floats:
@@ -233,6 +236,14 @@ def _some_columns(block: Block, kept: Indices, columns: Indices) -> Block:
         return replace(block, data=DenseData(block.data.array[:, kept]), columns=columns)
     mixing = sp.eye_array(len(block.columns), format="csr") if block.mixing is None else block.mixing
     return replace(block, mixing=mixing[:, kept], columns=columns)
+
+
+def _stays_sparse(block: Block) -> bool:
+    """Whether writing it out takes little more memory than it holds."""
+    if not isinstance(block, DataBlock):
+        return True
+    mixed = 1 if block.mixing is None else np.diff(sp.csr_array(block.mixing).indptr).max(initial=0)
+    return bool(mixed <= 4 and (isinstance(block.data, SparseData) or block.data.shape[1] <= 4))
 
 
 _SMALL = 5000  # entries

@@ -10,6 +10,7 @@ import numpy as np
 from pu_models import Answer, Problem, Status
 from pu_models.backend.clock import OUT_OF_TIME, Clock
 from pu_models.backend.line_search import exact_length
+from pu_models.backend.work import HandOver
 from pu_models.problem import DiagonalBlock, Floats, Indices, Matrix, Rows, Term
 from pu_models.problem.arrays import concatenate
 
@@ -29,8 +30,10 @@ _DIVERGED = 1e4  # times what the first steps had left to gain. Without an optim
 _NEAR = 1e-9  # of the first step's gain: what may be left to gain when a stall is worth the certificate
 
 
-def by_augmented_lagrangian(problem: Problem, clock: Clock, budget: float = np.inf) -> Answer:
-    """Minimise a convex problem without nodes or domains, within a ``budget`` of work."""
+def by_augmented_lagrangian(
+    problem: Problem, clock: Clock, budget: float = np.inf, hand_over: bool = False
+) -> Answer:
+    """Minimise a convex problem without nodes or domains. Past a ``budget`` it stops, or hands over."""
     state, judge = _State(problem, clock), Judge(problem, clock.options.tol)
     first, early, accuracy, inner = 0.0, 0.0, _ACCURACY, 0
     least, stalls, history = np.inf, 0, []
@@ -53,6 +56,8 @@ def by_augmented_lagrangian(problem: Problem, clock: Clock, budget: float = np.i
         if not gain + change + drift <= _DIVERGED * early:
             status = Status.INFEASIBLE if change > gain + drift else Status.UNBOUNDED
             return Answer(status=status, iterations=count)
+        if hand_over and state.work > budget:
+            raise HandOver
         last = clock.expired or count == _MOST_STEPS or state.work > budget
         least, stalls = min(least, left), 0 if left < least / 2 else stalls + 1
         near = left <= first * (_NEAR if stalls > 3 else clock.options.tol**2 / 1000)
@@ -169,8 +174,8 @@ class _State:
     def step(self, accuracy: float) -> tuple[float, float, int]:
         """One Newton step. Returns twice its gain, the same estimated for the next, and its iterations."""
         quadratic, gradient = self.problem.quadratic, self._gradient()
-        system = System(self.problem, self.proximal, self._curvatures(), self._hardest)
-        direction, iterations = system.solve(-gradient, accuracy, self.clock)
+        system = System(self.problem, self.proximal, self._curvatures(), self._hardest, self.clock)
+        direction, iterations = system.solve(-gradient, accuracy)
         self.work += system.work
         self._hardest = max(self._hardest, iterations)
         moves = {matrix: matrix.matvec(direction) for matrix in self.z}
@@ -211,10 +216,10 @@ class _State:
             problem.lb[loose],
             problem.ub[loose],
         )
-        system = System(few, self.proximal[loose], parts, self._hardest)
+        system = System(few, self.proximal[loose], parts, self._hardest, self.clock)
         for _ in range(2):
             pulls = (part.matrix.rmatvec(own) for part, own in zip(parts, self.forces, strict=True))
-            direction = system.solve(-sum(pulls, problem.linear[loose]), _ACCURACY**3, self.clock)[0]
+            direction = system.solve(-sum(pulls, problem.linear[loose]), _ACCURACY**3)[0]
             changes = (part.times(part.matrix.matvec(direction)) for part in parts)
             self.forces = [own + change for own, change in zip(self.forces, changes, strict=True)]
 

@@ -28,8 +28,9 @@ _CORRELATED = 20  # times that for a dense entry, since dense columns tend to be
 _CHEAP = 1e8  # operations, which an inexact preconditioner would lose again in the overhead of its iterations
 _MANY = 25  # iterations, after which a better preconditioner is worth more work
 _WRITTEN_OUT = 10**6  # entries of a matrix, up to which its couplings join a preconditioner
-_FORMING = 500  # operations for each entry of a `Curvature.product`
+_FORMING = 1500  # operations for each entry of a `Curvature.product`
 _STEP = 1.5e-3  # the work of a step's calls
+_MAP = 3e-3  # that of the proximal maps in a step's line search; as much again for each 10,000 entries
 _MOST_ITERATIONS = 300
 
 
@@ -39,7 +40,10 @@ class System:
     ``hardest`` is the most iterations that an earlier system took. ``work`` is what this one has cost.
     """
 
-    def __init__(self, problem: Problem, ridge: Floats, curvatures: list[Curvature], hardest: int) -> None:
+    def __init__(
+        self, problem: Problem, ridge: Floats, curvatures: list[Curvature], hardest: int, clock: Clock
+    ) -> None:
+        self._clock = clock
         self._quadratic, self._free = problem.quadratic, problem.lb < problem.ub
         self._ridge, self._parts = ridge.copy(), list[Curvature]()
         for part in filter(lambda part: part.couplings or part.product or np.any(part.diagonal), curvatures):
@@ -57,13 +61,15 @@ class System:
             stored_entries(part.matrix) + 30 * part.matrix.shape[0] for part in curvatures
         )
         self._iteration = _STEP / 15 + 2 * PRODUCT * (self._entries + 5 * len(ridge))
+        mapped = sum(_MAP + part.matrix.shape[0] * _MAP / 10**4 for part in self._parts if part.product)
+        self.work, self._iteration = self.work + mapped, self._iteration + mapped / 40
         self._inverse = self._preconditioner(problem.ridge, hardest)
 
     def size(self, gradient: Floats) -> float:
         """About twice what a step would gain from this gradient."""
         return float(gradient @ self._precondition(gradient))
 
-    def solve(self, rhs: Floats, accuracy: float, clock: Clock) -> tuple[Floats, int]:
+    def solve(self, rhs: Floats, accuracy: float) -> tuple[Floats, int]:
         """A solution that leaves ``accuracy`` of the residual, and the iterations that it took."""
         x, residual = np.zeros(len(rhs)), rhs * self._free
         direction = self._precondition(residual)
@@ -77,7 +83,7 @@ class System:
             residual -= size / bend * image
             smoothed = self._precondition(residual)
             last, size = size, residual @ smoothed
-            if size <= accuracy**2 * first or clock.expired:
+            if size <= accuracy**2 * first or self._clock.expired:
                 break
             direction = smoothed + size / last * direction
         self.work += count * self._iteration
@@ -106,7 +112,8 @@ class System:
         if any(map(_has_many_couplings, self._parts)):  # Without them a factorisation is not exact either.
             iterating = _CORRELATED * iterating if hardest > _MANY else 0.0
         elif any(part.product for part in parts) and not dense:
-            iterating = 2 * hardest * self._iteration / OPERATION
+            iterating = hardest * self._iteration / OPERATION
+        iterating = min(iterating, self._clock.seconds_left / OPERATION)  # It cannot be stopped halfway.
         if over_variables <= max(_CHEAP, min(over_rows, iterating)):
             self.work += OPERATION * over_variables
             pairs = zip(self._parts, parts, strict=True)

@@ -16,6 +16,7 @@ from .program import Operator, Program
 from .scaling import equilibrate
 
 _REFINEMENTS = 8
+_CORE = 2000  # equations, up to which a matrix that is sure to fill in is taken as dense
 
 
 class System(ABC):
@@ -154,7 +155,7 @@ class SparseSystem(System):
         weights = self.weights[order]
         matrix.data[self._on_diagonal] = (self.curvature + self.signs * diagonal)[order]
         matrix.data *= weights[matrix.indices] * weights[self._columns]
-        in_order = sparse_lu(matrix, self.pivot_threshold)
+        in_order = sparse_lu(matrix, self.pivot_threshold) if self.pivot_threshold else _by_levels(matrix)
 
         def solve(rhs: Floats) -> Floats:
             solution = np.empty_like(rhs)
@@ -170,6 +171,32 @@ class PivotingSparseSystem(SparseSystem):
     name = "pivoting sparse"
     regularisation = 1e-14
     pivot_threshold = 0.01
+
+
+def _by_levels(matrix: Sparse) -> Solve:
+    """`sparse_lu` without pivoting, which SuperLU does slowly on short columns and on a dense core.
+
+    The pivots that wait for no other are eliminated in one product, as long as they are many.
+    """
+    size = matrix.shape[0]
+    if size <= _CORE and matrix.nnz > size**2 / 50:
+        return pivoted_lu(matrix.toarray())
+    ready = np.minimum.reduceat(matrix.indices, matrix.indptr[:-1]) == np.arange(size)
+    if np.count_nonzero(ready) < max(size / 3, 300) or ready.all():
+        return sparse_lu(matrix, 0.0)
+    first, rest = np.flatnonzero(ready), np.flatnonzero(~ready)
+    pivots, columns = matrix.diagonal()[first], matrix[:, rest]
+    links = columns[first]
+    factors = sp.csc_array((links.data / pivots[links.indices], links.indices, links.indptr), links.shape)
+    inner, transposed = _by_levels(sp.csc_array(columns[rest] - factors.T @ links)), factors.T
+
+    def solve(rhs: Floats) -> Floats:
+        solution = np.empty_like(rhs)
+        solution[rest] = own = inner(rhs[rest] - transposed @ rhs[first])
+        solution[first] = rhs[first] / pivots - factors @ own
+        return solution
+
+    return solve
 
 
 def sparse_lu(matrix: Sparse, pivot_threshold: float) -> Solve:

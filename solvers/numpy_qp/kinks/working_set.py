@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from pu_models import Answer, Problem, Status
 from pu_models.backend.clock import OUT_OF_TIME, Clock
-from pu_models.problem import Floats, Indices, Mask
+from pu_models.problem import DataBlock, Floats, Indices, Mask
 
 from ..interior import by_interior_point
 from .assembly import Assembly
@@ -56,6 +56,9 @@ def _suits(problem: Problem) -> bool:
     n, terms = problem.n_variables, [term for term in problem.terms if term.loss.polynomial is None]
     if n > _WIDEST or not all(term.loss.kinks for term in terms) or any(group.cone for group in problem.rows):
         return False
+    plain = not any(isinstance(block, DataBlock) for term in problem.terms for block in term.matrix.blocks)
+    if plain and 0 < problem.n_rows < n / 2 and n > _FEWEST:
+        return False  # The data is in few rows, as in basis pursuit, and a system over those is smaller.
     shapes = [(matrix.shape[0], len(matrix.columns)) for matrix in {term.matrix for term in terms}]
     height = sum(rows for rows, columns in shapes if columns < 2 * rows)
     tall = height >= max(64, (0.75 if n <= _NARROW else 4) * n)

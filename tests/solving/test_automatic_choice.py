@@ -1,0 +1,95 @@
+"""Which backend ``auto`` takes, when it hands over, and what no backend is given in a costly form."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from scipy.optimize import linear_sum_assignment
+
+import pu_models as pm
+from pu_models.backend.work import Structure
+from pu_models.problem import DiagonalBlock, Matrix
+from pu_models.problem.errors import TooLargeError
+from pu_solvers.clarabel import ClarabelBackend
+from tests import twins
+
+RNG = np.random.default_rng(0)
+TABLE = RNG.normal(size=(12, 2)) @ RNG.normal(size=(2, 12)) + 5 * (RNG.random((12, 12)) < 0.1)
+
+
+def robust_pca(f):
+    low_rank = f.variable(TABLE.shape)
+    return [f.norm(low_rank, "nuc") + f.sum(f.abs(TABLE - low_rank)) / 3.5]
+
+
+def test_a_network_goes_to_the_simplex_method_and_ends_on_a_vertex():
+    cost = np.random.default_rng(0).random((30, 30))
+
+    def declare(f):
+        plan = f.variable(cost.shape, bounds=(0, None))
+        return f.sum(f.times(cost, plan)), f.sum(plan, axis=0) == 1, f.sum(plan, axis=1) == 1
+
+    result = pm.solve(model := twins.ours(declare))
+    assert result.solver == "highs"
+    assert np.array_equal(result.value(model.x0).argmax(axis=1), linear_sum_assignment(cost)[1])
+
+
+@pytest.mark.parametrize(("rival", "solver"), [(1e-9, "clarabel"), (1e3, "numpy")])
+def test_the_first_choice_hands_over_once_it_has_used_the_next_ones_work(monkeypatch, rival, solver):
+    monkeypatch.setattr(ClarabelBackend, "priority", classmethod(lambda cls, problem: 55))
+    monkeypatch.setattr(Structure, "compiled", rival)
+    result = pm.solve(twins.ours(robust_pca))
+    assert (result.solver, result.objective) == (solver, pytest.approx(twins.theirs(robust_pca).value))
+    assert pm.solve(twins.ours(robust_pca), "numpy").solver == "numpy"
+
+
+def test_clarabel_refuses_a_cone_whose_block_would_fill_the_memory():
+    def declare(f):
+        X = f.variable((700, 700), symmetric=True)
+        return f.trace(X), X >> 0
+
+    with pytest.raises(TooLargeError, match="semidefinite cones"):
+        pm.solve(twins.ours(declare), "clarabel")
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "highs"])
+def test_a_factor_model_reaches_a_qp_solver_with_its_squares_not_multiplied_out(monkeypatch, solver):
+    factors, returns, entries = RNG.normal(size=(5, 400)), RNG.normal(size=400), []
+
+    def declare(f):
+        w = f.variable(400, bounds=(0, None))
+        return f.sum_squares(factors @ w - 1) + f.sum_squares(w) - returns @ w, f.sum(w) == 1
+
+    sparse = pm.Problem.sparse
+    monkeypatch.setattr(pm.Problem, "sparse", lambda p: entries.append(sparse(p).P.nnz) or sparse(p))
+    result = pm.solve(twins.ours(declare), solver)
+    assert result.objective == pytest.approx(twins.theirs(declare).value, abs=1e-6)
+    assert solver == "clarabel" or entries
+    assert max(entries, default=0) <= 405
+
+
+def test_a_power_with_infinite_curvature_reaches_clarabel_as_cones():
+    returns = RNG.normal(0, 0.05, 50)
+
+    def declare(f):
+        w = f.variable(50)
+        return f.sum(f.abs(w - 0.02) ** 1.5) - returns @ w, f.sum(w) == 1
+
+    result = pm.solve(twins.ours(declare), "clarabel")
+    assert result.objective == pytest.approx(twins.theirs(declare).value, abs=1e-6)
+    assert result.iterations < 100
+
+
+def test_a_conflict_is_found_beside_a_logarithm_that_it_drives_to_its_edge():
+    def declare(f):
+        x = f.variable(400)
+        return f.sum_squares(x - 5), f.max(f.cumsum(x)) <= 1, f.sum(f.log(x - 1)) >= 20
+
+    assert pm.solve(twins.ours(declare), strict=False).status == "infeasible"
+
+
+def test_the_absolute_values_of_a_long_sparse_sum_are_read_at_once(monkeypatch):
+    steps = np.arange(50_000)
+    differences = Matrix((50_000, 50_001), (DiagonalBlock(steps + 1), DiagonalBlock(steps, -2.0)))
+    band = Matrix(differences.shape, differences.blocks + Matrix.from_sparse(sp.eye(50_000, 50_001)).blocks)
+    monkeypatch.setattr(Matrix, "take", None)
+    assert np.array_equal(band.abs_matvec(np.ones(50_001)), np.full(50_000, 2.0))
