@@ -15,7 +15,7 @@ from ..backend import Options, Status
 from ..backend.scaling import equilibrate, power_of_two
 from ..certificate import Proof, judge
 from ..certificate.rays import constraints_only, infeasibility, recession, unboundedness
-from ..problem import Atom, DataBlock, Floats, Matrix, Ones, Problem, Rows, spread
+from ..problem import DataBlock, Floats, Matrix, Ones, Problem, Rows, spread
 from ..problem.arrays import concatenate
 from .solver import Outcome, Solve
 
@@ -32,25 +32,12 @@ def search_for_ray(problem: Problem, outcome: Outcome, tol: float, solve: Solve)
         x, proof = _feasible_point(constraints, solve)
         if proof is None and outcome.status == Status.INFEASIBLE and outcome.ray is not None:
             proof = infeasibility(constraints, x, outcome.ray)
-        if proof is None and (fewer := _without_barriers(constraints)) is not None:
-            proof = _feasible_point(fewer, solve)[1]
         if proof is not None:
             return proof
     if outcome.status == Status.UNBOUNDED and outcome.ray is not None:
         if proof := unboundedness(problem, x, outcome.ray, tol):
             return proof
     return _primal_ray(problem, x, tol, solve)
-
-
-def _without_barriers(problem: Problem) -> Problem | None:
-    """Without the rows that hold an atom such as log, whose least relaxation can lie beyond any float."""
-    barriers = np.zeros(problem.n_variables)
-    for node in problem.nodes:
-        barriers[node.columns] = node.loss.domain != Atom.domain or barriers[node.matrix.columns].any()
-    if not barriers.any():
-        return None
-    off = np.where(concatenate([group.matrix.abs_matvec(barriers) for group in problem.rows]) > 0, np.inf, 0)
-    return constraints_only(problem.with_sides(problem.lower - off, problem.upper + off))
 
 
 def _feasible_point(constraints: Problem, solve: Solve) -> tuple[Floats, Proof | None]:
@@ -87,7 +74,8 @@ def _misses(problem: Problem, x: Floats) -> Floats:
     x = problem.with_node_values(x)
     bodies = concatenate([group.values(x) for group in problem.rows])
     sizes = concatenate([group.matrix.abs_matvec(np.abs(x)) for group in problem.rows])
-    return np.maximum(np.maximum(problem.lower - bodies, bodies - problem.upper) - 1e-14 * sizes, 0.0)
+    misses = np.maximum(np.maximum(problem.lower - bodies, bodies - problem.upper) - 1e-14 * sizes, 0.0)
+    return np.where(np.isfinite(misses), misses, 1.0)  # At the end of its domain, an atom has no value.
 
 
 def _relief(problem: Problem) -> Floats:

@@ -151,3 +151,16 @@ def test_a_conflict_names_only_what_the_model_declares():
     m.objective = pm.Objective(expr=pm.total(m.x))
     expected = {"stock[0]": 1} | {f"x[{j}].ub": -1 for j in range(300)}
     assert pm.solve(m, strict=False).conflict == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [lambda w: pm.log(w).sum() >= 1, lambda w: (1 / w).sum() <= 1, lambda w: pm.log_det(np.diag(w)) >= 1],
+)
+def test_a_conflict_with_an_atom_that_has_no_value_at_the_origin(row):
+    m = pyo.ConcreteModel()
+    m.w = pm.variables(3)
+    w = pm.array(m.w)
+    m.much, m.little = pyo.Constraint(expr=row(w)), pyo.Constraint(expr=w.sum() <= 1)
+    m.objective = pm.Objective(expr=w.sum())
+    assert pm.solve(m, strict=False).conflict.keys() >= {"much", "little"}
