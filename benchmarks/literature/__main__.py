@@ -9,7 +9,7 @@ import pu_models as pm
 from tests import twins
 
 from ..harness import best_of, hardware, table, table_row, verdict
-from . import picture, specialists, tuned, unseen
+from . import further, picture, specialists, tuned
 
 EACH, MEAN, SPECIALIST, AUTO = 1.3, 0.15, 3, 2  # the targets, as ratios of times
 HEADER = ("model", "ours", "our objective", "theirs", "their objective", "ratio", "")
@@ -68,7 +68,7 @@ def beside_specialists(models, repeats, _):
 
 SETS = {
     "tuned": (beside_cvxpy, tuned),
-    "unseen": (beside_cvxpy, unseen),
+    "further": (beside_cvxpy, further),
     "specialists": (beside_specialists, specialists),
 }
 

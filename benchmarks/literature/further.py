@@ -1,4 +1,4 @@
-"""Ten models that were written after the tuning, to show how far it carries."""
+"""Ten further models, on which the choice of a backend was tuned."""
 
 import numpy as np
 import scipy.sparse as sp
