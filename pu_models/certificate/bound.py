@@ -60,9 +60,7 @@ class Pricing:
         self._undriven, self._costs = reach * least, problem.linear
         # Rounding in the gaps, and in the sums of multipliers that cancel
         natural = np.minimum(units.natural, 1.0) * movable(problem)
-        if size < 1:  # A tiny objective has shown that its variables are smaller than that.
-            natural /= np.maximum(natural * np.abs(problem.linear) / (100 * size), 1.0)
-        cancelling = EPSILON * point.row_terms * natural
+        cancelling = EPSILON * np.maximum(point.row_terms, 0.0) * natural
         self._uncertain = point.rounding * np.abs(x) / 4 + cancelling
 
     def __call__(self, point: Lagrangian) -> Bound:

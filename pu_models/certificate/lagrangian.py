@@ -40,8 +40,8 @@ class Lagrangian:
     remote
         The terms on data that lives elsewhere and that have no slopes. They keep nothing for each row.
     terms, row_terms, rounding
-        For each variable: the sum of the absolute terms of ``z``, the constraints' share in it, and the error
-        that rounding explains, less what `changed` has used up of it.
+        For each variable: the sum of the absolute terms of ``z``; the constraints' share in it, less what
+        ``c + Qx`` balances; and the error that rounding explains, less what `changed` has used up of it.
     """
 
     def __init__(self, problem: Problem, x: Floats, y: Floats, slopes: Slopes) -> None:
@@ -51,7 +51,7 @@ class Lagrangian:
         product = quadratic @ x
         self.objective = problem.constant + float(x @ (problem.linear + product / 2))
         self.z = problem.linear + product
-        self.terms, self.row_terms = np.abs(self.z), np.zeros(len(x))
+        self.terms, self.row_terms = np.abs(self.z), -np.abs(self.z)
         self.rounding = np.abs(problem.linear) + self._quadratic.matvec(np.abs(x), np.abs)
         if problem.function is not None:
             self.objective += problem.function.value(x)

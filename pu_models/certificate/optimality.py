@@ -153,7 +153,10 @@ class Verdict:
             gap = max(gap, 0.0) if self.objective_bound > -np.inf else np.inf
             if 0 < self.primal <= self.tol and gap <= self.tol:
                 gain = gain_from_violations(self.point, self.units, self.primal)
-                primal = max(primal, _STUBBORN * self.primal if gain is None else gain / self.size)
+                if gain is None:  # The multipliers tell it to first order.
+                    priced = -sum(part.gap for part in self.point.constraints)
+                    gain = max(priced, _STUBBORN * self.primal * self.size)
+                primal = max(primal, gain / self.size)
         if (ok := bool(max(primal, dual, gap) <= self.tol)) and self.lower is not None:
             ok, prices = False, np.abs(self.lower - self.x)
         if primal > max(dual, gap):

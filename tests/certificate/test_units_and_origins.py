@@ -184,13 +184,13 @@ def test_a_penalty_that_no_feasible_point_pays_is_zero(solver, limit):
     assert (result.status, result.objective) == ("optimal", 0)
 
 
-@pytest.mark.parametrize(("factor", "unit"), [(1e-10, 1.0), (1.0, 1e-10)])
-def test_a_variable_that_bounds_a_tiny_cost_has_its_size(factor, unit):
+@pytest.mark.parametrize(("outer", "inner", "unit"), [(1e-10, 1, 1), (1, 1e-10, 1), (1, 1, 1e-10)])
+def test_a_variable_that_bounds_a_tiny_cost_has_its_size(outer, inner, unit):
     rng = np.random.default_rng(1)
     X, y = rng.normal(size=(30, 4)), rng.normal(size=30)
     m = pyo.ConcreteModel()
     m.w, m.t = pm.variables(4), pyo.Var()
-    m.cost = pyo.Constraint(expr=factor * pm.norm(X @ pm.array(m.w) - unit * y) <= m.t)
+    m.cost = pyo.Constraint(expr=outer * pm.norm(inner * (X @ pm.array(m.w) - unit * y)) <= m.t)
     m.objective = pyo.Objective(expr=m.t)
     result, least = pm.solve(m), np.sqrt(np.linalg.lstsq(X, y)[1][0])
     assert [1e10 * result.objective, 1e10 * result.objective_bound] == pytest.approx([least] * 2, rel=2e-6)
@@ -210,3 +210,11 @@ def test_a_tiny_radius_gives_its_variables_their_size(rows, least):
     m.ball = pyo.Constraint(expr=rows(pm.array(m.w)))
     m.objective = pm.Objective(expr=pm.array(m.w).sum())
     assert pm.solve(m).objective / least == pytest.approx(1, abs=1e-5)
+
+
+def test_a_multiplier_that_balances_a_huge_cost_casts_no_doubt():
+    m = pyo.ConcreteModel()
+    m.w = pm.variables(2)
+    m.limit = pyo.Constraint(expr=pm.array(m.w).sum() <= 0)
+    m.objective = pm.Objective(expr=1e9 * pm.sum_squares(pm.array(m.w) - 5))
+    assert pm.solve(m).value(m.w) == pytest.approx([0, 0], abs=1e-9)
