@@ -11,9 +11,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..problem import DataBlock, Floats, Matrix, PerRow, Problem, Sparse, Term, spread
+from ..problem import Floats, Matrix, PerRow, Problem, Sparse, Term, spread
 from ..problem.arrays import concatenate, pick
-from ..problem.operators.data import slabs
 from .parts import as_term
 
 Atoms = TypeVar("Atoms", bound=Term)
@@ -49,10 +48,7 @@ def recentred(problem: Problem, x: Floats) -> tuple[Problem, Floats]:
 
 
 def _arguments(term: Term, x: Floats) -> tuple[list[Floats]]:
-    matrix = term.matrix
-    width = sum(len(block.columns) for block in matrix.blocks if isinstance(block, DataBlock))
-    runs = slabs((matrix.shape[0], width), least=256)
-    return ([product(matrix.take(rows).to_sparse(), x, pick(term.offset, rows)) for rows in runs],)
+    return ([product(slab, x, pick(term.offset, rows)) for rows, slab in term.matrix.sparse_slabs()],)
 
 
 def product(matrix: Sparse, x: Floats, offset: PerRow) -> Floats:

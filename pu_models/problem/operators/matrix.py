@@ -58,7 +58,7 @@ class Matrix:
         """``|A|·x``."""
         if self._small or self.entries_are_products:
             return self._matvec(x, np.abs)
-        return np.concatenate([abs(slab) @ x for _, slab in self._sparse_slabs()])
+        return np.concatenate([abs(slab) @ x for _, slab in self.sparse_slabs()])
 
     def abs_rmatvec(self, y: PerRow) -> Floats:
         """``|A|⊤·y``."""
@@ -196,7 +196,8 @@ class Matrix:
         mixed_once = all(np.bincount(mixing.indices).max(initial=0) <= 1 for mixing in self._mixings())
         return not self.shape[0] or (mixed_once and self._touches().max(initial=0) <= 1)
 
-    def _sparse_slabs(self) -> Iterator[tuple[slice, Sparse]]:
+    def sparse_slabs(self) -> Iterator[tuple[slice, Sparse]]:
+        """Runs of rows, each written out, that are small enough to be copied."""
         width = sum(1 if _stays_sparse(block) else len(block.columns) for block in self.blocks)
         return ((rows, self.take(rows).to_sparse()) for rows in slabs((self.shape[0], width), least=64))
 
@@ -204,7 +205,7 @@ class Matrix:
         if self._small or self.entries_are_products:
             return self._rmatvec(y, entrywise)
         total = np.zeros(self.shape[1])
-        for rows, slab in self._sparse_slabs():
+        for rows, slab in self.sparse_slabs():
             total += SparseData(slab).rmatvec(pick(y, rows), entrywise)
         return total
 
