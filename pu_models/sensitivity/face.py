@@ -16,6 +16,7 @@ import numpy as np
 from ..certificate.lagrangian import moved_by
 from ..certificate.parts import Interval, Part
 from ..problem import Atom, Floats, Mask, Matrix, ModelError, Node
+from ..problem.spectra import Linearised
 
 _APART = 1e3  # the ratio of a multiplier to its slack, or the reverse, from which it is clear which is zero
 _SLACK = 1e-4  # of its unit: a slack that is clear whatever the multiplier
@@ -110,11 +111,20 @@ class Face:
         full = np.zeros(len(self.held))
         full[self.held] = v
         full, project = self.part.term.grouped(full), self.part.term.loss.project
+        if self._projection is not None:
+            return np.ravel(self._projection.product(full))[self.held]
         largest = np.abs(full).max(axis=1, keepdims=True)
         steps = _STEP * np.abs(self.source).max(axis=1, keepdims=True) / np.where(largest > 0, largest, 1.0)
         steps[steps == 0] = 1.0
         difference = project(self.source + steps * full) - project(self.source - steps * full)
         return np.ravel(difference / (2 * steps))[self.held]
+
+    @cached_property
+    def _projection(self) -> Linearised | None:
+        """For a sublinear atom the proximal map is the projection, and its derivative has no noise."""
+        atom, source = self.part.term.loss, self.source
+        exact = atom.horizon is atom
+        return atom.proximal(source, np.ones(len(source))) if exact and source is not None else None
 
     def slopes_under(self, atom: Atom) -> Floats:
         """The slopes that an atom with slightly other parameters has on this face."""

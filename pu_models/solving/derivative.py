@@ -32,6 +32,7 @@ _FEW = 200  # solves, up to which the dearer mode is tried where the cheaper one
 _STEP = 1e-5  # of a number's size, in a central difference of what is smooth
 _OTHER_STEPS = (1e3, 1e-3, 1e6, 1e-6, 1e9)  # factors, for a step that is lost in a sum or spans a curve
 _SAME = 1e-5  # of the largest of its kind: a difference that counts as none
+_ROUGH = 1e-6  # a first-order error that would show in the derivative, as a bound allows on a cone
 _ACCURATE = 1e-10  # the tolerance of a further solve, which tells a kink that is near from one that is met
 
 
@@ -51,6 +52,7 @@ def derivative(solution: Solution, slopes: Slopes, tol: float, of: Any, wrt: Any
         verdict = judge(problem, solution.x, solution.y, tol, slopes[: len(problem.atoms)]) if same else None
         if verdict is None or not (verdict.residual <= tol or verdict.ok):
             raise ModelError("The model has been edited since this result. Solve it again.")
+        verdict = _sharpened(verdict) if verdict.residual > _ROUGH else verdict
         try:
             try:
                 table = _Derivative(verdict, layout, of, wrt).table(entries)

@@ -24,7 +24,7 @@ def quotients(model, of, param, direction, tol, step=1e-3):
     return np.diff(found, axis=0) / step
 
 
-def assert_matches_differences(model, result, of, param, rng, tol=1e-8):
+def assert_matches_differences(model, result, of, param, rng, tol=1e-9):
     direction = rng.normal(size=current(param).shape)
     left, right = quotients(model, of, param, direction, tol)
     size = 1e-2 + np.abs(right).max()
@@ -56,8 +56,9 @@ def test_the_literature_with_a_pull_toward_a_target(name):
     )
     model.target = pm.ArrayParam(rng.normal(size=len(x)))
     model.objective.set_value(model.objective.expr + 0.05 * pm.sum_squares(x - model.target))
-    tol = 1e-9 if name == "kernel_learning" else 1e-8  # At 1e-8 its quotients are themselves off by 0.4%.
-    assert_matches_differences(model, pm.solve(model), rng.normal(size=len(x)) @ x, model.target, rng, tol)
+    # The kinks of robust PCA depend on each other, and amid their multipliers the derivative is refused.
+    result = pm.solve(model, "numpy" if name == "robust_pca" else "auto")
+    assert_matches_differences(model, result, rng.normal(size=len(x)) @ x, model.target, rng)
 
 
 def classifier(loss, n=60, slacks=False):
