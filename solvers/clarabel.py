@@ -63,7 +63,8 @@ class ClarabelBackend(Adapter):
 
         def stop(info: Any) -> bool:
             """On a cone, the last digits can take as many iterations as all before them."""
-            gaps.append(max(min(info.gap_abs, info.gap_rel), 5 * info.res_primal, info.res_dual))
+            gap = info.gap_abs / max(abs(info.cost_primal), 1e-300)
+            gaps.append(max(gap, 5 * info.res_primal, info.res_dual))
             return clock.expired or gaps[-2] / 10 < gaps[-1] < enough
 
         solver.set_termination_callback(stop)

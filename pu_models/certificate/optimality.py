@@ -24,6 +24,7 @@ from .repair import best_bound
 from .units import EPSILON, Units
 
 _STUBBORN = 1000  # times a violation that no small step removes, which is a sign that the rows magnify it
+_ZERO = 1e-10  # of its size: an objective that may be the rounding error of a zero
 _LOPSIDED = 1000  # times what most variables can change: an objective that is mostly one term, or an origin
 
 
@@ -166,6 +167,16 @@ class Verdict:
             atoms = [(p.gap / self.size, p.term.name) for p in self.point.parts if not p.is_constraint]
             worst = self._worst(concatenate(rows) / self.size, prices, atoms)
         return Certificate(ok, _finite(primal), _finite(dual), _finite(gap), worst)
+
+    @property
+    def sharp(self) -> bool:
+        """Whether it passes, and not merely as being near zero where the bound shows that it is not zero."""
+        value = self.objective
+        if not (self.ok and self.problem.convex and _ZERO * self.size < abs(value) < self.size / 100):
+            return self.ok
+        return self.objective_bound * value <= 0 or value - self.objective_bound <= 100 * self.tol * abs(
+            value
+        )
 
     @property
     def checked(self) -> Lagrangian | Verdict:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any
 
 import numpy as np
@@ -129,10 +129,11 @@ def _attempt(
     """The backend that ran, its outcome, and a note.
 
     On ``auto``, the next has a turn after a crash, and once after any other failure on a small problem. The
-    first may also hand over, and then waits at the end.
+    first may also hand over, and then waits at the end. An answer that has ``passed`` but is not sharp
+    stands unless the next one is.
     """
     failures: list[tuple[Any, Outcome]] = []
-    options, waiting = replace(options, replaceable=asked == "auto"), list[Any]()
+    options, waiting, passed = replace(options, replaceable=asked == "auto"), list[Any](), False
     for solver in chain(automatic_choices(model, problem), waiting) if asked == "auto" else [asked]:
         if asked != "auto":
             require_able(solver, problem)
@@ -144,29 +145,27 @@ def _attempt(
         try:
             outcome = solver_for(backend_class(solver), clock, auxiliary(clock))(problem, options)
         except HandOver:
+            if passed:
+                break
             waiting.append(solver)
             options = replace(options, replaceable=False)
             continue
         settled = outcome.proof is not None or outcome.status == Status.LIMIT or len(problem.integers)
-        if outcome.error is None and (
-            settled or (outcome.x is not None and outcome.verdict(problem, options.tol).ok)
-        ):
-            notes = (
-                f"had raised {lost.message}" if lost.error else "had found no certified answer"
-                for _, lost in failures
-            )
-            return (
-                solver,
-                outcome,
-                "".join(f" '{name}' {note}." for (name, _), note in zip(failures, notes, strict=True)),
-            )
-        failures.append((solver, outcome))
-        options = replace(options, replaceable=False)
+        judged = not (settled or outcome.x is None or outcome.error)
+        verdict = outcome.verdict(problem, options.tol) if judged else None
+        if (settled and not passed and outcome.error is None) or (verdict and verdict.sharp):
+            return solver, outcome, "" if passed else "".join(starmap(_note, failures))
+        failures.insert(0 if verdict and verdict.ok else len(failures), (solver, outcome))
+        options = replace(options, replaceable=(passed := passed or bool(verdict and verdict.ok)))
         if options.extra or not problem.in_memory or isinstance(outcome.error, MemoryError):
             break  # The next would refuse, and hide the cause.
         if outcome.error is None and (len(failures) > 1 or explicit_entries(problem) > _SMALL):
             break
     return *min(failures, key=lambda failure: failure[1].error is not None), ""
+
+
+def _note(name: str, lost: Outcome) -> str:
+    return f" '{name}' had {f'raised {lost.message}' if lost.error else 'found no certified answer'}."
 
 
 def _start(start: Result | str | None, problem: Problem, layout: Layout) -> Start | None:

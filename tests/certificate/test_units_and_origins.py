@@ -218,3 +218,13 @@ def test_a_multiplier_that_balances_a_huge_cost_casts_no_doubt():
     m.limit = pyo.Constraint(expr=pm.array(m.w).sum() <= 0)
     m.objective = pm.Objective(expr=1e9 * pm.sum_squares(pm.array(m.w) - 5))
     assert pm.solve(m).value(m.w) == pytest.approx([0, 0], abs=1e-9)
+
+
+@pytest.mark.parametrize("limit", [4e6, 4e9])
+def test_a_tiny_optimum_that_is_not_zero_has_its_own_digits(limit):
+    m = pyo.ConcreteModel()
+    m.w = pm.variables(4)
+    w = pm.array(m.w)
+    m.slow = pyo.Constraint(expr=(1 / w).sum() <= limit)
+    m.objective = pm.Objective(expr=w.sum())
+    assert pm.solve(m).objective == pytest.approx(16 / limit, rel=1e-4, abs=0)

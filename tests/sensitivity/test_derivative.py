@@ -14,19 +14,19 @@ def current(param):
     return np.array(param.array if param.is_indexed() else param.value, dtype=float)
 
 
-def quotients(model, of, param, direction, tol, step=1e-3):
+def quotients(model, of, param, direction, tol, solver="auto", step=1e-3):
     """The difference quotients to the left and to the right."""
     values, found = current(param), []
     for move in (-step, 0, step):
         param.set_value((values + move * direction)[()])
-        found.append(pm.solve(model, tol=tol, strict=False).value(of))
+        found.append(pm.solve(model, solver, tol=tol, strict=False).value(of))
     param.set_value(values[()])
     return np.diff(found, axis=0) / step
 
 
-def assert_matches_differences(model, result, of, param, rng, tol=1e-9):
+def assert_matches_differences(model, result, of, param, rng, tol=1e-9, solver="auto"):
     direction = rng.normal(size=current(param).shape)
-    left, right = quotients(model, of, param, direction, tol)
+    left, right = quotients(model, of, param, direction, tol, solver)
     size = 1e-2 + np.abs(right).max()
     try:
         table = result.derivative(of, param)
@@ -57,8 +57,8 @@ def test_the_literature_with_a_pull_toward_a_target(name):
     model.target = pm.ArrayParam(rng.normal(size=len(x)))
     model.objective.set_value(model.objective.expr + 0.05 * pm.sum_squares(x - model.target))
     # The kinks of robust PCA depend on each other, and amid their multipliers the derivative is refused.
-    result = pm.solve(model, "numpy" if name == "robust_pca" else "auto")
-    assert_matches_differences(model, result, rng.normal(size=len(x)) @ x, model.target, rng)
+    solver, of = "numpy" if name == "robust_pca" else "auto", rng.normal(size=len(x)) @ x
+    assert_matches_differences(model, pm.solve(model, solver), of, model.target, rng, solver=solver)
 
 
 def classifier(loss, n=60, slacks=False):

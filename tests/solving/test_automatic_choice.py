@@ -93,3 +93,17 @@ def test_the_absolute_values_of_a_long_sparse_sum_are_read_at_once(monkeypatch):
     band = Matrix(differences.shape, differences.blocks + Matrix.from_sparse(sp.eye(50_000, 50_001)).blocks)
     monkeypatch.setattr(Matrix, "take", None)
     assert np.array_equal(band.abs_matvec(np.ones(50_001)), np.full(50_000, 2.0))
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_the_root_of_a_sum_of_squares_is_a_norm(axis):
+    def model(norm):
+        def declare(f):
+            x = f.variable(TABLE.shape)
+            return [f.sum(norm(x - TABLE)) + f.sum_squares(x)]
+
+        return twins.ours(declare)
+
+    spelled = pm.solve(model(lambda v: np.sqrt((v**2).sum(axis=axis))))
+    assert spelled.status == "optimal"
+    assert spelled.objective == pytest.approx(pm.solve(model(lambda v: pm.norm(v, axis=axis))).objective)

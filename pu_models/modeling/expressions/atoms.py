@@ -81,6 +81,8 @@ def power(v: Array, p: float) -> Array:
         return v if p else like(Constant(1.0, v.shape), v)
     if isinstance(v, Applied) and v.atom is NORM and p == 2:
         return like(Total(Applied(SQUARE, v.inputs[0]), v.width), v)
+    if p == 0.5 and isinstance(v, Total) and (bases := _bases(v.inputs[0])) is not None:
+        return like(Applied(NORM, bases, v.width), v)
     if is_applied(v, ABSOLUTE) and p > 1:
         return like(Applied(SQUARE if p == 2 else atom_of(atoms.AbsolutePower, p), v.inputs[0]), v)
     if p == 2 or (p > 0 and p % 2 == 0):
@@ -89,6 +91,13 @@ def power(v: Array, p: float) -> Array:
         return like(Applied(atom_of(RealPower, p), v), v)
     result = applied(atom_of(atoms.Power, p), v)
     return negative(result) if 0 < p < 1 else result
+
+
+def _bases(v: Array) -> Array | None:
+    """The ``z`` of ``v = z²``, also if the squares have been moved about."""
+    if isinstance(v, Take) and is_applied(v.inputs[0], SQUARE):
+        return v.over((v.inputs[0].inputs[0],))
+    return v.inputs[0] if is_applied(v, SQUARE) else None
 
 
 def divide(v: Array, divisor: Array) -> Array:
