@@ -9,7 +9,9 @@ ONE_THREAD := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1
 demo: .venv/.all
 	$(BIN)/pu-models demo
 
-test: lint docs floors installs unit
+test: .venv/.dev
+	$(MAKE) -j2 installs floors docs lint
+	$(MAKE) unit
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -246,6 +246,10 @@ class LazyVar(IndexedVar):
         self._stale = 0
         super().flag_as_stale()
 
+    def _pprint(self) -> Any:
+        self.to_dense_data()
+        return super()._pprint()
+
 
 class LazyParam(IndexedParam):
     """A mutable Param whose entries are made on demand, from `initial`."""
