@@ -55,7 +55,7 @@ class Units:
         size = min(abs(objective), abs(varying))
         if size >= 1 or size >= (floor := self._floor(self.lengths)):
             return size
-        if problem.rows and problem.linear.any():
+        if 30 * size < floor and problem.rows and problem.linear.any():  # It costs passes over the data.
             implied = np.where(problem.linear != 0, np.maximum(self._implied(), self.magnitudes), np.inf)
             floor = min(floor, self._floor(np.minimum(self.lengths, implied)))
         return max(size, floor)
