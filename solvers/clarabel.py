@@ -15,7 +15,7 @@ from pu_models.backend.cone_form import ConeForm
 from pu_models.backend.refusals import count_option
 from pu_models.backend.work import Structure
 from pu_models.problem import ConicProgram, require_memory
-from pu_models.problem.atoms import LambdaMax
+from pu_models.problem.atoms import LambdaMax, NegativeLogDet
 from pu_models.problem.ordering import fills_in
 
 from .adapter import CAPPED, Adapter, require_known
@@ -105,7 +105,8 @@ class ClarabelBackend(Adapter):
 def _is_flat(problem: Problem) -> bool:
     cones = "semidefinite_cone" in problem.needs or bool(problem.nodes)
     cones |= any(isinstance(term.loss, LambdaMax) for term in problem.terms)
-    return cones and not problem.quadratic.nnz and "quadratic" not in problem.needs
+    bent = any(isinstance(term.loss, NegativeLogDet) for term in problem.terms) and not problem.nodes
+    return cones and not (bent or problem.quadratic.nnz or "quadratic" in problem.needs)
 
 
 def _settings(options: Options, native: dict[str, Any]) -> Any:

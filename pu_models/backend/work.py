@@ -11,6 +11,7 @@ from ..problem import BackendError, DataBlock, Ones, Problem, SparseData, Term
 from ..problem.atoms import DotSort, Spectral
 from ..problem.cones import SemidefiniteCone
 from .refusals import stored_entries
+from .sparsity import NARROW, filled_share, sparsified
 
 PRODUCT = 1e-9  # for each entry of a matrix, in a product with a vector
 OPERATION = 4e-11  # in a dense factorisation or a product of matrices
@@ -26,7 +27,7 @@ class Structure:
     """The sizes of a problem once each kink has its variables and rows.
 
     A *table* is a matrix of data: dense, or with long rows that are under an atom or beside slacks
-    and that fill much of its Gram matrix.
+    and that fill much of its Gram matrix. A band, or ``X ⊗ I``, is one only if its rows are very long.
 
     Attributes
     ----------
@@ -55,7 +56,7 @@ class Structure:
         """Read from the shapes of the matrices."""
         found, n, squares = cls(problem.n_variables), problem.n_variables, problem.quadratic.nnz
         found._add(squares, n, n, table=squares > n * max(n / 10, 3), dense=True)
-        for part in problem.parts:
+        for part in sparsified(problem).parts:
             (height, _), blocks, entries = part.matrix.shape, part.matrix.blocks, stored_entries(part.matrix)
             arrays = [b.data for b in blocks if isinstance(b, DataBlock) and not isinstance(b.data, Ones)]
             width = min(sum(data.shape[1] for data in arrays), n)
@@ -63,9 +64,10 @@ class Structure:
             scored = isinstance(part, Term) or not all(isinstance(block, DataBlock) for block in blocks)
             stored = entries / max((getattr(data, "copies", 1) for data in arrays), default=1)  # of X ⊗ I
             filling = dense or (scored and 50 * entries**2 > min(height, width) ** 2 * max(height, width))
-            table = filling and stored > 5 * max(height, width)
+            share = filled_share(max(arrays, key=lambda data: min(data.shape))) if arrays and filling else 1.0
+            table = filling and stored > (5 if share > NARROW else 50) * max(height, width)
             found.linking += height * (entries > height)
-            found._add(entries if table else stored, height, width, table, dense)
+            found._add(entries if table else stored, height, width, table, dense, share)
             if isinstance(part, Term):
                 found.unknowns += height * (1 + 2 * len(part.loss.kinks))
                 found.curved |= not (part.loss.kinks or part.loss.polynomial)
@@ -78,11 +80,13 @@ class Structure:
                 found.blocks += height * part.width * (part.cone == SemidefiniteCone())
         return found
 
-    def _add(self, entries: float, height: int, width: int, table: bool, dense: bool) -> None:
+    def _add(
+        self, entries: float, height: int, width: int, table: bool, dense: bool, share: float = 1.0
+    ) -> None:
         if table:
             short = min(height, width)
             self.in_tables += entries
-            self.operations += short**3 / 3 + (
+            self.operations += short**3 * share**2 / 3 + (
                 entries * short if dense else 100 * entries**2 / max(height, width)
             )
         else:

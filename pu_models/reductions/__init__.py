@@ -19,6 +19,7 @@ from .row_generation import RowGeneration
 from .sequential_qp import SequentialQP
 from .slacks import LagrangianRelaxation, SlackElimination
 from .solver import Outcome, Solve
+from .sparse_arrays import SparseArrays
 
 __all__ = ["Outcome", "Plan", "Solve", "missing_feature", "solver_for"]
 
@@ -26,6 +27,7 @@ STEPS: tuple[type[Step], ...] = (
     Integers,
     Cccp,
     Refinement,
+    SparseArrays,
     ColumnGeneration,
     SequentialQP,
     Lifting,

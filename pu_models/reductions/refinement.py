@@ -8,13 +8,16 @@ out of the objective, so that they drown nothing. A round gains about as many di
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from ..backend import Options, Start, Status
+from ..backend.refusals import stored_entries
 from ..certificate import Verdict, judge
 from ..certificate.rays import crossed_sides
-from ..problem import Floats, Node, Problem, Term
+from ..problem import Floats, Node, Problem, Rows, Term
+from ..problem.cones import SemidefiniteCone
 from .conditioning import Conditioning
 from .correction import Correction, without_far_sides
 from .epigraph import CONES, Lifting, graph_needs
@@ -50,7 +53,8 @@ class Refinement(Loop):
         first = self.rest(posed, options)
         if posed is not problem and not self.clock.expired and _needs_the_sides(problem, posed, first, tol):
             first = self.rest(posed := without_far_sides(problem), options)
-        found = self._refined(problem, posed, options, first := with_exact_zeros(problem, first, tol))
+        first = with_exact_zeros(problem, _balanced(problem, first, tol), tol)
+        found = self._refined(problem, posed, options, first)
         return found if found is first else with_exact_zeros(problem, found, tol)
 
     def _refined(self, problem: Problem, posed: Problem, options: Options, first: Outcome) -> Outcome:
@@ -130,7 +134,8 @@ class _Rounds:
     def run(self, first: Outcome, verdict: Verdict | None) -> tuple[Outcome, Verdict | None]:
         """The best outcome, which may be the ``first``, and its verdict."""
         problem, lifting, best, least = self.problem, self.lifting, first, verdict
-        if verdict and (self.conic or any(g.cone for g in problem.rows)) and _is_done(verdict, _ON_CONES):
+        conic = self.conic or any(group.cone for group in problem.rows)
+        if conic and _is_done(verdict, _ON_CONES):
             return first, verdict
         iterations, passes = first.iterations, 0
         here, asked = self._origin(first, verdict), self.options.extra
@@ -152,7 +157,7 @@ class _Rounds:
             if found.status == Status.LIMIT:
                 best = replace(best, status=Status.LIMIT, message=found.message)
             passes += bool(least and least.ok)
-            if best.status == Status.LIMIT or _is_done(least, 0.1) or passes == _POLISHES:
+            if best.status == Status.LIMIT or _is_done(least, 1.0 if conic else 0.1) or passes == _POLISHES:
                 break
 
             # A residual that is relative to each variable's own terms can stay large while the error falls.
@@ -199,6 +204,27 @@ class _Rounds:
         feasible = verdict.primal <= self.options.tol and np.isfinite(verdict.objective)
         level = float(f"{verdict.objective:.4e}") if feasible else 0.0
         return not feasible, level, not verdict.ok, verdict.residual
+
+
+def _balanced(problem: Problem, outcome: Outcome, tol: float) -> Outcome:
+    """Under ``X >> 0``, the cone's multiplier takes up what is left of the gradient of a free ``X``.
+
+    That of an interior-point method has the room, and the certificate would search long for this repair.
+    """
+    plain = list(map(_is_plain_cone, problem.rows))
+    if not (any(plain) and outcome.usable) or (verdict := outcome.verdict(problem, tol)).residual > tol / 10:
+        return outcome
+    y, left = verdict.y.copy(), np.where(np.isinf(problem.lb) & np.isinf(problem.ub), verdict.z, 0.0)
+    for group, own in compress(zip(problem.rows, problem.split_rows(y), strict=True), plain):
+        squares = group.matrix.gram_diagonal(1.0)
+        own += group.matrix.matvec(left / np.where(squares > 0, squares, np.inf))
+        left[squares > 0] = 0.0
+    return replace(outcome, y=y)
+
+
+def _is_plain_cone(group: Rows) -> bool:
+    few = group.cone == SemidefiniteCone() and stored_entries(group.matrix) <= 2 * len(group)
+    return few and np.diff(group.matrix.to_sparse().indptr).max(initial=0) == 1
 
 
 def _is_done(verdict: Verdict | None, margin: float = 1.0) -> bool:

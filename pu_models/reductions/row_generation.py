@@ -11,6 +11,7 @@ import numpy as np
 
 from ..backend import Options, Start, Status
 from ..backend.clock import Clock
+from ..backend.work import Structure
 from ..problem import DataBlock, Floats, Indices, Problem, Rows
 from .plan import Loop, Plan
 from .solver import Outcome, Solve
@@ -18,6 +19,8 @@ from .solver import Outcome, Solve
 _LONG = 2000  # rows
 _TALL = 10  # rows for each variable
 _MOST_ROUNDS = 30
+_MOST = 0.6  # share of all rows. Each round solves for the others again.
+_WORTH = 0.25  # work on the whole problem, below which the rounds cost more than they save
 
 
 class RowGeneration(Loop):
@@ -25,7 +28,14 @@ class RowGeneration(Loop):
 
     @classmethod
     def accepts(cls, problem: Problem, rest: Plan) -> bool:
-        return any(map(_is_long, problem.rows)) and problem.convex
+        long = sum(map(len, filter(_is_long, problem.rows)))
+        if not (long and problem.convex):
+            return False
+        if not problem.in_memory or any(term.loss.polynomial is None for term in problem.terms):
+            return True  # The methods for losses take only a few rows.
+        structure = Structure.of(problem)
+        work = structure.structured if "smooth_loss" in rest.features else structure.compiled
+        return long > _MOST * problem.n_rows and work > _WORTH
 
     def run(self, problem: Problem, options: Options) -> Outcome | None:
         return None if options.extra else _on_few_rows(self.rest, problem, options, self.clock)

@@ -51,7 +51,8 @@ class Outcome:
 
     def slopes_of(self, problem: Problem) -> dict[Term, Floats]:
         """The slopes that are known, by the atom of ``problem`` that they belong to."""
-        return {term: own for term, own in zip(problem.atoms, self.slopes, strict=False) if own is not None}
+        slopes = () if self.x is None else self.slopes  # No rewrite carries those back without a point.
+        return {term: own for term, own in zip(problem.atoms, slopes, strict=False) if own is not None}
 
 
 Solve: TypeAlias = Callable[[Problem, Options], Outcome]

@@ -159,7 +159,8 @@ def _attempt(
         options = replace(options, replaceable=(passed := passed or bool(verdict and verdict.ok)))
         if options.extra or not problem.in_memory or isinstance(outcome.error, MemoryError):
             break  # The next would refuse, and hide the cause.
-        if outcome.error is None and (len(failures) > 1 or explicit_entries(problem) > _SMALL):
+        waits = waiting and solver not in waiting
+        if outcome.error is None and not waits and (len(failures) > 1 or explicit_entries(problem) > _SMALL):
             break
     return *min(failures, key=lambda failure: failure[1].error is not None), ""
 

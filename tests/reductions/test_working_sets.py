@@ -56,6 +56,19 @@ def test_a_dense_solution_gets_all_its_columns(monkeypatch):
     assert pm.solve(twins.ours(declare)).objective == pytest.approx(twins.theirs(declare).value, rel=1e-6)
 
 
+def test_too_few_columns_to_be_feasible_leave_no_slopes_behind(monkeypatch):
+    rng = np.random.default_rng(0)
+    A, B, first = np.eye(10) + rng.normal(size=(10, 10)) / 40, rng.normal(size=(10, 4)), rng.normal(size=10)
+
+    def declare(f):
+        x, u = f.variable((10, 31)), f.variable((4, 30))
+        cost = f.sum(f.max(f.abs(x), axis=0)) + f.sum(f.abs(u))
+        return cost, x[:, 1:] == A @ x[:, :-1] + B @ u, x[:, 0] == first, f.abs(u) <= 1
+
+    monkeypatch.setattr("pu_models.reductions.column_generation._WORTH", 0)
+    assert pm.solve(twins.ours(declare), "numpy").objective == pytest.approx(twins.theirs(declare).value)
+
+
 def test_any_backend_gets_few_of_many_rows(monkeypatch):
     A = RNG.normal(size=(5000, 5))
 
@@ -63,6 +76,7 @@ def test_any_backend_gets_few_of_many_rows(monkeypatch):
         w = f.variable(5)
         return f.sum_squares(w - 1), A @ w <= 1
 
+    monkeypatch.setattr("pu_models.reductions.row_generation._WORTH", 0)
     sizes = sizes_given(ClarabelBackend, monkeypatch)
     assert pm.solve(twins.ours(declare), "clarabel").objective == pytest.approx(
         twins.theirs(declare).value, rel=1e-6

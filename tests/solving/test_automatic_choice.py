@@ -6,8 +6,9 @@ import scipy.sparse as sp
 from scipy.optimize import linear_sum_assignment
 
 import pu_models as pm
+from pu_models.backend.sparsity import filled_share
 from pu_models.backend.work import Structure
-from pu_models.problem import DiagonalBlock, Matrix
+from pu_models.problem import DiagonalBlock, Matrix, SparseData
 from pu_models.problem.errors import TooLargeError
 from pu_solvers.clarabel import ClarabelBackend
 from tests import twins
@@ -40,6 +41,51 @@ def test_the_first_choice_hands_over_once_it_has_used_the_next_ones_work(monkeyp
     result = pm.solve(twins.ours(robust_pca))
     assert (result.solver, result.objective) == (solver, pytest.approx(twins.theirs(robust_pca).value))
     assert pm.solve(twins.ours(robust_pca), "numpy").solver == "numpy"
+
+
+def test_the_first_choice_resumes_if_the_next_fails_on_a_large_problem(monkeypatch):
+    monkeypatch.setattr(ClarabelBackend, "priority", classmethod(lambda cls, problem: 55))
+    monkeypatch.setattr(ClarabelBackend, "solve", lambda *_: pm.Answer(status="failed"))
+    monkeypatch.setattr(Structure, "compiled", 1e-9)
+    monkeypatch.setattr("pu_models.solving.run._SMALL", 0)
+    assert pm.solve(twins.ours(robust_pca)).status == "optimal"
+
+
+@pytest.mark.parametrize(
+    ("matrix", "share"),
+    [
+        (sp.diags_array([1.0] * 5, offsets=range(5), shape=(400, 400)), 5 / 400),
+        (sp.kron(np.ones((20, 30)), sp.eye_array(20)), 1 / 20),
+        (sp.kron(sp.eye_array(20), np.ones((20, 30))), 1 / 20),
+        (sp.random_array((400, 400), density=0.05, rng=0), 1),
+    ],
+)
+def test_bands_and_repeated_blocks_fill_little_of_a_factor(matrix, share):
+    assert filled_share(SparseData(matrix)) == pytest.approx(share, rel=0.02)
+
+
+def test_a_band_in_a_dense_array_is_solved_as_a_sparse_matrix():
+    blur, y = np.triu(np.tri(400, k=7)), np.random.default_rng(0).normal(size=400)
+
+    def declare(f):
+        x = f.variable(400, bounds=(0, None))
+        return [f.norm(blur @ x - y) + f.sum(x)]
+
+    result = pm.solve(twins.ours(declare))
+    assert (result.solver, result.objective) == ("clarabel", pytest.approx(twins.theirs(declare).value))
+
+
+def test_the_lovasz_number_of_an_odd_cycle_takes_one_solve(monkeypatch):
+    nodes, calls, solve = np.arange(15), [], ClarabelBackend.solve
+
+    def declare(f):
+        X = f.variable((15, 15), symmetric=True)
+        return -f.sum(X), f.trace(X) == 1, X[nodes, (nodes + 1) % 15] == 0, X >> 0
+
+    monkeypatch.setattr(ClarabelBackend, "solve", lambda *given: calls.append(1) or solve(*given))
+    cosine = np.cos(np.pi / 15)
+    assert pm.solve(twins.ours(declare), "clarabel").objective == pytest.approx(-15 * cosine / (1 + cosine))
+    assert len(calls) == 1
 
 
 def test_clarabel_refuses_a_cone_whose_block_would_fill_the_memory():

@@ -56,7 +56,7 @@ def by_augmented_lagrangian(
         if not gain + change + drift <= _DIVERGED * early:
             status = Status.INFEASIBLE if change > gain + drift else Status.UNBOUNDED
             return Answer(status=status, iterations=count)
-        if hand_over and state.work > budget:
+        if hand_over and state.work > budget and not clock.expired:
             raise HandOver
         last = clock.expired or count == _MOST_STEPS or state.work > budget
         least, stalls = min(least, left), 0 if left < least / 2 else stalls + 1

@@ -135,7 +135,8 @@ class System:
             matrix, diagonal, columns = part.matrix, part.diagonal, part.matrix.columns
             for sign, vectors in part.couplings:
                 summed = left_product(group_sums(vectors), matrix)
-                hessian += sign * SparseData(summed).gram()
+                full = 10 * summed.nnz > summed.shape[0] * n
+                hessian += sign * (DenseData(summed.toarray()) if full else SparseData(summed)).gram()
             if part.product and _is_formed(part):
                 images = part.product((written := matrix.to_dense()).T)
                 hessian[submatrix(columns, columns)] += images @ (

@@ -10,12 +10,14 @@ sparse ``U``. The Schur complement is ``F⊤(U⊤K⁻¹U)F``, which is mostly a 
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, maximum_bipartite_matching
 
+from pu_models.backend.refusals import stored_entries
 from pu_models.problem import (
     DataBlock,
     DenseData,
@@ -34,6 +36,7 @@ from .factored import FEW, Factored
 from .program import Program, sums
 from .systems import System, sparse_lu
 
+_COPIED = 4e6  # entries of sparse data, zeros included, up to which one copy of it all saves many calls
 _BLOCK = 16  # unknowns, up to which a block's inverse is cheaper than a sparse solve for each border column
 
 
@@ -178,6 +181,18 @@ class BorderedSystem(System):
             solution[large] = self._solve_large(rhs[large])
         return solution
 
+    @cached_property
+    def _stacked(self) -> Sparse | None:
+        """``F``, if it is small and mostly zeros."""
+        size = sum(data.shape[0] * len(data.columns) for data, _ in self._data)
+        arrays = [b.data for data, _ in self._data for b in data.blocks if isinstance(b, DataBlock)]
+        if size > _COPIED or any(isinstance(array, DenseData) or not array.in_memory for array in arrays):
+            return None
+        parts = [data.to_sparse()[:, data.columns] @ short.T for data, short in self._data]
+        if 6 * sum(part.nnz for part in parts) > size:
+            return None
+        return sp.vstack([*parts, sp.eye_array(len(self._border.outer))], "csr")
+
     def _times_data(self, left: Sparse) -> Floats:
         """``left·F``. Few rows are each one product, and others copy the rows of the data that they need."""
         end = left.shape[1] - len(self._border.outer)
@@ -195,6 +210,8 @@ class BorderedSystem(System):
 
     def _congruence(self, middle: Sparse) -> Floats:
         """``F⊤·middle·F``, for a symmetric matrix."""
+        if self._stacked is not None:
+            return np.asarray((self._stacked.T @ (middle @ self._stacked)).toarray())
         end, weights = middle.shape[0] - len(self._border.outer), middle.diagonal()
         edge = self._times_data(middle[end:])
         product, start = edge + edge.T - middle[end:, end:].toarray(), 0
@@ -259,7 +276,7 @@ def _symmetric(quadratic: Sparse, rows: Sparse) -> Sparse:
 
 def _transposed(base: Matrix) -> Matrix:
     """A copy of a wide base, with a row for each of its columns."""
-    sparse = any(isinstance(block, DataBlock) and isinstance(block.data, SparseData) for block in base.blocks)
+    sparse = 7 * stored_entries(base) < base.shape[0] * len(base.columns)
     data = SparseData(base.to_sparse()[:, base.columns].T) if sparse else DenseData(base.to_dense().T)
     return Matrix(data.shape, (DataBlock(data, np.arange(data.shape[1])),))
 

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
+from pu_models.backend.sparsity import NARROW, filled_share
 from pu_models.problem import (
     Block,
     DataBlock,
@@ -141,7 +142,8 @@ def _is_data(block: Block) -> bool:
         return False
     if isinstance(block.data, SparseData):
         counts = np.bincount(block.data.array.indices, minlength=block.data.shape[1])
-        return bool(np.median(counts) > FEW)
+        scattered = block.data.array.nnz > block.data.shape[0] and filled_share(block.data) > NARROW
+        return bool(scattered and np.median(counts) > FEW)
     return not block.data.in_memory or (min(block.data.shape) > 1 and math.prod(block.data.shape) > _TINY)
 
 
