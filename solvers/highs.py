@@ -13,6 +13,7 @@ from pu_models import Answer, BackendError, Options, Problem
 from pu_models.backend.clock import Clock
 from pu_models.backend.refusals import choice_option, count_option, explicit_entries
 from pu_models.problem import Floats, SparseQP
+from pu_models.problem.ordering import fills_in
 
 from .adapter import CAPPED, Adapter, require_known
 
@@ -21,6 +22,7 @@ LINEAR_ONLY = (
     "term. Use one of Pyomo's solvers that takes both, such as solver='pyomo:gurobi' or 'pyomo:scip'."
 )
 _SERIAL_ENTRIES = 100_000  # below this, starting threads costs more than they save
+_SIMPLEX_ROWS = 3000  # beyond which the simplex method can take far longer than an interior point
 _LARGEST_ENTRY, _LARGEST_COST = 1e15, 1e20  # HiGHS's limits. They can be raised, but it then crashes.
 SETTINGS: dict[str, Any] = {
     "ipm_optimality_tolerance": 1e-10,
@@ -88,16 +90,21 @@ class HighsBackend(Adapter):
 
     @classmethod
     def priority(cls, problem: Problem) -> float | None:
-        """Below ``numpy``, which works on the arrays where they are; but first on a network's LP.
+        """Below ``numpy``, which works on the arrays where they are; on a sparse LP, above.
 
-        With at most two entries in each column, a basis is a forest, and the simplex method never fills in.
+        With at most two entries in each column, a basis is a forest and never fills in. That puts it first.
         """
         if not problem.in_memory or "nonlinear" in problem.needs:
             return None
-        if set(problem.needs) == {"rows"} and explicit_entries(problem) <= 2 * problem.n_variables:
-            counts = sum(np.diff(group.matrix.to_sparse().tocsc().indptr) for group in problem.rows)
-            return 120 if np.max(counts) <= 2 else 50
-        return 50
+        if (
+            set(problem.needs) != {"rows"}
+            or (entries := explicit_entries(problem)) > 10 * problem.n_variables
+        ):
+            return 50
+        if entries <= 2 * problem.n_variables:
+            if np.max(sum(np.diff(group.matrix.to_sparse().tocsc().indptr) for group in problem.rows)) <= 2:
+                return 120
+        return 50 if problem.n_rows > _SIMPLEX_ROWS or fills_in(problem) else 105
 
 
 @contextmanager

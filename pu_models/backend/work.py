@@ -15,6 +15,7 @@ from .sparsity import NARROW, filled_share, sparsified
 
 PRODUCT = 1e-9  # for each entry of a matrix, in a product with a vector
 OPERATION = 4e-11  # in a dense factorisation or a product of matrices
+SIMPLEX_ENTRIES = 200_000  # up to which a vertex is worth a copy of the matrices
 _ITERATIONS = 20  # of an interior-point method
 
 

@@ -13,7 +13,8 @@ from itertools import compress
 import numpy as np
 
 from ..backend import Options, Start, Status
-from ..backend.refusals import stored_entries
+from ..backend.refusals import explicit_entries, stored_entries
+from ..backend.work import SIMPLEX_ENTRIES, HandOver
 from ..certificate import Verdict, judge
 from ..certificate.rays import crossed_sides
 from ..problem import Floats, Node, Problem, Rows, Term
@@ -58,6 +59,7 @@ class Refinement(Loop):
         return found if found is first else with_exact_zeros(problem, found, tol)
 
     def _refined(self, problem: Problem, posed: Problem, options: Options, first: Outcome) -> Outcome:
+        linear = options.replaceable and set(problem.needs) == {"rows"}
         tol, options = options.tol, replace(options, replaceable=False)
         verdict = None if first.x is None else first.verdict(problem, tol)
         if self.rest.auxiliary is None and verdict and verdict.residual <= tol:
@@ -73,6 +75,8 @@ class Refinement(Loop):
             gross = verdict is None or (verdict.residual > _GROSS and not verdict.ok)
             if gross and (proved := self._proved(problem, first, tol)):
                 return proved
+            if linear and not (verdict and verdict.ok) and explicit_entries(problem) <= SIMPLEX_ENTRIES:
+                raise HandOver  # The simplex method reaches a far vertex sooner than refinement does.
             outcome, verdict = self._conditioned(problem, posed, options, first, verdict)
             if not (outcome.status == Status.LIMIT or (verdict and verdict.ok and outcome is not first)):
                 outcome, verdict = _Rounds(self.rest, problem, options).run(outcome, verdict)

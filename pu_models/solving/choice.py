@@ -13,11 +13,11 @@ from ..backend.clock import Clock
 from ..backend.interface import FEATURES
 from ..backend.refusals import explicit_entries
 from ..backend.registry import backend_class, is_registered, name_of, plugins, suggestion, why_unavailable
+from ..backend.work import SIMPLEX_ENTRIES
 from ..problem import Atom, BackendError, Problem
 from ..reductions import Outcome, Solve, missing_feature, solver_for
 
 _KEPT = "_pu_models_plan"
-_SIMPLEX_ENTRIES = 200_000  # up to which a vertex is worth a copy of the matrices
 
 
 def require_runnable(solver: Any, options: Mapping[str, Any]) -> None:
@@ -86,7 +86,7 @@ def auxiliary(clock: Clock) -> Solve:
 
     def solve(problem: Problem, options: Options) -> Outcome:
         linear = problem.in_memory and set(problem.needs) <= {"rows", "piecewise_loss", "piecewise_quadratic"}
-        simplex = ["highs"] if linear and explicit_entries(problem) <= _SIMPLEX_ENTRIES else []
+        simplex = ["highs"] if linear and explicit_entries(problem) <= SIMPLEX_ENTRIES else []
         outcome = Outcome(Status.FAILED)
         for name in [
             *simplex,

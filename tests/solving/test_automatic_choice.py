@@ -1,5 +1,7 @@
 """Which backend ``auto`` takes, when it hands over, and what no backend is given in a costly form."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -153,3 +155,12 @@ def test_the_root_of_a_sum_of_squares_is_a_norm(axis):
     spelled = pm.solve(model(lambda v: np.sqrt((v**2).sum(axis=axis))))
     assert spelled.status == "optimal"
     assert spelled.objective == pytest.approx(pm.solve(model(lambda v: pm.norm(v, axis=axis))).objective)
+
+
+def test_a_sparse_lp_that_an_interior_point_method_gets_wrong_goes_to_the_simplex_method(monkeypatch):
+    rng = np.random.default_rng(0)
+    A, cost = sp.random_array((400, 800), density=0.01, rng=rng), rng.normal(size=800)
+    sides, run = A @ rng.random(800), ClarabelBackend.run
+    monkeypatch.setattr(ClarabelBackend, "run", lambda *asked: replace(run(*asked), x=np.ones(800)))
+    result = pm.solve(pm.quadratic_program(None, cost, A=A, lower=sides, upper=sides, lb=0, ub=2))
+    assert (result.status, result.solver) == ("optimal", "highs")
