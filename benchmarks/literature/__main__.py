@@ -9,16 +9,18 @@ import pu_models as pm
 from tests import twins
 
 from ..harness import best_of, hardware, table, table_row, verdict
-from . import further, picture, specialists, tuned
+from . import further, picture, specialists, tuned, unseen
 
 EACH, MEAN, SPECIALIST, AUTO = 1.3, 0.15, 3, 2  # the targets, as ratios of times
+LIMIT = 60  # seconds. A model that is not solved by then has the objective nan, and misses its target.
 HEADER = ("model", "ours", "our objective", "theirs", "their objective", "ratio", "")
 
 
 def _row(model, mine, theirs, target):
     ratio = mine.seconds / theirs.seconds
+    met = ratio <= target and not np.isnan(mine.value)
     cells = (f"{run.seconds:.3g} s | {run.value:.9g}" for run in (mine, theirs))
-    return [model.__name__.replace("_", " "), *cells, f"{ratio:.3g}", verdict(ratio <= target)]
+    return [model.__name__.replace("_", " "), *cells, f"{ratio:.3g}", verdict(met)]
 
 
 def _runs(model):
@@ -26,12 +28,18 @@ def _runs(model):
     made = model(np.random.default_rng(0))
     if isinstance(made, tuple):
         return made
-    return lambda solver: pm.solve(twins.ours(made), solver).objective, lambda: twins.theirs(made).value
+
+    def ours(solver):
+        result = pm.solve(twins.ours(made), solver, time_limit=LIMIT, strict=False)
+        return result.objective if result.status == "optimal" else np.nan
+
+    return ours, lambda: twins.theirs(made).value
 
 
 def _seconds_on(solver, run):
     try:
-        return best_of(partial(run, solver), 1).seconds
+        found = best_of(partial(run, solver), 1)
+        return np.inf if np.isnan(found.value) else found.seconds
     except pm.BackendError:
         return np.inf
 
@@ -69,6 +77,7 @@ def beside_specialists(models, repeats, _):
 SETS = {
     "tuned": (beside_cvxpy, tuned),
     "further": (beside_cvxpy, further),
+    "unseen": (beside_cvxpy, unseen),
     "specialists": (beside_specialists, specialists),
 }
 
