@@ -17,8 +17,9 @@ from ..problem import Floats, Problem, Term, spread
 from ..problem.arrays import concatenate
 from .bound import REACH, Bound, Pricing
 from .curvature import may_bend_down, way_down
-from .feasibility import gain_from_violations, violations
+from .feasibility import excess, gain_from_violations, violations
 from .lagrangian import Lagrangian, Slopes
+from .parts import InCone
 from .recentring import recentred
 from .repair import best_bound
 from .units import EPSILON, Units
@@ -136,7 +137,10 @@ class Verdict:
         """A value that no feasible point of a convex problem is below; ``−inf`` if none is known."""
         if self.residual == np.inf or not self.bound.unbounded <= self.tol * self.size:
             return -np.inf
-        return self.bound.point.objective - max(self.bound.gap, 0.0)
+        rounded = (
+            2 * EPSILON * float(np.abs(self.problem.linear) @ np.abs(self.x))
+        )  # as the costs were summed
+        return self.bound.point.objective - max(self.bound.gap, 0.0) - rounded
 
     @cached_property
     @np.errstate(all="ignore")
@@ -156,7 +160,7 @@ class Verdict:
                 gain = gain_from_violations(self.point, self.units, self.primal)
                 if gain is None:  # The multipliers tell it to first order.
                     priced = -sum(part.gap for part in self.point.constraints)
-                    gain = max(priced, _STUBBORN * self.primal * self.size)
+                    gain = max(priced, self._stubborn * self.size)
                 primal = max(primal, gain / self.size)
         if (ok := bool(max(primal, dual, gap) <= self.tol)) and self.lower is not None:
             ok, prices = False, np.abs(self.lower - self.x)
@@ -167,6 +171,22 @@ class Verdict:
             atoms = [(p.gap / self.size, p.term.name) for p in self.point.parts if not p.is_constraint]
             worst = self._worst(concatenate(rows) / self.size, prices, atoms)
         return Certificate(ok, _finite(primal), _finite(dual), _finite(gap), worst)
+
+    @property
+    def _stubborn(self) -> float:
+        """The price of violations that no step removes, over the objective's size.
+
+        A linear step leaves any cone by its curvature. There it is twice what the multiplier asks.
+        """
+        flat, curved = self._violations[1].max(initial=0), 0.0
+        for part, own in zip(
+            self.point.constraints, self.problem.split_rows(self._violations[0]), strict=True
+        ):
+            if isinstance(part.term.loss, InCone):
+                curved += 2 * abs(float(part.weighted @ excess(part)))
+            else:
+                flat = max(flat, own.max(initial=0))
+        return float(_STUBBORN * flat + curved / self.size)
 
     @property
     def sharp(self) -> bool:

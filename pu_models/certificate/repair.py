@@ -74,6 +74,9 @@ def best_bound(point: Lagrangian, pricing: Pricing, target: float) -> Bound:
         hopeless = best.gap > target + 100 * budget and best.prices.sum() <= best.gap / 100
         return best.unbounded <= budget and (best.gap <= target or hopeless)
 
+    slightly = 1 - target / pricing.size / 8
+    if not settled() and not any(is_large(b) for part in point.problem.parts for b in part.matrix.blocks):
+        best = min(best, pricing(_shrunk(point, slightly)), key=rank)
     for round_ in _ROUNDS:
         if settled() or not np.isfinite(point.z).all() or (expired() and (round_.effort or large)):
             break
@@ -92,9 +95,7 @@ def best_bound(point: Lagrangian, pricing: Pricing, target: float) -> Bound:
             moving |= _spoilt(nearest, moving, pricing, budget)
             start = min(best, nearest, key=lambda bound: bound.prices[moving].sum())
     if best.unbounded > budget:
-        shrunk = (
-            pricing(_shrunk(point.gathered(), share)) for share in (1 - target / pricing.size / 8, *_SHARES)
-        )
+        shrunk = (pricing(_shrunk(point.gathered(), share)) for share in (slightly, *_SHARES))
         best = min([best, *shrunk], key=rank)
     return best
 

@@ -152,12 +152,13 @@ class _Rounds:
             if (found := self._solve_again(here, verdict, zoom)) is None:
                 break
             iterations += found.iterations
-            verdict = lifting.invert(found).verdict(problem, self.options.tol) if found.usable else None
+            back = _balanced(problem, lifting.invert(found), self.options.tol)
+            verdict = back.verdict(problem, self.options.tol) if found.usable else None
             self.solver.clock.report("refinement", count, residual=verdict.residual if verdict else np.nan)
 
             halved = verdict is not None and (least is None or verdict.residual < least.residual / 2)
             if better := verdict is not None and (least is None or self._rank(verdict) < self._rank(least)):
-                best, least = lifting.invert(found), verdict
+                best, least = back, verdict
             if found.status == Status.LIMIT:
                 best = replace(best, status=Status.LIMIT, message=found.message)
             passes += bool(least and least.ok)

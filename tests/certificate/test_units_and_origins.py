@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pu_models as pm
+from tests.certificate import raw_models
 from tests.reference import SOLVERS, labelled_data, pu_data
 
 FORMS = ["shifted", "columns", "rows", "objective", "padded", "padded with a square", "all units"]
@@ -228,3 +229,9 @@ def test_a_tiny_optimum_that_is_not_zero_has_its_own_digits(limit):
     m.slow = pyo.Constraint(expr=(1 / w).sum() <= limit)
     m.objective = pm.Objective(expr=w.sum())
     assert pm.solve(m).objective == pytest.approx(16 / limit, rel=1e-4, abs=0)
+
+
+@pytest.mark.parametrize("seed", [950, 1134, 1377, 1922])
+def test_the_bound_allows_for_the_rounding_in_a_cost_that_sums_raw_columns(seed):
+    drawn = raw_models.case(seed)
+    assert raw_models.fault(drawn, pm.solve(drawn.model)) is None

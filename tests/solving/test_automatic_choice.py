@@ -164,3 +164,21 @@ def test_a_sparse_lp_that_an_interior_point_method_gets_wrong_goes_to_the_simple
     monkeypatch.setattr(ClarabelBackend, "run", lambda *asked: replace(run(*asked), x=np.ones(800)))
     result = pm.solve(pm.quadratic_program(None, cost, A=A, lower=sides, upper=sides, lb=0, ub=2))
     assert (result.status, result.solver) == ("optimal", "highs")
+
+
+def test_a_point_just_outside_a_semidefinite_cone_is_priced_by_its_multiplier():
+    rng = np.random.default_rng(0)
+    places, vectors = rng.random((26, 2)), np.eye(26, 22, -4)
+    vectors[:6] = np.hstack([places[:6], np.zeros((6, 20))])
+    i, j = np.nonzero(np.triu(np.linalg.norm(places[:, None] - places, axis=2) < 0.5, 1))
+    pairs = vectors[i] - vectors[j]
+    measured = np.square(places[i] - places[j]).sum(axis=1) * rng.normal(1, 0.1, len(i))
+
+    def declare(f):
+        gram = f.variable((22, 22), symmetric=True)
+        misses = f.sum(f.times(pairs @ gram, pairs), axis=1) - measured
+        return f.norm(misses, 1), gram[:2, :2] == np.eye(2), gram >> 0
+
+    result = pm.solve(twins.ours(declare), "clarabel")
+    assert result.objective == pytest.approx(twins.theirs(declare).value, rel=1e-6)
+    assert result.iterations < 40

@@ -98,6 +98,8 @@ class Data(ABC):
             return self.rmatvec(d)[:, None]
         if isinstance(self, Ones) or not other.in_memory:
             return other.cross(self, d).T
+        if isinstance(self, SparseData) and isinstance(other, SparseData):
+            return np.asarray((self.array.T @ scale_rows(other.array, d)).toarray())
         d = spread(d, self.shape[0])
         product = np.zeros((self.shape[1], other.shape[1]))
         for rows in slabs((self.shape[0], self.shape[1] + other.shape[1]), least=256):
