@@ -19,7 +19,7 @@ from benchmarks.ranking_data import DEVELOPMENT, HELD_OUT, marks, obvious_marks,
 from pu_models.estimators import PUClassifier
 
 GROUPS = {"development": DEVELOPMENT, "held-out": HELD_OUT}
-SEEDS = range(2)
+SEEDS = range(5)  # The median of fewer counts is mostly the luck of the draw.
 MARKINGS = ["random", "obvious"]
 HEADER = ["table", "ours", "logistic", "boosting", "hidden", *(f"{each} marks" for each in MARKINGS)]
 
