@@ -133,7 +133,8 @@ def _attempt(
     stands unless the next one is.
     """
     failures: list[tuple[Any, Outcome]] = []
-    options, waiting, passed = replace(options, replaceable=asked == "auto"), list[Any](), False
+    options = replace(options, replaceable=asked == "auto" and not options.extra)  # They are for one backend.
+    waiting, passed = list[Any](), False
     for solver in chain(automatic_choices(model, problem), waiting) if asked == "auto" else [asked]:
         if asked != "auto":
             require_able(solver, problem)

@@ -182,3 +182,13 @@ def test_a_point_just_outside_a_semidefinite_cone_is_priced_by_its_multiplier():
     result = pm.solve(twins.ours(declare), "clarabel")
     assert result.objective == pytest.approx(twins.theirs(declare).value, rel=1e-6)
     assert result.iterations < 40
+
+
+def test_a_backend_that_was_given_options_does_not_hand_over_to_one_that_would_refuse_them(monkeypatch):
+    rng = np.random.default_rng(0)
+    A, cost = sp.random_array((400, 800), density=0.01, rng=rng), rng.normal(size=800)
+    sides, run, spoilt = A @ rng.random(800), ClarabelBackend.run, [{"x": np.ones(800)}]
+    monkeypatch.setattr(ClarabelBackend, "run", lambda *a: replace(run(*a), **(spoilt or [{}]).pop()))
+    model = pm.quadratic_program(None, cost, A=A, lower=sides, upper=sides, lb=0, ub=2)
+    result = pm.solve(model, options={"max_iter": 150})
+    assert (result.status, result.solver) == ("optimal", "clarabel")
