@@ -35,8 +35,7 @@ def sparsified(problem: Problem) -> Problem:
         blocks = tuple(map(_sparsified, matrix.blocks))
         return matrix if blocks == matrix.blocks else Matrix(matrix.shape, blocks)
 
-    new = {part.matrix: changed(part.matrix) for part in problem.parts}
-    return problem if all(old is own for old, own in new.items()) else problem.with_matrices(new.__getitem__)
+    return problem.with_matrices(changed)
 
 
 def _sparsified(block: Block) -> Block:

@@ -57,8 +57,8 @@ def best_bound(point: Lagrangian, pricing: Pricing, target: float) -> Bound:
     if (best := pricing.as_it_is(point)).prices.sum() <= target / 1000 and best.gap <= target:
         return best
     best = start = pricing(point)
-    expired, blocks = EXPIRED.get(), (b for part in point.problem.parts for b in part.matrix.blocks)
-    large = len(point.x) > _QUICK or any(map(is_large, blocks))
+    much_data = any(is_large(block) for part in point.problem.parts for block in part.matrix.blocks)
+    expired, large = EXPIRED.get(), much_data or len(point.x) > _QUICK
     budget, moving = target - min(point.gap, 0.0), np.zeros(len(point.x), dtype=bool)
 
     def rank(bound: Bound) -> tuple[bool, float]:
@@ -75,7 +75,7 @@ def best_bound(point: Lagrangian, pricing: Pricing, target: float) -> Bound:
         return best.unbounded <= budget and (best.gap <= target or hopeless)
 
     slightly = 1 - target / pricing.size / 8
-    if not settled() and not any(is_large(b) for part in point.problem.parts for b in part.matrix.blocks):
+    if not settled() and not much_data:
         best = min(best, pricing(_shrunk(point, slightly)), key=rank)
     for round_ in _ROUNDS:
         if settled() or not np.isfinite(point.z).all() or (expired() and (round_.effort or large)):

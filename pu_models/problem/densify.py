@@ -42,5 +42,4 @@ def densified(problem: Problem) -> Problem:
         blocks = tuple(own for block in whole.blocks for own in split(block))
         return matrix if blocks == matrix.blocks else Matrix(matrix.shape, blocks)
 
-    new = {part.matrix: changed(part.matrix) for part in problem.parts}
-    return problem if all(old is own for old, own in new.items()) else problem.with_matrices(new.__getitem__)
+    return problem.with_matrices(changed)

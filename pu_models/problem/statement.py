@@ -212,8 +212,10 @@ class Statement:
         return replace(self, rows=tuple(replace(group, lower=low, upper=up) for group, low, up in parts))
 
     def with_matrices(self, change: Callable[[Matrix], Matrix]) -> Self:
-        """The problem with each of its matrices changed. Parts that share one still do."""
+        """The problem with its matrices changed, or itself if none is. Parts that share one still do."""
         new = {matrix: change(matrix) for matrix in {part.matrix for part in self.parts}}
+        if all(old is own for old, own in new.items()):
+            return self
         return replace(
             self,
             terms=tuple(replace(term, matrix=new[term.matrix]) for term in self.terms),

@@ -82,7 +82,7 @@ def _sharpened(verdict: Verdict) -> Verdict:
 
 class _Derivative:
     def __init__(self, verdict: Verdict, layout: Layout, of: Any, wrt: Any) -> None:
-        self._verdict, self._of, self._wrt = verdict, of, wrt
+        self._of, self._wrt = of, wrt
         self._solution = Solution(layout, verdict.x, verdict.y, verdict.z)
         self._system = Linearisation(verdict)
 

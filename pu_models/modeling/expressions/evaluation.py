@@ -57,10 +57,6 @@ class Evaluator:
                     self._known[id(node)] = node, self._computed(node)
         return self._known[id(root)][1]
 
-    def pin(self, node: Any, value: Any) -> None:
-        """Take this for the value of a node, and do not look below it."""
-        self._known[id(node)] = node, value
-
     def scalar(self, expression: Scalar) -> float:
         """The value of a Pyomo expression."""
         return float(self(expression))

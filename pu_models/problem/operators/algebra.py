@@ -46,16 +46,6 @@ def multiplied(data: Data, block: Block) -> DataBlock:
     return DataBlock(data, block.columns, mixing=replace(block, columns=np.arange(width)).to_sparse(width))
 
 
-def composed(outer: Block, inner: Block) -> Block:
-    """``outer @ inner``, where the columns of ``outer`` are rows of ``inner``."""
-    if not np.array_equal(outer.columns, np.arange(height(inner))):
-        inner = selected(inner, outer.columns)
-    if isinstance(outer, DataBlock):
-        mixed = inner if outer.mixing is None else multiplied(SparseData(outer.mixing), inner)
-        inner = multiplied(outer.data, mixed)
-    return inner.scaled(outer.scale)
-
-
 def height(block: Block) -> int:
     """The number of rows."""
     return block.data.shape[0] if isinstance(block, DataBlock) else len(block.columns)
